@@ -1,0 +1,1 @@
+"""Baseline methods, one a file, written on shortbench's public API alone."""

@@ -1,0 +1,71 @@
+"""A pluggable benchmark suite for shortcut learning.
+
+The names in `__all__` are the public API. Every submodule is private.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `shortbench --help` does not wait for torch.
+_HOMES = {
+    "Batch": "methods.batches",
+    "Dataset": "datasets.dataset",
+    "DatasetSpec": "schemas.spec",
+    "Images": "sources.images",
+    "Members": "models.members",
+    "Method": "methods.method",
+    "Metric": "schemas.spec",
+    "Model": "models.architectures",
+    "Parameters": "schemas.spec",
+    "Predictor": "methods.predictor",
+    "Recipe": "schemas.recipe",
+    "Result": "runs.result",
+    "Selection": "schemas.spec",
+    "ShortbenchError": "support.errors",
+    "Source": "schemas.spec",
+    "Split": "datasets.split",
+    "Task": "methods.task",
+    "evaluate": "runs.evaluate",
+    "get_dataset": "datasets.dataset",
+    "predict": "methods.predictor",
+    "register_dataset": "datasets.registry",
+    "register_method": "methods.registry",
+    "train": "training.loop",
+}
+
+if TYPE_CHECKING:
+    from shortbench.datasets.dataset import Dataset as Dataset
+    from shortbench.datasets.dataset import get_dataset as get_dataset
+    from shortbench.datasets.registry import register_dataset as register_dataset
+    from shortbench.datasets.split import Split as Split
+    from shortbench.methods.batches import Batch as Batch
+    from shortbench.methods.method import Method as Method
+    from shortbench.methods.predictor import Predictor as Predictor
+    from shortbench.methods.predictor import predict as predict
+    from shortbench.methods.registry import register_method as register_method
+    from shortbench.methods.task import Task as Task
+    from shortbench.models.architectures import Model as Model
+    from shortbench.models.members import Members as Members
+    from shortbench.runs.evaluate import evaluate as evaluate
+    from shortbench.runs.result import Result as Result
+    from shortbench.schemas.recipe import Recipe as Recipe
+    from shortbench.schemas.spec import DatasetSpec as DatasetSpec
+    from shortbench.schemas.spec import Metric as Metric
+    from shortbench.schemas.spec import Parameters as Parameters
+    from shortbench.schemas.spec import Selection as Selection
+    from shortbench.schemas.spec import Source as Source
+    from shortbench.sources.images import Images as Images
+    from shortbench.support.errors import ShortbenchError as ShortbenchError
+    from shortbench.training.loop import train as train
+else:
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'shortbench' has no attribute {name!r}")
+        return getattr(import_module(f"shortbench.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,52 @@
+"""The `shortbench` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from shortbench import __version__
+from shortbench.cli import browse, data, running
+from shortbench.support.console import note, use_plain_warnings
+from shortbench.support.errors import ShortbenchError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"shortbench {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """A benchmark suite for shortcut learning.
+
+    Start with: shortbench evaluate --method deep_ensemble
+    """
+
+
+app.command()(running.evaluate)
+app.command("list")(browse.list_)
+app.command()(browse.info)
+app.command()(data.download)
+app.command()(data.preview)
+
+
+def main() -> None:
+    use_plain_warnings()
+    try:
+        app(prog_name="shortbench")
+    except ShortbenchError as error:
+        note(f"Error: {error}")
+        sys.exit(error.exit_status)

@@ -1,0 +1,38 @@
+"""Commands that say what is there."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from shortbench.support.errors import unknown
+
+
+def list_(
+    kind: Annotated[
+        str | None, Argument(metavar="[methods|datasets]", help="All if left out.")
+    ] = None,
+) -> None:
+    """List the methods or the datasets."""
+    from shortbench.reports.descriptions import list_datasets, list_methods
+
+    listings = {"methods": list_methods, "datasets": list_datasets}
+    if kind is None:
+        print("\n\n".join(f"{name.title()}\n{listing()}" for name, listing in listings.items()))
+    elif kind in listings:
+        print(listings[kind]())
+    else:
+        raise unknown("kind of thing", kind, listings)
+
+
+def info(name: Annotated[str, Argument(help="A dataset, a method or a method's file.")]) -> None:
+    """Describe a dataset or a method, with all its settings."""
+    from shortbench.datasets.registry import DATASETS, find_dataset
+    from shortbench.methods.registry import METHODS, find_method
+    from shortbench.reports.descriptions import describe_dataset, describe_method
+
+    if name.partition("@")[0] in DATASETS.names():
+        print(describe_dataset(find_dataset(name).spec))
+    elif name.partition(":")[0] in METHODS.names() or ".py" in name:
+        print(describe_method(find_method(name)[0]))
+    else:
+        raise unknown("dataset or method", name, [*DATASETS.names(), *METHODS.names()])

@@ -1,0 +1,50 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+MethodOption = Annotated[
+    str,
+    Option(
+        "--method",
+        metavar="NAME|FILE.py",
+        help="A registered method or a file. Add a variant as in deep_ensemble:members=4",
+    ),
+]
+DatasetOption = Annotated[str, Option("--dataset", metavar="NAME[@V]", help="The dataset.")]
+DatasetArgument = Annotated[str, Argument(metavar="DATASET", help="A name, or name@version.")]
+Settings = Annotated[
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a setting that `info` lists, such as dataset.backgrounds_per_class=16.",
+    ),
+]
+DataSeed = Annotated[int, Option("--data-seed", min=0, help="The seed to build the data from.")]
+DataSeeds = Annotated[int, Option("--data-seeds", min=1, help="How many datasets to build.")]
+TrainSeeds = Annotated[int, Option("--train-seeds", min=1, help="How many runs on each dataset.")]
+Select = Annotated[
+    str | None,
+    Option(
+        "--select",
+        metavar="ood_validation",
+        help="Also score the member that is best on shifted validation data.",
+    ),
+]
+Device = Annotated[str, Option("--device", help="auto, cpu, mps, cuda or cuda:N.")]
+Jobs = Annotated[
+    int | None, Option("--jobs", min=1, help="Run in this many processes, of one thread each.")
+]
+Sources = Annotated[
+    Path | None,
+    Option(
+        "--sources",
+        metavar="DIR",
+        help="Local copies to use in place of the Hub (or set SHORTBENCH_SOURCES).",
+    ),
+]
+Store = Annotated[Path, Option("--out", metavar="DIR", help="The store of runs.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]

@@ -1,0 +1,66 @@
+"""Commands that train."""
+
+import shlex
+import sys
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from shortbench.cli import options as o
+from shortbench.support.console import note
+from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
+
+if TYPE_CHECKING:
+    from shortbench.runs.result import Result
+
+
+def evaluate(
+    method: o.MethodOption,
+    dataset: o.DatasetOption = DEFAULT_DATASET,
+    settings: o.Settings = None,
+    data_seeds: o.DataSeeds = 1,
+    train_seeds: o.TrainSeeds = 1,
+    select: o.Select = None,
+    device: o.Device = "auto",
+    jobs: o.Jobs = None,
+    sources: o.Sources = None,
+    out: o.Store = DEFAULT_STORE,
+    force: Annotated[bool, Option("--force", help="Train even what the store has.")] = False,
+    save_models: Annotated[bool, Option("--save-models", help="Keep the weights.")] = False,
+    json: o.Json = False,
+) -> None:
+    """Train a method on a dataset, and score it."""
+    from shortbench.runs.evaluate import evaluate
+    from shortbench.schemas.base import parse_settings
+
+    with redirect_stdout(sys.stderr):  # what a method prints is not a result
+        result = evaluate(
+            method,
+            dataset,
+            settings=parse_settings(settings or []),
+            data_seeds=data_seeds,
+            train_seeds=train_seeds,
+            select=select,
+            device=device,
+            jobs=jobs,
+            sources=sources,
+            out=out,
+            force=force,
+            save_models=save_models,
+        )
+    print(result.model_dump_json(indent=2) if json else result, flush=True)
+    _suggest_more(method, result, data_seeds, train_seeds)
+
+
+def _suggest_more(method: str, result: "Result", data_seeds: int, train_seeds: int) -> None:
+    from shortbench.datasets.registry import find_dataset
+
+    trial = result.spec.name == DEFAULT_DATASET
+    spec = find_dataset("mnist_cifar").spec if trial else result.spec
+    seeds = f"--data-seeds {spec.data_seeds} --train-seeds {spec.train_seeds}"
+    if trial:
+        command = f"shortbench evaluate --method {shlex.quote(method)} --dataset {spec.name}"
+        note(f"\n{DEFAULT_DATASET} is a quick trial. The full benchmark:\n  {command} {seeds}")
+    elif data_seeds < spec.data_seeds or train_seeds < spec.train_seeds:
+        note(f"\nFor a full result on {spec.name}, add: {seeds}")

@@ -1,0 +1,1 @@
+"""Built datasets, and one file per family with its specs and builder."""

@@ -1,0 +1,73 @@
+"""Cutting a dataset down to what a method has declared."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from shortbench.datasets.dataset import Dataset
+from shortbench.datasets.split import Split
+from shortbench.schemas.base import Use
+from shortbench.schemas.spec import DatasetSpec
+from shortbench.support.errors import UndeclaredError, UsageError
+
+
+@dataclass(frozen=True)
+class Allowed:
+    """Copies on the device: they lead back to nothing, and a method may change them."""
+
+    train: Split
+    val: Split
+    ood_val: Split | None
+    unlabeled_ood: Split | None
+    classes: int
+    groups: int | None
+
+
+def check_available(spec: DatasetSpec, uses: Collection[Use], user: str) -> None:
+    if "groups" in uses and not spec.groups:
+        raise UsageError(f"{user} needs group labels, and {spec.name} has none.")
+    if {"ood_validation", "unlabeled_ood"} & set(uses) and not spec.splits_for("ood_val"):
+        raise UsageError(f"{user} needs shifted validation data, and {spec.name} has none.")
+
+
+def allowed(dataset: Dataset, uses: Collection[Use], device: torch.device) -> Allowed:
+    def copy(names: Sequence[str], *, labelled: bool = True) -> Split:
+        parts = [dataset.split(name) for name in names]
+        images = torch.cat([part.images for part in parts]).to(device)
+        if not labelled:
+            return _Unlabeled(images, torch.full((len(images),), -1, device=device))
+        split = Split(images, torch.cat([part.labels for part in parts]).to(device))
+        split.metadata = _Declared()
+        if "groups" in uses:
+            split.metadata["group"] = torch.cat([p.metadata["group"] for p in parts]).to(device)
+        return split
+
+    shifted = dataset.spec.splits_for("ood_val")
+    return Allowed(
+        train=copy(["train"]),
+        val=copy(["val"]),
+        ood_val=copy(shifted) if "ood_validation" in uses else None,
+        unlabeled_ood=copy(shifted, labelled=False) if "unlabeled_ood" in uses else None,
+        classes=len(dataset.spec.classes),
+        groups=len(dataset.spec.groups) if "groups" in uses else None,
+    )
+
+
+class _Declared(dict[str, Tensor]):
+    def __missing__(self, column: str) -> Tensor:
+        if column == "group":
+            raise UndeclaredError.of("group labels", "groups")
+        raise UndeclaredError(
+            f'No method can read the metadata column {column!r}. With uses = {{"groups"}} it gets '
+            "the column 'group'."
+        )
+
+
+class _Unlabeled(Split):
+    """Its items have the label −1."""
+
+    @property
+    def labels(self) -> Tensor:
+        raise UndeclaredError.of("these images' labels, as task.ood_val", "ood_validation")

@@ -1,0 +1,145 @@
+"""A digest of a method's code, so that the store never serves a result of older code."""
+
+import argparse
+import ast
+import dis
+import hashlib
+import json
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import resolve_name
+from pathlib import Path
+from types import CodeType, ModuleType
+from weakref import WeakKeyDictionary
+
+_Sources = dict[str, bytes]
+"""File contents by module name."""
+
+_when_defined: WeakKeyDictionary[type, _Sources | None] = WeakKeyDictionary()
+_when_imported: dict[str, tuple[ModuleSpec | None, bytes]] = {}
+
+
+def remember(cls: type) -> None:
+    """Notes the files behind `cls` now, while they are still the code that is in memory."""
+    _when_defined[cls] = _sources(cls)
+
+
+def code_digest(cls: type) -> str | None:
+    """Covers the files of the class and its bases, the local modules they import, and the global
+    constants that its functions read. None if that may not be the code that would run."""
+    sources = _sources(cls)
+    if sources is None or sources != _when_defined.get(cls):
+        return None
+    sha = hashlib.sha256(cls.__qualname__.encode())
+    # Contents only: moving a project, or checking it out on Windows, changes nothing.
+    for content in sorted(source.replace(b"\r\n", b"\n") for source in sources.values()):
+        sha.update(hashlib.sha256(content).digest())
+    sha.update(_constants(sys.modules[cls.__module__], sources[cls.__module__]).encode())
+    return sha.hexdigest()
+
+
+def _sources(cls: type) -> _Sources | None:
+    if "<locals>" in cls.__qualname__:  # it may read its enclosing function's variables
+        return None
+    owners = [base.__module__ for base in cls.__mro__]
+    packages = {owner.partition(".")[0] for owner in owners[: owners.index(_BASE_MODULE)]}
+    pending, sources = list(owners), _Sources()
+    while pending:
+        name = pending.pop()
+        package = name.partition(".")[0]
+        if name in sources or package == "shortbench":
+            continue
+        file = _file_of(name)
+        if file is None and name in owners and package in packages:
+            return None
+        if file is None or (package not in packages and _in_library(file)):
+            continue
+        try:
+            sources[name] = file.read_bytes()
+            pending += _imports(name, file, sources[name]) if file.suffix == ".py" else []
+        except (OSError, SyntaxError):
+            return None
+        if name not in owners and _edited_since_import(name, sources[name]):
+            return None
+    return sources
+
+
+_BASE_MODULE = "shortbench.methods.method"
+
+
+def _edited_since_import(name: str, content: bytes) -> bool:
+    if name not in sys.modules:
+        return False
+    spec = sys.modules[name].__spec__  # a reload makes a new one
+    if name not in _when_imported or _when_imported[name][0] is not spec:
+        _when_imported[name] = (spec, content)
+    return _when_imported[name][1] != content
+
+
+def _file_of(name: str) -> Path | None:
+    """Where a module is, or would be imported from. Imports nothing."""
+    if name in sys.modules:
+        file = vars(sys.modules[name]).get("__file__")
+        return Path(file) if file else None
+    spec = _find(name)
+    return Path(spec.origin) if spec and spec.origin and spec.has_location else None
+
+
+def _find(name: str) -> ModuleSpec | None:
+    if name in sys.modules:
+        return getattr(sys.modules[name], "__spec__", None)
+    parent, _, child = name.rpartition(".")
+    if not parent:
+        return next(filter(None, (finder.find_spec(name, None) for finder in sys.meta_path)), None)
+    folders = getattr(_find(parent), "submodule_search_locations", None)
+    return PathFinder.find_spec(child, list(folders)) if folders else None
+
+
+def _imports(name: str, file: Path, content: bytes) -> Iterator[str]:
+    """Every module that the file may import, inside functions too, with its parent packages."""
+    package = name if file.name == "__init__.py" else name.rpartition(".")[0]
+    for node in ast.walk(ast.parse(content)):
+        targets = []
+        if isinstance(node, ast.Import):
+            targets = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):
+                base = resolve_name("." * node.level + (node.module or ""), package)
+                targets = [f"{base}.{alias.name}" for alias in node.names]
+        for parts in (target.split(".") for target in targets):
+            yield from (".".join(parts[: end + 1]) for end in range(len(parts)))
+
+
+def _in_library(file: Path) -> bool:
+    return any(file.is_relative_to(folder) for folder in _library_folders())
+
+
+@cache
+def _library_folders() -> list[str]:
+    return [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+
+
+def _constants(module: ModuleType, content: bytes) -> str:
+    """Plain global values that the module's functions read: a script may take them from argv."""
+    steps = list(_instructions(compile(content, "<method>", "exec")))
+    read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
+    written = {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
+    values = []
+    for name in sorted((read - written - {"__file__", "__name__"}) & vars(module).keys()):
+        value = vars(module)[name]
+        with suppress(TypeError, ValueError):
+            plain = repr(value) if isinstance(value, argparse.Namespace) else json.dumps(value)
+            values.append(f"{name}={plain}")
+    return "\n".join(values)
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)

@@ -1,0 +1,70 @@
+"""What happens during one `fit`, kept outside the method so that it survives a failure."""
+
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from shortbench.schemas.run import Divergence, Stage
+
+
+@dataclass
+class Journal:
+    title: str = "Training"
+    steps: int = 0
+    stages: list[Stage] = field(default_factory=list)
+    divergences: list[Divergence] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)
+    _logged: dict[str, list[Tensor]] | None = None
+
+    def log(self, values: Mapping[str, Any]) -> None:
+        for name, value in values.items():
+            if isinstance(value, str):
+                raise TypeError(f"task.log takes numbers, but {name} is the text {value!r}")
+        tensors = {name: torch.as_tensor(value).detach().clone() for name, value in values.items()}
+        if self._logged is None:
+            self.history.append({name: _plain(tensor) for name, tensor in tensors.items()})
+        else:
+            for name, tensor in tensors.items():
+                self._logged.setdefault(name, []).append(tensor)
+
+    @contextmanager
+    def epoch(self, **position: int) -> Iterator[dict[str, Any]]:
+        """Yields the epoch's row of the history. What is logged meanwhile joins it, averaged."""
+        row: dict[str, Any] = dict(position)
+        outer = self._logged
+        logged = self._logged = {}
+        self.history.append(row)
+        try:
+            yield row
+        finally:
+            self._logged = outer
+            for name, tensors in logged.items():
+                alike = len({tensor.shape for tensor in tensors}) == 1
+                values = torch.stack(tensors) if alike else torch.cat([t.ravel() for t in tensors])
+                row[f"logged_{name}" if name in row else name] = values.float().mean(0)
+            row.update({name: _plain(value) for name, value in row.items()})
+
+    @contextmanager
+    def counting_own_loops(self) -> Iterator[None]:
+        """Counts the optimiser steps that a method takes outside `sb.train`."""
+
+        def count(*_: object) -> None:
+            self.steps += self._logged is None
+
+        with register_optimizer_step_post_hook(count):
+            yield
+
+
+def _plain(value: Any) -> Any:
+    """As JSON can hold it: what is not finite becomes None."""
+    if isinstance(value, Tensor):
+        value = value.tolist()
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return value if value is None or math.isfinite(value) else None

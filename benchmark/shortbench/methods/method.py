@@ -1,0 +1,48 @@
+"""The base class of methods."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any, ClassVar, get_args
+
+from pydantic import ConfigDict
+
+from shortbench.methods import code
+from shortbench.schemas.base import Record, Use
+from shortbench.support.errors import UsageError, unknown
+
+if TYPE_CHECKING:
+    from shortbench.methods.predictor import Predictor
+    from shortbench.methods.task import Task
+
+
+class Method(Record, ABC):
+    """A way to get from a task to a predictor. Its fields are its hyperparameters.
+
+    `uses` declares the side information that it needs: any of "groups", "ood_validation" and
+    "unlabeled_ood". Make it a property where it depends on a hyperparameter.
+    """
+
+    model_config = ConfigDict(validate_default=True)
+
+    uses: ClassVar[Collection[str]] = frozenset()
+
+    @abstractmethod
+    def fit(self, task: "Task") -> "Predictor":
+        """Trains on `task`."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        super().__pydantic_init_subclass__(**kwargs)
+        code.remember(cls)
+
+
+def declared_uses(method: Method) -> tuple[Use, ...]:
+    uses = {method.uses} if isinstance(method.uses, str) else method.uses
+    if not isinstance(uses, Collection):
+        raise UsageError(
+            f'{type(method).__name__}.uses must be a set such as {{"groups"}}, or a @property '
+            "that returns one."
+        )
+    for use in set(uses) - set(get_args(Use)):
+        raise unknown("entry in `uses`", str(use), get_args(Use))
+    return tuple(use for use in get_args(Use) if use in uses)

@@ -1,0 +1,100 @@
+"""What a method returns, and the running of a model over a split."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from shortbench.datasets.split import Split
+from shortbench.support.errors import ShortbenchError
+
+Member = Callable[[Tensor], Any]
+"""A torch module that gives raw outputs, or any other callable that gives probabilities."""
+
+_BATCH_SIZE = 256
+
+
+class PredictorError(ShortbenchError):
+    """A method returned something that cannot be scored."""
+
+
+class Predictor:
+    """One member or many. The suite scores their averaged probabilities, and each alone."""
+
+    def __init__(self, members: Member | Iterable[Member]) -> None:
+        alone = callable(members) and not isinstance(members, nn.ModuleList)
+        self.members: tuple[Member, ...] = (members,) if alone else tuple(members)  # type: ignore[arg-type, assignment]
+        if not self.members:
+            raise PredictorError("A Predictor needs at least one member.")
+        for number, member in enumerate(self.members):
+            if not callable(member):
+                raise PredictorError(
+                    f"Member {number} of the Predictor is a {type(member).__name__}. It must be "
+                    "a torch module, or a function from a batch to class probabilities."
+                )
+
+
+def predict(model: Member, split: Split) -> Tensor:
+    """The outputs of `model` for every row of `split`, in order, in evaluation mode."""
+    with torch.no_grad(), _evaluating(model):
+        return torch.cat([_as_tensor(model(x), x) for x in _inputs(split)])
+
+
+def member_probabilities(predictor: Predictor, split: Split, classes: int) -> Tensor:
+    """[M, N, classes], checked."""
+    columns = []
+    for number, member in enumerate(predictor.members):
+        outputs = predict(member, split).float()
+        who = f"Member {number} of the Predictor"
+        if outputs.shape != (len(split), classes):
+            raise PredictorError(
+                f"{who} gave outputs of shape {list(outputs.shape)} for {len(split)} examples. "
+                f"Expected {[len(split), classes]}: one column for each class."
+            )
+        probabilities = outputs.softmax(-1) if isinstance(member, nn.Module) else outputs
+        if not probabilities.isfinite().all():
+            raise PredictorError(f"{who} gave NaN or infinite outputs.")
+        sums = probabilities.sum(-1)
+        if probabilities.min() < 0 or (sums - 1).abs().max() > 0.01:
+            raise PredictorError(
+                f"{who} gave values that are not probabilities (the lowest is "
+                f"{probabilities.min():.3g}; rows sum to between {sums.min():.3g} and "
+                f"{sums.max():.3g}). Only a torch module's outputs get a softmax: add one."
+            )
+        columns.append(probabilities)
+    return torch.stack(columns)
+
+
+def _inputs(split: Split) -> Iterator[Tensor]:
+    for start in range(0, len(split), _BATCH_SIZE):
+        yield split.inputs(slice(start, start + _BATCH_SIZE))
+
+
+def _as_tensor(outputs: Any, x: Tensor) -> Tensor:
+    try:
+        tensor = torch.as_tensor(outputs)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise PredictorError(
+            f"A model returned a {type(outputs).__name__} for a batch, not one tensor or array."
+        ) from error
+    if tensor.shape[:1] != x.shape[:1]:
+        raise PredictorError(
+            f"A model gave outputs of shape {list(tensor.shape)} for a batch of {len(x)} "
+            "examples. Expected one row for each."
+        )
+    return tensor.to(x.device, torch.float32 if tensor.is_floating_point() else None)
+
+
+@contextmanager
+def _evaluating(model: Member) -> Iterator[None]:
+    owner = getattr(model, "__self__", model)  # a module's bound method counts as the module
+    modes = {m: m.training for m in owner.modules()} if isinstance(owner, nn.Module) else {}
+    for module in modes:
+        module.training = False
+    try:
+        yield
+    finally:
+        for module, training in modes.items():
+            module.training = training

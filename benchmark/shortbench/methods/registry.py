@@ -1,0 +1,125 @@
+"""Methods by name or by file."""
+
+import hashlib
+import inspect
+import re
+import sys
+from collections.abc import Callable, Mapping
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+from shortbench.methods.method import Method
+from shortbench.schemas.base import parse_settings, validated
+from shortbench.support.errors import UsageError
+from shortbench.support.plugins import Registry
+
+M = TypeVar("M", bound=type[Method])
+
+METHODS = Registry[type[Method]]("method", "shortbench.methods")
+
+_names: WeakKeyDictionary[type[Method], str] = WeakKeyDictionary()
+_files: dict[Path, ModuleType] = {}
+
+
+def register_method(name: str) -> Callable[[M], M]:
+    """Decorates a subclass of `Method`, giving it the name that commands and results use."""
+    if not isinstance(name, str):
+        raise UsageError('register_method takes a name: write @sb.register_method("my_method").')
+    if not name.strip() or not name.isprintable() or ":" in name or name.endswith(".py"):
+        raise UsageError(
+            f"{name!r} cannot name a method: a name is one line of text, with no colon, that "
+            "does not end in .py."
+        )
+
+    def register(cls: M) -> M:
+        if not (isinstance(cls, type) and issubclass(cls, Method)):
+            raise UsageError(f"The method {name!r} must be a subclass of sb.Method.")
+        METHODS.add(name, cls, cls)
+        _names[cls] = name
+        return cls
+
+    return register
+
+
+def name_of(cls: type[Method]) -> str:
+    return _names.get(cls, cls.__name__)
+
+
+def make_method(reference: str | Method, settings: Mapping[str, Any]) -> Method:
+    """From a name or a file, with an optional variant: `deep_ensemble:members=4,loss=mse`."""
+    if isinstance(reference, Method):
+        return (
+            validated(type(reference), dict(reference) | dict(settings), "method")
+            if settings
+            else reference
+        )
+    if not isinstance(reference, str):
+        raise UsageError("A method is a name, a file or an instance: write MyMethod(), with ().")
+    cls, variant = find_method(reference)
+    if inspect.isabstract(cls):
+        raise UsageError(f"{cls.__name__} needs a method fit(self, task).")
+    return validated(cls, {**variant, **settings}, "method")
+
+
+def find_method(reference: str) -> tuple[type[Method], dict[str, Any]]:
+    """The class that `reference` names, and the hyperparameters of its variant."""
+    in_file = re.fullmatch(r"(.+?\.py)(?::(.*))?", reference)
+    target, variant = in_file.groups("") if in_file else reference.partition(":")[::2]
+    parts = re.split(r",(?=\s*\w+\s*=)", variant) if variant else []
+    if not in_file:
+        return METHODS.get(target), parse_settings(parts)
+    wanted = parts.pop(0) if parts and "=" not in parts[0] else None
+    return _class_in_file(Path(target).expanduser(), wanted), parse_settings(parts)
+
+
+def loaded_files() -> list[Path]:
+    return list(_files)
+
+
+def load_file(path: Path) -> ModuleType:
+    """Runs a method's file once, where it can import the modules beside it."""
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}.")
+    path = path.resolve()
+    if path in _files:
+        return _files[path]
+    name = (
+        f"{re.sub(r'[^A-Za-z0-9]', '_', path.stem)}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    )
+    spec = spec_from_file_location(name, path)
+    assert spec is not None
+    module = sys.modules[name] = module_from_spec(spec)
+    sys.path.insert(0, str(path.parent))
+    try:
+        # From source: cached bytecode misses an edit that keeps the size and the second.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    finally:
+        # From now on last, or a datasets.py beside the method would hide the library.
+        sys.path.remove(str(path.parent))
+        sys.path.append(str(path.parent))
+    _files[path] = module
+    return module
+
+
+def _class_in_file(path: Path, wanted: str | None) -> type[Method]:
+    module = load_file(path)
+    classes = [
+        value
+        for value in vars(module).values()
+        if isinstance(value, type)
+        and issubclass(value, Method)
+        and value.__module__ == module.__name__
+    ]
+    found = {name_of(cls): cls for cls in [c for c in classes if c in _names] or classes}
+    if wanted in found:
+        return found[wanted]
+    if not found:
+        raise UsageError(f"{path} defines no subclass of sb.Method.")
+    if wanted is not None or len(found) > 1:
+        raise UsageError(
+            f"{path} defines {', '.join(found)}. Name one of them, as in {path}:{min(found)}."
+        )
+    return found.popitem()[1]

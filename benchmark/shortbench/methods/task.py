@@ -1,0 +1,108 @@
+"""All that a method sees."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from shortbench.datasets.split import Array, Split
+from shortbench.methods.access import Allowed
+from shortbench.methods.batches import Batch, epoch_order, sampling_weights, take
+from shortbench.methods.journal import Journal
+from shortbench.methods.predictor import Member, Predictor, member_probabilities
+from shortbench.methods.seeds import Seeds
+from shortbench.models.architectures import Model, build_model
+from shortbench.schemas.recipe import Recipe
+from shortbench.support.errors import UndeclaredError
+
+
+class Task:
+    """The data that a method has declared, on `device`, with a `recipe` and a `seed`.
+
+    No test split can be reached from here. That prevents accidents, not fraud.
+    """
+
+    def __init__(
+        self, data: Allowed, recipe: Recipe, device: torch.device, seed: int, journal: Journal
+    ) -> None:
+        self.train = data.train
+        self.val = data.val
+        self.num_classes = data.classes
+        self.input_shape = tuple(data.train.images.shape[1:])
+        self.recipe = recipe
+        self.device = device
+        self.seed = seed
+        self._data = data
+        self._seeds = Seeds(seed)
+        self._journal = journal
+
+    @property
+    def ood_val(self) -> Split:
+        """Labelled shifted validation data, for a method that declares `ood_validation`."""
+        if self._data.ood_val is None:
+            raise UndeclaredError.of("task.ood_val", "ood_validation")
+        return self._data.ood_val
+
+    @property
+    def unlabeled_ood(self) -> Split:
+        """The same images without labels, for a method that declares `unlabeled_ood`."""
+        if self._data.unlabeled_ood is None:
+            raise UndeclaredError.of("task.unlabeled_ood", "unlabeled_ood")
+        return self._data.unlabeled_ood
+
+    @property
+    def num_groups(self) -> int:
+        """For a method that declares `groups`. Some groups may have no training example."""
+        if self._data.groups is None:
+            raise UndeclaredError.of("group labels", "groups")
+        return self._data.groups
+
+    def with_recipe(self, **changes: Any) -> "Task":
+        """This task with another loss, optimiser, architecture or length.
+
+        A change of loss brings the dataset's learning rate for that loss along.
+        """
+        task = copy.copy(self)
+        task.recipe = self.recipe.replace(**changes)
+        return task
+
+    def new_model(self, input_shape: Sequence[int] | None = None) -> Model:
+        """The recipe's architecture on the device. Each call gives a new, seeded one."""
+        shape = self.input_shape if input_shape is None else tuple(input_shape)
+        model = self._seeds.build(lambda: build_model(self.recipe, shape, self.num_classes))
+        return model.to(self.device)
+
+    def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
+        """The recipe's loss for each example: [..., B, classes] to [..., B].
+
+        `y` holds labels [B], or probabilities [B, classes].
+        """
+        if not y.is_floating_point():
+            y = F.one_hot(y, self.num_classes).to(outputs.dtype)
+        if outputs.shape[-2:] != y.shape[-2:]:
+            raise ValueError(f"outputs of shape {list(outputs.shape)} for targets {list(y.shape)}")
+        if self.recipe.loss == "mse":
+            return (outputs - y).square().mean(-1)
+        return -(y * outputs.log_softmax(-1)).sum(-1)
+
+    def batches(
+        self, split: Split | None = None, *, weights: Array | Sequence[float] | None = None
+    ) -> Iterator[Batch]:
+        """One shuffled epoch of `split` (the training data), for a loop of one's own."""
+        split = self.train if split is None else split
+        order = epoch_order(split, self._seeds.next_epoch(), sampling_weights(weights, split))
+        return (take(split, index) for index in order.split(self.recipe.batch_size))
+
+    def score(self, model: Member | Predictor, split: Split | None = None) -> float:
+        """The accuracy on `split` (the in-distribution validation data)."""
+        split = self.val if split is None else split
+        predictor = model if isinstance(model, Predictor) else Predictor(model)
+        labels = member_probabilities(predictor, split, self.num_classes).mean(0).argmax(-1)
+        return int((labels == split.labels).sum()) / len(split)
+
+    def log(self, **values: float | Tensor) -> None:
+        """Adds numbers to the run's history. Inside `sb.train` they are averaged per epoch."""
+        self._journal.log(values)

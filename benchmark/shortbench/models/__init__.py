@@ -1,0 +1,1 @@
+"""Architectures, and the running of several as one."""

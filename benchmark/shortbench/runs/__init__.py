@@ -1,0 +1,1 @@
+"""Running a method on a dataset, and the store of finished runs."""

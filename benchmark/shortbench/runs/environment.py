@@ -1,0 +1,69 @@
+"""The device, hardware and code that a run happens on."""
+
+import hashlib
+import platform
+import re
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+import shortbench
+from shortbench.schemas.run import Environment
+from shortbench.support.errors import UsageError, unknown
+
+_DECIDE_THE_NUMBERS = (
+    "models",
+    "scoring",
+    "methods",
+    "training",
+    "datasets/split.py",
+    "runs/fit.py",
+)
+
+
+def choose_device(name: str) -> torch.device:
+    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    if name == "auto":
+        name = next((kind for kind, present in available.items() if present), "cpu")
+    if not re.fullmatch(r"cpu|mps|cuda(:\d+)?", name):
+        raise unknown("device", name, ["auto", "cpu", "cuda", "cuda:0", "mps"])
+    device = torch.device(name)
+    if not available.get(device.type, True):
+        raise UsageError(f"PyTorch finds no {device.type.upper()} device here. Use --device auto.")
+    if device.index is not None and device.index >= torch.cuda.device_count():
+        raise UsageError(f"There is no {name}: this machine has {torch.cuda.device_count()} GPUs.")
+    return device
+
+
+def describe(device: torch.device) -> Environment:
+    libraries = {name: version(name) for name in ("torch", "numpy")}
+    return Environment(
+        hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else _processor(),
+        threads=torch.get_num_threads(),
+        versions={
+            "shortbench": shortbench.__version__,
+            "python": platform.python_version(),
+            **libraries,
+        },
+    )
+
+
+@cache
+def suite_code() -> str:
+    """The version of the code that trains and scores: a digest, which nobody can forget to bump."""
+    root = Path(shortbench.__file__).parent
+    sha = hashlib.sha256()
+    for part in (root / name for name in _DECIDE_THE_NUMBERS):
+        for file in sorted(part.glob("*.py")) if part.is_dir() else [part]:
+            sha.update(file.read_bytes().replace(b"\r\n", b"\n"))
+    return sha.hexdigest()
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return found[1]
+    return platform.processor() or platform.machine()

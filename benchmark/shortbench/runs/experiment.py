@@ -1,0 +1,126 @@
+"""A method on a dataset, checked before anything trains."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import torch
+from pydantic_core import PydanticSerializationError
+
+from shortbench.datasets.dataset import Dataset, parameters_of
+from shortbench.datasets.registry import Definition, find_dataset
+from shortbench.methods.access import check_available
+from shortbench.methods.code import code_digest
+from shortbench.methods.method import Method, declared_uses
+from shortbench.methods.registry import make_method, name_of
+from shortbench.models.architectures import check_model_name
+from shortbench.runs.environment import choose_device, suite_code
+from shortbench.schemas.base import Use, split_settings
+from shortbench.schemas.recipe import Recipe
+from shortbench.schemas.run import DatasetInfo, MethodInfo, Select, Setup
+from shortbench.schemas.spec import DatasetSpec, Parameters
+from shortbench.sources.loading import load_sources
+from shortbench.support.console import warn
+from shortbench.support.errors import UsageError, unknown
+
+
+@dataclass(frozen=True)
+class Experiment:
+    method: Method
+    method_info: MethodInfo
+    uses: tuple[Use, ...]
+    """The method's own."""
+    definition: Definition
+    parameters: Parameters
+    recipe: Recipe
+    select: Select | None
+    device: torch.device
+    sources: str | Path | None
+
+    @property
+    def spec(self) -> DatasetSpec:
+        return self.definition.spec
+
+    def dataset(self, seed: int) -> Dataset:
+        images = load_sources(self.spec.sources, self.sources)
+        return Dataset(self.definition, self.parameters, seed, images)
+
+    def setup(self, dataset: Dataset, train_seed: int) -> Setup:
+        """That of the training run. Member selection comes after it."""
+        return Setup(
+            dataset=DatasetInfo(
+                name=self.spec.name,
+                version=self.spec.version,
+                parameters=self.parameters.model_dump(mode="json"),
+                canonical=dataset.canonical,
+            ),
+            spec=hashlib.sha256(self.spec.model_dump_json().encode()).hexdigest(),
+            fingerprint=dataset.fingerprint,
+            method=self.method_info,
+            uses=self.uses,
+            select=None,
+            recipe=self.recipe,
+            suite_code=suite_code(),
+            device=self.device.type,
+            data_seed=dataset.seed,
+            train_seed=train_seed,
+        )
+
+
+def plan_experiment(
+    method: str | Method,
+    dataset: str,
+    settings: Mapping[str, Any],
+    *,
+    select: str | None,
+    device: str,
+    sources: str | Path | None,
+) -> Experiment:
+    sections = split_settings(settings)
+    definition = find_dataset(dataset)
+    spec = definition.spec
+    instance = make_method(method, sections["method"])
+    uses = declared_uses(instance)
+    check_available(spec, uses, f"The method {name_of(type(instance))}")
+    recipe = spec.recipe.replace(**sections["recipe"])
+    check_model_name(recipe.model)
+    return Experiment(
+        method=instance,
+        method_info=_describe(instance),
+        uses=uses,
+        definition=definition,
+        parameters=parameters_of(spec, sections["dataset"]),
+        recipe=recipe,
+        select=_selection(select, spec),
+        device=choose_device(device),
+        sources=sources,
+    )
+
+
+def _selection(select: str | None, spec: DatasetSpec) -> Select | None:
+    if select is None:
+        return None
+    if select not in get_args(Select):
+        raise unknown("selection rule", select, get_args(Select))
+    if not spec.selections:
+        raise UsageError(f"{spec.name} has no shifted validation data to select members on.")
+    return "ood_validation"
+
+
+def _describe(method: Method) -> MethodInfo:
+    name = name_of(type(method))
+    try:
+        hyperparameters = method.model_dump(mode="json")
+    except PydanticSerializationError as error:
+        raise UsageError(
+            f"The hyperparameters of {name} must be plain values that JSON can hold. {error}"
+        ) from None
+    code = code_digest(type(method))
+    if code is None:
+        warn(
+            f"The source of {name} cannot be read, or has changed since it was imported, so it "
+            "always trains anew. Define it at the top level of a file to reuse stored runs."
+        )
+    return MethodInfo(name=name, hyperparameters=hyperparameters, code=code)

@@ -1,0 +1,162 @@
+"""One run: fit the method, predict on the held-out splits, and score."""
+
+import random
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from shortbench.datasets.dataset import Dataset, truth_of
+from shortbench.methods.access import allowed
+from shortbench.methods.journal import Journal
+from shortbench.methods.method import Method
+from shortbench.methods.predictor import Predictor, PredictorError, member_probabilities
+from shortbench.methods.seeds import derive
+from shortbench.methods.task import Task
+from shortbench.runs.environment import describe
+from shortbench.schemas.run import FailureRecord, RunRecord, Setup
+from shortbench.schemas.spec import DatasetSpec, Metric
+from shortbench.scoring.ensembles import Ensemble, score_smaller
+from shortbench.scoring.metrics import Predictions, score, score_members
+from shortbench.scoring.selection import score_best_members
+from shortbench.support.console import progress
+from shortbench.support.errors import ShortbenchError
+
+
+@dataclass(frozen=True)
+class Fitted:
+    record: RunRecord
+    predictions: Predictions
+    predictor: Predictor
+
+
+class Fit:
+    def __init__(self, setup: Setup, dataset: Dataset, device: torch.device, title: str) -> None:
+        self._setup, self._dataset, self._device = setup, dataset, device
+        self._journal = Journal(title)
+        self._seconds = 0.0
+
+    def run(self, method: Method) -> Fitted:
+        # With the data seed mixed in, runs on different data are independent, as intervals assume.
+        seed = derive(self._setup.data_seed, self._setup.train_seed)
+        with _reproducibly(seed, self._device):
+            predictor = self._fit(method, seed)
+            probabilities = self._predict(predictor)
+        return self._score(predictor, probabilities)
+
+    def failure(self, error: str) -> FailureRecord:
+        return FailureRecord(**self._attempt(), error=error)
+
+    def _fit(self, method: Method, seed: int) -> Predictor:
+        data = allowed(self._dataset, self._setup.uses, self._device)
+        task = Task(data, self._setup.recipe, self._device, seed, self._journal)
+        start = time.perf_counter()
+        try:
+            with self._journal.counting_own_loops():
+                # A copy, so that nothing a method keeps on itself reaches its next run.
+                predictor: object = method.model_copy(deep=True).fit(task)
+        finally:
+            self._seconds = time.perf_counter() - start
+        if not isinstance(predictor, Predictor):
+            raise PredictorError(
+                f"{type(method).__name__}.fit returned {type(predictor).__name__}. "
+                "End it with: return sb.Predictor([model])"
+            )
+        return predictor
+
+    def _predict(self, predictor: Predictor) -> dict[str, Any]:
+        spec, probabilities = self._dataset.spec, {}
+        splits = {name: self._dataset.split(name) for name in spec.splits if name != "train"}
+        with progress("Predicting", sum(map(len, splits.values()))) as advance:
+            for name, split in splits.items():
+                checked = member_probabilities(predictor, split.to(self._device), len(spec.classes))
+                probabilities[name] = checked.cpu().numpy()
+                advance(len(split))
+        return probabilities
+
+    def _score(self, predictor: Predictor, probabilities: dict[str, Any]) -> Fitted:
+        spec, truth = self._dataset.spec, truth_of(self._dataset)
+        diverged = (np.ptp(probabilities["val"], axis=(1, 2)) == 0) & bool(
+            self._journal.divergences
+        )
+        if diverged.all():
+            raise ShortbenchError(
+                "The loss stopped being finite in every member: "
+                f"{'; '.join(map(str, self._journal.divergences[:8]))}. "
+                "Lower the learning rate (--set recipe.learning_rate=...) or the penalty's weight."
+            )
+        ensemble = Ensemble(probabilities)
+        predictions = ensemble.predictions()
+        constant = np.ptp(predictions.member_labels["val"], axis=1) == 0
+        metrics = _metrics_on_track(spec, self._setup)
+        record = RunRecord(
+            **self._attempt(),
+            members=ensemble.size,
+            parameters=_count_parameters(predictor),
+            dead_members=np.flatnonzero(constant & ~diverged).tolist(),
+            metrics=score(metrics, truth, predictions)
+            | score_smaller(metrics, truth, ensemble)
+            | score_best_members("oracle", spec, truth, predictions),
+            member_metrics=score_members(metrics, truth, predictions),
+        )
+        return Fitted(record, predictions, predictor)
+
+    def _attempt(self) -> dict[str, Any]:
+        return {
+            "setup": self._setup,
+            "ended": datetime.now(UTC),
+            "seconds": self._seconds,
+            "steps": self._journal.steps,
+            "environment": describe(self._device),
+            "stages": self._journal.stages,
+            "divergences": self._journal.divergences,
+            "history": self._journal.history,
+        }
+
+
+def with_selection(record: RunRecord, dataset: Dataset, predictions: Predictions) -> RunRecord:
+    """The same run with its members selected on shifted validation data. Nothing trains again."""
+    uses = tuple(sorted({*record.setup.uses, "ood_validation"}))
+    setup = record.setup.model_copy(update={"select": "ood_validation", "uses": uses})
+    spec, truth = dataset.spec, truth_of(dataset)
+    selected = score_best_members("selected", spec, truth, predictions)
+    return record.model_copy(
+        update={
+            "setup": setup,
+            "metrics": record.metrics | score(spec.metrics, truth, predictions) | selected,
+            "member_metrics": score_members(spec.metrics, truth, predictions),
+        }
+    )
+
+
+def _metrics_on_track(spec: DatasetSpec, setup: Setup) -> list[Metric]:
+    return list(spec.metrics) if "ood_validation" in setup.uses else spec.metrics_for("val", "test")
+
+
+def _count_parameters(predictor: Predictor) -> int | None:
+    modules = nn.ModuleList(m for m in predictor.members if isinstance(m, nn.Module))
+    if len(modules) < len(predictor.members):
+        return None
+    return sum(parameter.numel() for parameter in modules.parameters())
+
+
+@contextmanager
+def _reproducibly(seed: int, device: torch.device) -> Iterator[None]:
+    """Seeds the global generators that a method may draw from, and gives the caller theirs back."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.manual_seed(seed)
+        try:
+            with torch.enable_grad():
+                yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)

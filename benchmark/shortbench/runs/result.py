@@ -1,0 +1,137 @@
+"""A method's runs on a dataset, summarised over seeds."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+from tabulate import tabulate
+
+from shortbench.runs.job import Outcome
+from shortbench.schemas.base import Record, Use
+from shortbench.schemas.recipe import Recipe
+from shortbench.schemas.run import FORMAT_VERSION, DatasetInfo, Divergence, MethodInfo, Select
+from shortbench.schemas.spec import DatasetSpec
+from shortbench.scoring.intervals import Estimate, estimate
+
+
+class RunSummary(Record):
+    data_seed: int
+    train_seed: int
+    fingerprint: str
+    members: int
+    parameters: int | None
+    steps: int
+    seconds: float
+    dead_members: list[int]
+    divergences: list[Divergence]
+    metrics: dict[str, float]
+    stored: bool
+    """Whether it came from the store instead of being trained just now."""
+    path: Path
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "RunSummary":
+        known = dict(outcome.record.setup) | dict(outcome.record)
+        shared = {name: known[name] for name in cls.model_fields.keys() & known.keys()}
+        return cls(**shared, stored=outcome.stored, path=outcome.folder)
+
+
+class Result(Record):
+    """What `sb.evaluate` returns. Printed, it is a table; `summary[metric]` has the figures."""
+
+    format_version: Literal[1] = FORMAT_VERSION
+    dataset: DatasetInfo
+    method: MethodInfo
+    uses: tuple[Use, ...]
+    select: Select | None
+    recipe: Recipe
+    runs: list[RunSummary]
+    summary: dict[str, Estimate]
+    spec: DatasetSpec = Field(exclude=True)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def __str__(self) -> str:
+        return "\n".join([*_heading(self), "", _table(self), "", *_remarks(self)]).rstrip()
+
+
+def summarise(spec: DatasetSpec, outcomes: Sequence[Outcome]) -> Result:
+    setup = outcomes[0].record.setup
+    runs = [RunSummary.of(outcome) for outcome in outcomes]
+    names = [name for name in runs[0].metrics if all(name in run.metrics for run in runs)]
+    return Result(
+        dataset=setup.dataset,
+        method=setup.method,
+        uses=setup.uses,
+        select=setup.select,
+        recipe=setup.recipe,
+        runs=runs,
+        summary={
+            name: estimate({(run.data_seed, run.train_seed): run.metrics[name] for run in runs})
+            for name in names
+        },
+        spec=spec,
+    )
+
+
+def _heading(result: Result) -> list[str]:
+    data, train = (len({getattr(r, k) for r in result.runs}) for k in ("data_seed", "train_seed"))
+    method = _with_values(result.method.name, result.method.hyperparameters)
+    lines = [
+        f"Method:  {method}",
+        f"Dataset: {_with_values(result.dataset.id, result.dataset.parameters)}",
+    ]
+    if changes := result.recipe.changes_from(result.spec.recipe):
+        lines.append(f"Recipe:  {_with_values('changed', changes)}")
+    lines.append(f"Uses:    {', '.join(result.uses) or 'no side information'}")
+    over = "data" if data > 1 else "training"
+    spread = f"mean ± 95% interval over {over} seeds" if len(result.runs) > 1 else "no interval"
+    return [*lines, f"Seeds:   {data} data × {train} training; in percent, {spread}"]
+
+
+def _with_values(name: str, values: dict[str, Any]) -> str:
+    listed = ", ".join(f"{key}={value}" for key, value in values.items() if value is not None)
+    return f"{name} ({listed})" if listed else name
+
+
+def _table(result: Result) -> str:
+    members = result.runs[0].members
+    columns = {"Single model": "{}"}
+    if members > 1:
+        columns = {"Single model": "{}@1"}
+        columns |= {f"First {m}": f"{{}}@{m}" for m in (2, 4) if m < members <= 8}
+        columns[f"Ensemble of {members}"] = "{}"
+        columns |= {"Selected": "selected_{}"} if result.select else {}
+        columns["Oracle"] = "oracle_{}"
+    rows = [
+        [
+            metric.description + (" *" if metric.name == result.spec.ranking_metric else ""),
+            *(result.summary.get(column.format(metric.name), "") for column in columns.values()),
+        ]
+        for metric in result.spec.metrics
+        if metric.name in result.summary and (members > 1 or not metric.of_members)
+    ]
+    alignment = ["left", *["right"] * len(columns)]
+    return tabulate(rows, ["", *columns], colalign=alignment, disable_numparse=True)
+
+
+def _remarks(result: Result) -> list[str]:
+    runs = result.runs
+    lines = [f"* The ranking metric, {result.spec.ranking_metric}."]
+    if runs[0].members > 1:
+        lines.append("Oracle: the member that is best on the test data. A bound, not a result.")
+    if not result.dataset.canonical:
+        lines.append("Non-canonical: the source images are not the pinned ones.")
+    for run in runs:
+        seeds = f"Seeds {run.data_seed}/{run.train_seed}"
+        if run.divergences:
+            lines.append(f"{seeds}: diverged and kept: {'; '.join(map(str, run.divergences))}.")
+        if run.dead_members:
+            lines.append(f"{seeds}: dead (one class for all) and kept: members {run.dead_members}.")
+    place = runs[0].path if len(runs) == 1 else runs[0].path.parent
+    if stored := sum(run.stored for run in runs):
+        which = "A stored result" if len(runs) == 1 else f"{stored} of {len(runs)} runs are stored"
+        return [*lines, f"{which}, from {place}. --force trains again."]
+    return [*lines, f"Saved in {place}"]

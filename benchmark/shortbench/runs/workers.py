@@ -1,0 +1,72 @@
+"""Many runs: in this process, or over worker processes."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from pathlib import Path
+
+import torch
+
+from shortbench.methods.registry import load_file, loaded_files
+from shortbench.runs.job import Job, Outcome, obtain
+from shortbench.support import console
+from shortbench.support.errors import UsageError
+
+
+def run_jobs(jobs: Sequence[Job], workers: int | None) -> list[Outcome]:
+    """The outcomes, in the order of `jobs`. Says how long the rest will take as they finish."""
+    outcomes: dict[int, Outcome] = {}
+    start, trained = time.monotonic(), 0
+    for number, outcome in _here(jobs) if workers is None else _in_workers(jobs, workers):
+        outcomes[number] = outcome
+        trained += not outcome.stored
+        if not outcome.stored and (left := len(jobs) - len(outcomes)):
+            seconds = (time.monotonic() - start) * left / max(trained, workers or 1)
+            done = f"{len(outcomes)} of {len(jobs)} runs done"
+            console.note(f"{done}, about {console.duration(seconds)} left")
+    return [outcomes[number] for number in range(len(jobs))]
+
+
+def _here(jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
+    for number, job in enumerate(jobs):
+        yield number, obtain(job)
+
+
+def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Outcome]]:
+    if any(job.experiment.method_info.code is None for job in jobs):
+        raise UsageError("Worker processes need a method that is defined in a file. Drop `jobs`.")
+    context = multiprocessing.get_context("spawn")
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(workers, context, _start_worker, (loaded_files(),)) as pool:
+        try:
+            futures = {pool.submit(obtain, job): number for number, job in enumerate(jobs)}
+            for future in as_completed(futures):
+                yield futures[future], future.result()
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
+
+
+def _start_worker(method_files: Sequence[Path]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # Sums round differently on different numbers of threads: one each, whatever the machine.
+    torch.set_num_threads(1)
+    sys.stdout = sys.stderr
+    console.forbid_bars()
+    console.use_plain_warnings()
+    for path in method_files:
+        load_file(path)
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

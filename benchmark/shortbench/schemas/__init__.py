@@ -1,0 +1,1 @@
+"""Validated records. Nothing here imports torch."""

@@ -1,0 +1,55 @@
+"""How a dataset's models are built and trained, unless a method decides otherwise."""
+
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from shortbench.schemas.base import Record, validated
+
+Loss = Literal["mse", "cross_entropy"]
+
+
+class Recipe(Record):
+    """An architecture, a loss and an optimiser."""
+
+    model: str
+    """The architecture: lenet or mlp."""
+    width: PositiveInt | None = None
+    """Hidden units of an mlp (16), or a multiplier of lenet's layers (1)."""
+    depth: PositiveInt | None = None
+    """Hidden layers of an mlp (2)."""
+    loss: Loss
+    """mse (raw outputs against one-hot targets) or cross_entropy."""
+    optimizer: Literal["sgd", "adam"]
+    """sgd or adam."""
+    learning_rate: PositiveFloat
+    """Constant over training."""
+    rate_for_loss: dict[Loss, PositiveFloat] = {}
+    """The learning rate that a change of loss brings along."""
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    """For sgd only."""
+    weight_decay: NonNegativeFloat = 0.0
+    """An L2 penalty."""
+    batch_size: PositiveInt = 256
+    """Examples in a step."""
+    epochs: PositiveInt
+    """Passes over the training split."""
+
+    def changes_from(self, other: "Recipe") -> dict[str, Any]:
+        """The settings that turn `other` into this one."""
+        return {k: v for k, v in self if v != getattr(other, k) and k != "rate_for_loss"}
+
+    def replace(self, **changes: Any) -> "Recipe":
+        """A copy with `changes`, and with what they imply.
+
+        Another loss brings its own learning rate, unless a rate has been chosen. Another
+        architecture starts from its own default size.
+        """
+        implied: dict[str, Any] = {}
+        if "learning_rate" in changes:
+            implied["rate_for_loss"] = {}
+        elif changes.get("loss") in list(self.rate_for_loss):
+            implied["learning_rate"] = self.rate_for_loss[changes["loss"]]
+        if changes.get("model", self.model) != self.model:
+            implied |= {"width": None, "depth": None}
+        return validated(Recipe, self.model_dump() | implied | changes, "recipe")

@@ -1,0 +1,105 @@
+"""The record of one run, as the store keeps it."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from shortbench.schemas.base import Record, Use
+from shortbench.schemas.recipe import Recipe
+
+FORMAT_VERSION: Literal[1] = 1
+
+Select = Literal["ood_validation"]
+
+
+class DatasetInfo(Record):
+    name: str
+    version: int
+    parameters: dict[str, Any]
+    canonical: bool
+    """Whether every source image is the one that the spec pins."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+class MethodInfo(Record):
+    name: str
+    hyperparameters: dict[str, Any]
+    code: str | None
+    """A digest of its source and of the local modules it imports; None if that cannot be read."""
+
+
+class Setup(Record):
+    """All that decides a run's numbers. Its digest is the run's key in the store."""
+
+    dataset: DatasetInfo
+    spec: str
+    """A digest of the dataset's spec."""
+    fingerprint: str
+    method: MethodInfo
+    uses: tuple[Use, ...]
+    select: Select | None
+    recipe: Recipe
+    suite_code: str
+    precision: Literal["float32"] = "float32"
+    device: str
+    data_seed: int
+    train_seed: int
+
+
+class Stage(Record):
+    """One call of `sb.train`."""
+
+    recipe: Recipe
+    members: int
+
+
+class Divergence(Record):
+    """A loss that stopped being finite. Stages and members count from 0, steps from 1."""
+
+    stage: int
+    member: int
+    step: int
+
+    def __str__(self) -> str:
+        return f"member {self.member} at step {self.step} of stage {self.stage}"
+
+
+class Environment(Record):
+    hardware: str
+    threads: int
+    versions: dict[str, str]
+
+
+class Attempt(Record):
+    """What is known of a run whether or not it finished."""
+
+    format_version: Literal[1] = FORMAT_VERSION
+    setup: Setup
+    ended: datetime
+    seconds: float
+    """Spent in the method's `fit`."""
+    steps: int
+    """Gradient steps, summed over members."""
+    environment: Environment
+    stages: list[Stage]
+    divergences: list[Divergence]
+    history: list[dict[str, Any]]
+
+
+class FailureRecord(Attempt):
+    error: str
+    """The traceback."""
+
+
+class RunRecord(Attempt):
+    members: int
+    parameters: int | None
+    """None unless every member is a torch module."""
+    dead_members: list[int]
+    """Those that predict one class for every validation example."""
+    metrics: dict[str, float]
+    member_metrics: dict[str, list[float]]
+    files: dict[str, str] = {}
+    """The SHA-256 of each file that lies beside the record."""

@@ -1,0 +1,108 @@
+"""What a dataset declares about itself."""
+
+from typing import Literal, Self
+
+from pydantic import Field, PositiveInt, SerializeAsAny, model_validator
+
+from shortbench.schemas.base import Record
+from shortbench.schemas.recipe import Recipe
+
+Role = Literal["train", "val", "ood_val", "test"]
+
+
+class Parameters(Record):
+    """Subclass this with the fields that `--set dataset.*` may change."""
+
+
+class Source(Record):
+    """The images that a dataset needs from one split of a public image collection."""
+
+    collection: str
+    split: str
+    classes: tuple[int, ...]
+    fingerprint: str | None = None
+    """Of just those classes, in any row order."""
+    counts: tuple[int, ...] | None = None
+    """Images in each of `classes`: the check where no fingerprint is known."""
+
+    def __str__(self) -> str:
+        return f"{self.collection} ({self.split})"
+
+
+class Metric(Record):
+    """The share of examples whose predicted label equals a target; the lowest over `splits`."""
+
+    name: str
+    description: str
+    splits: tuple[str, ...] = Field(min_length=1)
+    target: str = "label"
+    """The label, or a metadata column."""
+    where: str | None = None
+    """A metadata column: only the rows where it is true count."""
+    of_members: bool = False
+    """Score each member and take the mean, instead of scoring the averaged predictor."""
+    higher_is_better: bool = True
+
+
+class Selection(Record):
+    """One choice of an ensemble's member, who then answers alone for `splits`."""
+
+    splits: tuple[str, ...]
+    validation_metric: str
+    """Picks the selected member."""
+    test_metric: str
+    """Picks the oracle member."""
+
+
+class DatasetSpec(Record):
+    """Anything that changes a byte of the data or the meaning of a metric is a new version."""
+
+    name: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
+    version: PositiveInt
+    description: str
+    citation: str = ""
+    sources: dict[str, Source] = {}
+    """What the builder receives, under these names."""
+    parameters: SerializeAsAny[Parameters] = Parameters()
+    """The protocol's values."""
+    classes: tuple[str, ...] = Field(min_length=2)
+    splits: dict[str, Role]
+    groups: tuple[str, ...] = ()
+    """Names for the values of the metadata column `group`, if the dataset has one."""
+    metrics: tuple[Metric, ...]
+    ranking_metric: str
+    selections: tuple[Selection, ...] = ()
+    recipe: Recipe
+    data_seeds: PositiveInt
+    train_seeds: PositiveInt
+    """A full result has `data_seeds` × `train_seeds` runs."""
+
+    @property
+    def id(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    def splits_for(self, *roles: Role) -> list[str]:
+        return [name for name, role in self.splits.items() if role in roles]
+
+    def metrics_for(self, *roles: Role) -> list[Metric]:
+        return [m for m in self.metrics if all(self.splits[s] in roles for s in m.splits)]
+
+    def metric(self, name: str) -> Metric:
+        return next(metric for metric in self.metrics if metric.name == name)
+
+    @model_validator(mode="after")
+    def _names_agree(self) -> Self:
+        if self.splits_for("train") != ["train"] or self.splits_for("val") != ["val"]:
+            raise ValueError("the roles train and val each need one split, of the same name")
+        for splits in [m.splits for m in self.metrics] + [s.splits for s in self.selections]:
+            if strays := set(splits) - set(self.splits_for("val", "ood_val", "test")):
+                raise ValueError(f"{sorted(strays)} are not among the held-out splits")
+        if len({metric.name for metric in self.metrics}) < len(self.metrics):
+            raise ValueError("two metrics share a name")
+        wanted: list[tuple[str, Role]] = [(self.ranking_metric, "test")]
+        for selection in self.selections:
+            wanted += [(selection.validation_metric, "ood_val"), (selection.test_metric, "test")]
+        for name, role in wanted:
+            if name not in {metric.name for metric in self.metrics_for(role)}:
+                raise ValueError(f"{name!r} is not a metric of the {role} splits")
+        return self

@@ -1,0 +1,1 @@
+"""Metrics, member selection and intervals, from predicted labels alone."""

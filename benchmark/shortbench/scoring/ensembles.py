@@ -1,0 +1,61 @@
+"""Ensembles smaller than the one that was trained: its first members, and random subsets."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shortbench.schemas.spec import Metric
+from shortbench.scoring.metrics import Predictions, Truth, score
+
+Probabilities = Mapping[str, NDArray[np.float32]]
+"""By split: [M, N, classes]."""
+
+SUBSETS = 20
+
+
+class Ensemble:
+    def __init__(self, probabilities: Probabilities) -> None:
+        self._probabilities = probabilities
+        self._member_labels = {split: p.argmax(-1) for split, p in probabilities.items()}
+        self.size = len(next(iter(probabilities.values())))
+
+    def predictions(self, members: Sequence[int] | None = None) -> Predictions:
+        """Those of the given members, or of all, with their probabilities averaged."""
+        rows = list(range(self.size) if members is None else members)
+        return Predictions(
+            {split: p[rows].mean(0).argmax(-1) for split, p in self._probabilities.items()},
+            {split: labels[rows] for split, labels in self._member_labels.items()},
+        )
+
+
+def score_smaller(metrics: Sequence[Metric], truth: Truth, ensemble: Ensemble) -> dict[str, float]:
+    """At each power of two M: `<metric>@<M>` of the first M members, and `subset_mean_` and
+    `subset_std_<metric>@<M>` over subsets of M."""
+    scores: dict[str, float] = {}
+    sizes = [2**k for k in range(ensemble.size.bit_length())] if ensemble.size > 1 else []
+    for size in sizes:
+        first = score(metrics, truth, ensemble.predictions(range(size)))
+        scores |= {f"{name}@{size}": value for name, value in first.items()}
+        if size < ensemble.size:
+            drawn = [ensemble.predictions(rows) for rows in subsets(ensemble.size, size)]
+            table = [score(metrics, truth, predictions) for predictions in drawn]
+            for name in first:
+                values = [row[name] for row in table]
+                scores[f"subset_mean_{name}@{size}"] = float(np.mean(values))
+                scores[f"subset_std_{name}@{size}"] = float(np.std(values, ddof=1))
+    return scores
+
+
+def subsets(members: int, size: int) -> list[tuple[int, ...]]:
+    """20 different subsets, or all where there are fewer. Members are exchangeable, so every run
+    can use the same ones."""
+    if math.comb(members, size) <= SUBSETS:
+        return list(itertools.combinations(range(members), size))
+    random = np.random.RandomState(size)
+    drawn: set[tuple[int, ...]] = set()
+    while len(drawn) < SUBSETS:
+        drawn.add(tuple(sorted(random.permutation(members)[:size].tolist())))
+    return sorted(drawn)

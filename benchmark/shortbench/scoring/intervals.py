@@ -1,0 +1,43 @@
+"""95% intervals over seeds.
+
+They are Student's t, because with 3 to 5 data seeds a percentile bootstrap is far too narrow.
+"""
+
+import math
+import statistics
+from collections.abc import Mapping
+
+from shortbench.schemas.base import Record
+
+Seeds = tuple[int, int]
+"""A data seed and a training seed."""
+
+
+class Estimate(Record):
+    """A mean and its 95% interval. One run has no interval."""
+
+    mean: float
+    low: float | None
+    high: float | None
+
+    def __str__(self) -> str:
+        """In percent."""
+        spread = "" if self.high is None else f" ± {100 * (self.high - self.mean):.1f}"
+        return f"{100 * self.mean:.1f}{spread}"
+
+
+def estimate(values: Mapping[Seeds, float]) -> Estimate:
+    """Runs on the same data are not independent, so each data seed counts once, by its mean.
+    With a single data seed the interval is over training seeds."""
+    by_data: dict[int, list[float]] = {}
+    for (data_seed, _), value in values.items():
+        by_data.setdefault(data_seed, []).append(value)
+    units = [*map(statistics.fmean, by_data.values())] if len(by_data) > 1 else [*values.values()]
+    mean = statistics.fmean(units)
+    if len(units) < 2:
+        return Estimate(mean=mean, low=None, high=None)
+
+    from scipy.special import stdtrit
+
+    half = stdtrit(len(units) - 1, 0.975) * statistics.stdev(units) / math.sqrt(len(units))
+    return Estimate(mean=mean, low=mean - half, high=mean + half)

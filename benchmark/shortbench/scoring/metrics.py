@@ -1,0 +1,53 @@
+"""A spec's metrics, from predicted labels."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from shortbench.schemas.spec import Metric
+from shortbench.sources.images import Integers
+
+Truth = Mapping[str, Mapping[str, Integers]]
+"""For each split, its `label` and metadata columns."""
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """By split: the averaged predictor's labels [N], and each member's [M, N]."""
+
+    labels: Mapping[str, Integers]
+    member_labels: Mapping[str, Integers]
+
+
+def measure(metric: Metric, truth: Truth, labels: Mapping[str, Integers]) -> NDArray[np.float64]:
+    """The metric of labels [..., N], in the shape [...]."""
+    rates = []
+    for split in metric.splits:
+        hits = labels[split] == truth[split][metric.target]
+        if metric.where is not None:
+            hits = hits[..., truth[split][metric.where].astype(bool)]
+        rates.append(hits.mean(axis=-1))
+    return np.asarray(np.min(rates, axis=0))
+
+
+def score(metrics: Iterable[Metric], truth: Truth, predictions: Predictions) -> dict[str, float]:
+    return {
+        metric.name: float(
+            measure(metric, truth, predictions.member_labels).mean()
+            if metric.of_members
+            else measure(metric, truth, predictions.labels)
+        )
+        for metric in metrics
+    }
+
+
+def score_members(
+    metrics: Iterable[Metric], truth: Truth, predictions: Predictions
+) -> dict[str, list[float]]:
+    return {
+        metric.name: measure(metric, truth, predictions.member_labels).tolist()
+        for metric in metrics
+        if not metric.of_members
+    }

@@ -1,0 +1,48 @@
+"""Decoded images on disk, checked against their fingerprint at every read."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from shortbench.sources.images import Images
+from shortbench.support.console import warn
+from shortbench.support.files import acquire_lock, write_atomically
+
+
+def cache_folder() -> Path:
+    chosen = os.environ.get("SHORTBENCH_CACHE")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("shortbench")
+
+
+def cached(name: str, decode: Callable[[], Images]) -> Images:
+    """The images kept under `name`. If they are missing or damaged, `decode` makes them anew."""
+    path = cache_folder() / "arrays" / f"{name}.safetensors"
+    if images := _read(path):
+        return images
+    lock = acquire_lock(path.with_suffix(".lock"))
+    try:
+        if images := _read(path):  # another process got there first
+            return images
+        if path.exists():
+            warn(f"The cache file {path} is damaged. Rebuilding it from its source.")
+        images = decode()
+        arrays: dict[str, Any] = {"pixels": images.pixels, "labels": images.labels}
+        write_atomically(path, save(arrays, {"fingerprint": images.fingerprint}))
+        return images
+    finally:
+        lock.release()
+
+
+def _read(path: Path) -> Images | None:
+    try:
+        with safe_open(path, framework="numpy") as file:
+            images = Images(file.get_tensor("pixels"), file.get_tensor("labels"))
+            expected = (file.metadata() or {}).get("fingerprint")
+    except (OSError, SafetensorError):
+        return None
+    return images if images.fingerprint == expected else None

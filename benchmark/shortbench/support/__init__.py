@@ -1,0 +1,1 @@
+"""Errors, files, progress and plugin look-up: what every layer needs and none owns."""

@@ -1,0 +1,6 @@
+"""Defaults that the functions and the commands share."""
+
+from pathlib import Path
+
+DEFAULT_DATASET = "digits_photos"
+DEFAULT_STORE = Path("results")

@@ -1,0 +1,39 @@
+"""Errors whose message is the whole story, so that the command line prints no traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class ShortbenchError(Exception):
+    """A failure whose message names its cause and the way out."""
+
+    exit_status = 1
+
+
+class UsageError(ShortbenchError):
+    """A mistake in what was asked for."""
+
+    exit_status = 2
+
+
+class UndeclaredError(Exception):
+    """A method reached for side information that is not in its `uses`.
+
+    Not a `ShortbenchError`: its traceback points at the line of the method that asked.
+    """
+
+    @classmethod
+    def of(cls, what: str, use: str) -> "UndeclaredError":
+        return cls(f'To read {what}, declare it in the method\'s class: uses = {{"{use}"}}')
+
+
+class ShortbenchWarning(UserWarning):
+    """Something that the work survives, but that its user should know."""
+
+
+def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
+    """The error for a name that is not among `choices`, with the likeliest one."""
+    names = sorted(choices)
+    close = difflib.get_close_matches(name.lower(), names, n=1)
+    guess = f" Did you mean {close[0]!r}?" if close else ""
+    return UsageError(f"Unknown {kind} {name!r}.{guess} Choices: {', '.join(names) or 'none'}.")

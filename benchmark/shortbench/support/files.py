@@ -1,0 +1,67 @@
+"""Writing files so that a crash, a full disk or a second process loses nothing."""
+
+import errno
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from shortbench.support.console import note
+from shortbench.support.errors import ShortbenchError, UsageError
+
+_FULL = (errno.ENOSPC, errno.EDQUOT)
+_BAD_PLACE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIST, errno.EISDIR)
+
+
+def slug(text: str) -> str:
+    """`text` as one harmless component of a path."""
+    return re.sub(r"[^A-Za-z0-9_@-]+", "_", text)[:80] or "_"
+
+
+@contextmanager
+def writing_to(place: Path, setting: str) -> Iterator[None]:
+    """Explains a failure to write under `place`, which the user can move with `setting`."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _FULL:
+            raise ShortbenchError(
+                f"The disk that holds {place} is full. Free some space, or choose another place "
+                f"with {setting}, and run the command again."
+            ) from error
+        if error.errno in _BAD_PLACE:
+            reason = "a file is in the way" if error.errno == errno.EEXIST else error.strerror
+            raise UsageError(
+                f"Cannot write to {place}: {reason}. Choose another place with {setting}."
+            ) from error
+        raise
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the new one, never a part."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def acquire_lock(path: Path) -> FileLock:
+    """Takes the lock at `path`, and says so if that means waiting. The caller releases it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        note(f"Waiting for another process that is working in {path.parent}")
+        lock.acquire()
+    return lock

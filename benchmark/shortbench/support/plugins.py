@@ -1,0 +1,87 @@
+"""Names mapped to methods or datasets, filled by decorators and, on demand, by entry points."""
+
+import inspect
+from importlib.metadata import EntryPoint, entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+from shortbench.support.errors import ShortbenchError, UsageError, unknown
+
+T = TypeVar("T")
+
+
+class Registry(Generic[T]):
+    """An entry point names the module whose import registers the thing of that name.
+
+    Only the plugin that is asked for is imported, so a broken one harms no other.
+    """
+
+    def __init__(self, kind: str, group: str) -> None:
+        self._kind = kind
+        self._group = group
+        self._items: dict[str, dict[int, T]] = {}
+        self._origins: dict[str, str] = {}
+
+    def add(self, name: str, item: T, defined_by: Any, version: int = 1) -> None:
+        """Registers `item`. A module may do so again, as a notebook does when a cell is rerun."""
+        module = defined_by.__module__
+        origin = f"{module}.{defined_by.__qualname__}"
+        rivals = [entry.module for entry in self._entries(name) if not _provides(entry, defined_by)]
+        if self._origins.get(f"{name}@{version}", origin) != origin:
+            rivals.append(self._origins[f"{name}@{version}"])
+        if rivals:
+            raise UsageError(
+                f"The {self._kind} name {name!r} is taken by {rivals[0]}, so "
+                f"{defined_by.__qualname__} cannot have it. Rename one of the two."
+            )
+        self._items.setdefault(name, {})[version] = item
+        self._origins[f"{name}@{version}"] = origin
+
+    def names(self) -> list[str]:
+        return sorted({*self._items, *(entry.name for entry in entry_points(group=self._group))})
+
+    def get(self, name: str, version: int | None = None) -> T:
+        """The item of that name: its newest version, unless one is given."""
+        if name not in self._items:
+            self._load(name)
+        versions = self._items[name]
+        if version is not None and version not in versions:
+            raise unknown(self._kind, f"{name}@{version}", (f"{name}@{v}" for v in versions))
+        return versions[max(versions) if version is None else version]
+
+    def _entries(self, name: str) -> list[EntryPoint]:
+        return list(entry_points(group=self._group, name=name))
+
+    def _load(self, name: str) -> None:
+        entries = self._entries(name)
+        if not entries:
+            raise unknown(self._kind, name, self.names())
+        packages = sorted(entry.dist.name if entry.dist else entry.module for entry in entries)
+        if len(entries) > 1:
+            raise UsageError(
+                f"The {self._kind} name {name!r} is claimed by {' and '.join(packages)}. "
+                "Uninstall or rename all but one."
+            )
+        broken = f"The {self._kind} {name!r} of the package {packages[0]} is broken"
+        try:
+            entries[0].load()
+        except (Exception, SystemExit) as error:
+            raise ShortbenchError(
+                f"{broken}: importing {entries[0].module} raised {type(error).__name__}: {error}"
+            ) from error
+        if name not in self._items:
+            raise ShortbenchError(f"{broken}: {entries[0].module} does not register that name.")
+
+
+def _provides(entry: EntryPoint, definition: Any) -> bool:
+    """Whether `definition` lies in the entry point's package, even if its file was run by path."""
+    package = entry.module.partition(".")[0]
+    if definition.__module__.partition(".")[0] == package:
+        return True
+    spec = find_spec(package)
+    file = getattr(inspect.getmodule(definition), "__file__", None)
+    if spec is None or file is None:
+        return False
+    places = spec.submodule_search_locations or [spec.origin or ""]
+    return any(Path(file).resolve().is_relative_to(Path(place).resolve()) for place in places)
