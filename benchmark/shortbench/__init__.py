@@ -29,6 +29,7 @@ _HOMES = {
     "Task": "methods.task",
     "evaluate": "runs.evaluate",
     "get_dataset": "datasets.dataset",
+    "input_gradient": "models.gradients",
     "predict": "methods.predictor",
     "register_dataset": "datasets.registry",
     "register_method": "methods.registry",
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from shortbench.methods.registry import register_method as register_method
     from shortbench.methods.task import Task as Task
     from shortbench.models.architectures import Model as Model
+    from shortbench.models.gradients import input_gradient as input_gradient
     from shortbench.models.members import Members as Members
     from shortbench.runs.evaluate import evaluate as evaluate
     from shortbench.runs.result import Result as Result

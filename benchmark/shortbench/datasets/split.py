@@ -46,9 +46,9 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
         shape = "×".join(map(str, self.images.shape[1:]))
         return f"Split({len(self)} images of {shape}, metadata {list(self.metadata)})"
 
-    def inputs(self, index: int | slice | Tensor) -> Tensor:
-        """The rows at `index`, as a model takes them."""
-        return self.images[index].float().div_(255)
+    def inputs(self, index: int | slice | Tensor | None = None) -> Tensor:
+        """The rows at `index`, or all, as a model takes them."""
+        return (self.images if index is None else self.images[index]).float().div_(255)
 
     def subset(self, index: Array | slice) -> "Split":
         """The rows at `index`: positions, a slice or a mask."""

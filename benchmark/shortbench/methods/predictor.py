@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from shortbench.datasets.split import Split
+from shortbench.models.gradients import input_gradient
 from shortbench.support.errors import ShortbenchError
 
 Member = Callable[[Tensor], Any]
@@ -65,6 +66,24 @@ def member_probabilities(predictor: Predictor, split: Split, classes: int) -> Te
             )
         columns.append(probabilities)
     return torch.stack(columns)
+
+
+def gradient_maps(predictor: Predictor, split: Split) -> Tensor | None:
+    """Each member's mean absolute input gradient [M, H, W] on the first examples of `split`.
+
+    None unless every member is a torch module that can be differentiated.
+    """
+    maps = []
+    for member in predictor.members:
+        if not isinstance(member, nn.Module):
+            return None
+        x = split.inputs(slice(_BATCH_SIZE)).requires_grad_()
+        try:
+            with _evaluating(member):
+                maps.append(input_gradient(member(x), x).detach().abs().mean(dim=(0, 1)))
+        except (RuntimeError, AttributeError):  # it detaches its input, or computes in NumPy
+            return None
+    return torch.stack(maps)
 
 
 def _inputs(split: Split) -> Iterator[Tensor]:

@@ -10,13 +10,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from shortbench.datasets.dataset import Dataset, truth_of
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.methods.method import Method
-from shortbench.methods.predictor import Predictor, PredictorError, member_probabilities
+from shortbench.methods.predictor import (
+    Predictor,
+    PredictorError,
+    gradient_maps,
+    member_probabilities,
+)
 from shortbench.methods.seeds import derive
 from shortbench.methods.task import Task
 from shortbench.runs.environment import describe
@@ -34,6 +39,7 @@ class Fitted:
     record: RunRecord
     predictions: Predictions
     predictor: Predictor
+    gradient_maps: Tensor | None
 
 
 class Fit:
@@ -105,7 +111,8 @@ class Fit:
             | score_best_members("oracle", spec, truth, predictions),
             member_metrics=score_members(metrics, truth, predictions),
         )
-        return Fitted(record, predictions, predictor)
+        maps = gradient_maps(predictor, self._dataset.split("val").to(self._device))
+        return Fitted(record, predictions, predictor, maps)
 
     def _attempt(self) -> dict[str, Any]:
         return {

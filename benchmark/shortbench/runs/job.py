@@ -13,6 +13,7 @@ from shortbench.runs.experiment import Experiment
 from shortbench.runs.fit import Fit, with_selection
 from shortbench.runs.store import (
     FAILURE,
+    GRADIENTS,
     MODELS,
     PREDICTIONS,
     Slot,
@@ -66,6 +67,8 @@ def _train(job: Job, dataset: Dataset, setup: Setup, slot: Slot) -> RunRecord:
         note(f"{job} did not finish. Its history is in {slot.folder / FAILURE}")
         raise
     files = {PREDICTIONS: pack_predictions(fitted.predictions)}
+    if fitted.gradient_maps is not None:
+        files[GRADIENTS] = pack_tensors({"maps": fitted.gradient_maps.cpu()})
     if job.save_models:
         files[MODELS] = _pack_models(fitted.predictor)
     return slot.save(fitted.record, files)

@@ -129,7 +129,10 @@ def _remarks(result: Result) -> list[str]:
         if run.divergences:
             lines.append(f"{seeds}: diverged and kept: {'; '.join(map(str, run.divergences))}.")
         if run.dead_members:
-            lines.append(f"{seeds}: dead (one class for all) and kept: members {run.dead_members}.")
+            dead = ", ".join(map(str, run.dead_members))
+            lines.append(f"{seeds}: dead and kept: member {dead}.")
+    if any(run.dead_members for run in runs):
+        lines.append("A dead member predicts one class for all. A lower learning rate may save it.")
     place = runs[0].path if len(runs) == 1 else runs[0].path.parent
     if stored := sum(run.stored for run in runs):
         which = "A stored result" if len(runs) == 1 else f"{stored} of {len(runs)} runs are stored"

@@ -20,6 +20,7 @@ from shortbench.support.files import acquire_lock, slug, write_atomically, writi
 RECORD = "record.json"
 FAILURE = "failure.json"
 PREDICTIONS = "predictions.npz"
+GRADIENTS = "gradients.safetensors"
 MODELS = "models.safetensors"
 
 
@@ -72,7 +73,7 @@ class Slot:
         with writing_to(self.folder, "--out"):
             for name, content in {**files, RECORD: record.model_dump_json().encode()}.items():
                 write_atomically(self.folder / name, content)
-            for leftover in {FAILURE, MODELS} - files.keys():
+            for leftover in {FAILURE, GRADIENTS, MODELS} - files.keys():
                 (self.folder / leftover).unlink(missing_ok=True)
         return record
 

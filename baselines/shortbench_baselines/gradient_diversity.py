@@ -1,0 +1,76 @@
+"""Teney, Abbasnejad, Lucey and van den Hengel (2022), Evading the Simplicity Bias."""
+
+from typing import Literal
+
+import torch
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+import shortbench as sb
+
+
+@sb.register_method("gradient_diversity")
+class GradientDiversity(sb.Method):
+    """Heads trained in parallel, with a penalty on the overlap of their input gradients."""
+
+    members: int = Field(default=32, ge=2)
+    """The number of heads."""
+    weight: NonNegativeFloat = 3.0
+    """Of the mean overlap between two heads, against the mean loss."""
+    inputs: Literal["pixels", "features"] = "pixels"
+    """pixels: each head is the recipe's model. features: each is an MLP on that model, frozen."""
+    gradient: Literal["plain", "times_input"] | None = None
+    """plain or times_input. Left out: plain on pixels, and times_input on features."""
+    rectify: Literal["absolute", "positive", "signed"] = "absolute"
+    """absolute, positive or signed. The signed overlap has no lower bound, and can diverge."""
+    centre: bool = True
+    """Subtract the mean training input."""
+    penalty_examples: PositiveInt = 32
+    """The penalty is estimated on this many examples of each batch."""
+    learning_rate: PositiveFloat = 0.005
+    """Adam's, for the first half of training. Then it falls to 0."""
+
+    def fit(self, task: sb.Task) -> sb.Predictor:
+        backbone: nn.Module = nn.Identity()
+        if self.inputs == "features":
+            model = task.new_model()
+            sb.train(model, task)
+            backbone = model.features.requires_grad_(False)
+            task = task.with_recipe(model="mlp")
+        mean = sum(backbone(batch.x).sum(0) for batch in task.batches()) / len(task.train)
+        centre = Subtract(torch.as_tensor(mean) * self.centre)
+
+        def objective(heads: sb.Members, batch: sb.Batch) -> Tensor:
+            h = backbone(batch.x)
+            overlap = self.overlap(heads, h[: self.penalty_examples], centre)
+            loss = task.loss(heads(centre(h)), batch.y).mean()
+            task.log(data_loss=loss, overlap=overlap)
+            return len(heads) * (loss + self.weight * overlap)
+
+        task = task.with_recipe(
+            loss="cross_entropy", optimizer="adam", learning_rate=self.learning_rate
+        )
+        heads = [task.new_model(centre.mean.shape) for _ in range(self.members)]
+        sb.train(heads, task, joint_objective=objective, schedule=lambda t: min(1, 2 - 2 * t))
+        return sb.Predictor(nn.Sequential(backbone, centre, head) for head in heads)
+
+    def overlap(self, heads: sb.Members, h: Tensor, centre: nn.Module) -> Tensor:
+        """The dot product of two heads' gradients, averaged over pairs and examples."""
+        x = centre(h).expand(len(heads), *h.shape).requires_grad_()
+        g = sb.input_gradient(heads.each(x), x)  # [heads, examples, ...]
+        if self.gradient == "times_input" or (self.gradient is None and self.inputs == "features"):
+            g = g * h
+        if self.rectify != "signed":
+            g = g.abs() if self.rectify == "absolute" else g.relu()
+        # All pairs at a cost linear in the heads: Σ gᵢ·gⱼ over i ≠ j is ‖Σg‖² − Σ‖g‖².
+        pairs = g.sum(0).square().sum() - g.square().sum()
+        return pairs / (len(h) * len(heads) * (len(heads) - 1))
+
+
+class Subtract(nn.Module):
+    def __init__(self, mean: Tensor) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(mean)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x - self.mean

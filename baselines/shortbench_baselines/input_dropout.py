@@ -1,0 +1,19 @@
+"""Srivastava et al. (2014), Dropout; on pixels, as in Teney et al. (2022), appendix E."""
+
+import torch.nn.functional as F
+from pydantic import Field
+
+import shortbench as sb
+
+
+@sb.register_method("input_dropout")
+class InputDropout(sb.Method):
+    """One model, trained on inputs with random pixels dropped."""
+
+    rate: float = Field(default=0.5, ge=0, lt=1)
+    """The share of input values that are set to 0."""
+
+    def fit(self, task: sb.Task) -> sb.Predictor:
+        model = task.new_model()
+        sb.train(model, task, augment=lambda x: F.dropout(x, self.rate))
+        return sb.Predictor([model])

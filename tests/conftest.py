@@ -1,0 +1,99 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+# Before any Hub client is imported: no test may reach beyond this machine.
+os.environ |= {
+    "HF_ENDPOINT": "http://127.0.0.1:9",
+    "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_XET": "1",
+    "HF_HUB_DISABLE_IMPLICIT_TOKEN": "1",
+    "NO_PROXY": "127.0.0.1",
+}
+os.environ.pop("HF_HUB_OFFLINE", None)
+REAL_SOURCES = os.environ.pop("SHORTBENCH_SOURCES", None)
+REAL_SOURCES = REAL_SOURCES and Path(REAL_SOURCES).resolve()
+
+import toy  # noqa: E402, F401 (registers the dataset `toy`)
+from fakes import write_hub_layout  # noqa: E402
+from shortbench.cli.app import main  # noqa: E402
+from shortbench.methods import registry  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def shared_cache(tmp_path_factory):
+    return tmp_path_factory.mktemp("cache")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, shared_cache, monkeypatch):
+    """Each test has its own working folder, and leaves no method or module behind."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SHORTBENCH_CACHE", str(shared_cache))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(registry, "_files", {})
+    for table in ("_items", "_origins"):
+        for name in registry.METHODS.names():
+            registry.METHODS.get(name)
+        monkeypatch.setattr(registry.METHODS, table, dict(getattr(registry.METHODS, table)))
+    yield
+    for name, module in list(sys.modules.items()):
+        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+            del sys.modules[name]
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache."""
+    monkeypatch.setenv("SHORTBENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def real_sources():
+    if not REAL_SOURCES:
+        pytest.skip("SHORTBENCH_SOURCES is not set")
+    return REAL_SOURCES
+
+
+@pytest.fixture(scope="session")
+def fake_sources(tmp_path_factory):
+    return write_hub_layout(tmp_path_factory.mktemp("sources"))
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command in this process, which spares importing torch again."""
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["shortbench", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main()
+        output = capsys.readouterr()
+        assert stop.value.code == status, output.out + output.err
+        return output
+
+    return run
+
+
+@pytest.fixture
+def process():
+    """Runs the command as a user does."""
+
+    def run(*arguments, status=0, **environment):
+        done = subprocess.run(
+            [sys.executable, "-m", "shortbench", *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            env=os.environ | {key: str(value) for key, value in environment.items()},
+            timeout=300,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return done
+
+    return run

@@ -1,0 +1,147 @@
+"""The real Hub client, against a stand-in on loopback."""
+
+import errno
+import hashlib
+import re
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from huggingface_hub import constants, file_download
+
+import shortbench as sb
+from shortbench.sources.catalog import COLLECTIONS
+from shortbench.sources.loading import load_sources
+
+DIGITS = sb.Source(collection="mnist", split="test", classes=(0, 1))
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.answer()
+
+    def do_GET(self):
+        content, faults = self.answer(), self.server.faults
+        self.server.fetched.append(self.path)
+        self.wfile.write(faults.pop(0)(content) if faults else content)
+
+    def answer(self):
+        repo, revision, file = re.fullmatch(
+            r"/datasets/(.+)/resolve/(\w+)/(.+)", self.path
+        ).groups()
+        pinned = (repo, revision) in {(c.repo, c.revision) for c in COLLECTIONS.values()}
+        status = self.server.status if pinned else 404
+        content = (self.server.root / repo / file).read_bytes() if status == 200 else b""
+        self.send_response(status)
+        self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
+        self.send_header("X-Repo-Commit", revision)
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        return content
+
+    def log_message(self, *_):
+        pass
+
+
+def point_client_at(monkeypatch, endpoint):
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+
+
+@pytest.fixture
+def hub(fake_sources, cache, monkeypatch):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.root, server.status, server.faults, server.fetched = fake_sources, 200, [], []
+    server.endpoint = f"http://127.0.0.1:{server.server_port}"
+    point_client_at(monkeypatch, server.endpoint)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def pinned(fake_sources):
+    fingerprint = load_sources({"it": DIGITS}, fake_sources).images["it"].fingerprint
+    return {"it": DIGITS.model_copy(update={"fingerprint": fingerprint})}
+
+
+def test_download_takes_only_what_is_needed_then_works_offline(hub, process, fake_sources):
+    done = process("download", "mnist_cifar", HF_ENDPOINT=hub.endpoint)
+    assert "Downloading ylecun/mnist, train split" in done.stderr
+    assert {path.split("/", 6)[-1] for path in hub.fetched} == {
+        "mnist/train-00000-of-00001.parquet",
+        "mnist/test-00000-of-00001.parquet",
+        "plain_text/test-00000-of-00001.parquet",
+    }
+    hub.status = 500
+    with pytest.warns(UserWarning, match="not the pinned"):
+        from_hub, local = (sb.get_dataset("mnist_cifar", sources=s) for s in (None, fake_sources))
+    assert from_hub.fingerprint == local.fingerprint
+
+
+def test_a_damaged_cache_is_rebuilt_without_the_network(hub, pinned, cache):
+    load_sources(pinned, None)
+    hub.status = 500
+    for file in cache.glob("arrays/*.safetensors"):
+        file.write_bytes(b"?")
+    with pytest.warns(UserWarning, match="damaged"):
+        assert load_sources(pinned, None).canonical
+    assert len(hub.fetched) == 1
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [(404, r"no such file.*\(404\)"), (403, r"refused \(403\)"), (503, "status 503")],
+)
+def test_a_status_is_reported_as_itself(hub, pinned, status, cause):
+    hub.status = status
+    with pytest.raises(sb.ShortbenchError, match=f"{cause}.*--sources"):
+        load_sources(pinned, None)
+
+
+def test_no_network(cache, pinned, monkeypatch):
+    with socket.socket() as closed:  # bound, so that it is ours, but not listening
+        closed.bind(("127.0.0.1", 0))
+        point_client_at(monkeypatch, f"http://127.0.0.1:{closed.getsockname()[1]}")
+        with pytest.raises(sb.ShortbenchError, match=r"cannot be reached.*refused.*--sources"):
+            load_sources(pinned, None)
+
+
+def test_offline_mode(hub, pinned, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(sb.ShortbenchError, match="HF_HUB_OFFLINE is set"):
+        load_sources(pinned, None)
+
+
+def test_a_cut_download_is_named_and_the_next_try_works(hub, pinned, monkeypatch):
+    monkeypatch.setattr(file_download.time, "sleep", lambda _: None)
+    hub.faults = [lambda content: content[:100]] * 50
+    with pytest.raises(sb.ShortbenchError, match=r"cut short.*again"):
+        load_sources(pinned, None)
+    hub.faults = []
+    assert load_sources(pinned, None).canonical
+
+
+def test_corrupt_bytes_of_the_right_length_are_fetched_again(hub, pinned):
+    hub.faults = [lambda content: content[::-1]]
+    assert load_sources(pinned, None).canonical
+    assert len(hub.fetched) == 2
+
+
+def test_bytes_that_stay_corrupt_are_an_error_and_are_not_kept(hub, pinned):
+    hub.faults = [lambda content: content[::-1]] * 2
+    with pytest.raises(sb.ShortbenchError, match="arrived damaged twice"):
+        load_sources(pinned, None)
+    assert load_sources(pinned, None).canonical
+
+
+def test_a_disk_that_fills_is_not_blamed_on_the_network(hub, pinned, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(file_download, "http_get", full)
+    with pytest.raises(sb.ShortbenchError, match=r"is full.*SHORTBENCH_CACHE"):
+        load_sources(pinned, None)

@@ -1,0 +1,73 @@
+"""A dataset that trains in a blink, and a way to get a task outside a run."""
+
+import numpy as np
+import torch
+
+import shortbench as sb
+from shortbench.methods.access import allowed
+from shortbench.methods.journal import Journal
+
+
+class ToyParameters(sb.Parameters):
+    noise: int = 60
+
+
+def accuracy(split):
+    return sb.Metric(name=f"{split}_accuracy", description=f"{split} accuracy", splits=(split,))
+
+
+SPEC = sb.DatasetSpec(
+    name="toy",
+    version=1,
+    description="A bright band gives the class; a colour is its shortcut",
+    parameters=ToyParameters(),
+    classes=("top", "middle", "bottom"),
+    splits={"train": "train", "val": "val", "ood_val": "ood_val", "id": "test", "ood": "test"},
+    groups=("agrees", "conflicts"),
+    metrics=tuple(map(accuracy, ["id", "ood", "val", "ood_val"])),
+    ranking_metric="ood_accuracy",
+    selections=(
+        sb.Selection(
+            splits=("ood_val", "id", "ood"),
+            validation_metric="ood_val_accuracy",
+            test_metric="ood_accuracy",
+        ),
+    ),
+    recipe=sb.Recipe(
+        model="mlp",
+        loss="cross_entropy",
+        optimizer="sgd",
+        learning_rate=0.05,
+        batch_size=32,
+        epochs=3,
+    ),
+    data_seeds=3,
+    train_seeds=1,
+)
+
+
+@sb.register_dataset(SPEC)
+def build(sources, parameters, seed):
+    random = np.random.RandomState(seed)
+
+    def split(count, shifted):
+        labels = random.randint(3, size=count)
+        colours = random.randint(3, size=count) if shifted else labels
+        images = random.randint(parameters.noise, size=(count, 3, 18, 18))
+        for image, label, colour in zip(images, labels, colours, strict=True):
+            image[:, 6 * label : 6 * label + 6] += 30
+            image[colour] += 30
+        metadata = {"group": colours != labels, "colour": colours}
+        return sb.Split(images.astype(np.uint8), labels, metadata)
+
+    return {
+        name: split(100 if name == "train" else 60, shifted="ood" in name) for name in SPEC.splits
+    }
+
+
+def make_task(uses=(), dataset="toy", device="cpu", **recipe):
+    data = sb.get_dataset(dataset) if isinstance(dataset, str) else dataset
+    device = torch.device(device)
+    return sb.Task(
+        allowed(data, uses, device), data.spec.recipe.replace(**recipe), device, 0, Journal()
+    )
