@@ -70,7 +70,7 @@ def pinned(fake_sources):
 
 def test_download_takes_only_what_is_needed_then_works_offline(hub, process, fake_sources):
     done = process("download", "mnist_cifar", HF_ENDPOINT=hub.endpoint)
-    assert "Downloading ylecun/mnist, train split" in done.stderr
+    assert "Downloading ylecun/mnist, mnist/train-" in done.stderr
     assert {path.split("/", 6)[-1] for path in hub.fetched} == {
         "mnist/train-00000-of-00001.parquet",
         "mnist/test-00000-of-00001.parquet",

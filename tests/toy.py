@@ -26,6 +26,7 @@ SPEC = sb.DatasetSpec(
     groups=("agrees", "conflicts"),
     metrics=tuple(map(accuracy, ["id", "ood", "val", "ood_val"])),
     ranking_metric="ood_accuracy",
+    id_metric="id_accuracy",
     selections=(
         sb.Selection(
             splits=("ood_val", "id", "ood"),
@@ -71,3 +72,30 @@ def make_task(uses=(), dataset="toy", device="cpu", **recipe):
     return sb.Task(
         allowed(data, uses, device), data.spec.recipe.replace(**recipe), device, 0, Journal()
     )
+
+
+DIAL = '''
+import torch
+
+import shortbench as sb
+
+
+class Rule(torch.nn.Module):
+    def __init__(self, shape):
+        super().__init__()
+        self.shape = shape
+
+    def forward(self, x):
+        bands = x.unflatten(2, (3, 6)).mean((1, 3, 4))
+        return x.mean((2, 3)) + self.shape * bands
+
+
+@sb.register_method("dial")
+class Dial(sb.Method):
+    """Trains nothing. At 0 it follows the colour, and well above 1 the band."""
+
+    shape: float = 0
+
+    def fit(self, task):
+        return sb.Predictor(Rule(self.shape))
+'''

@@ -22,14 +22,17 @@ _HOMES = {
     "Predictor": "methods.predictor",
     "Recipe": "schemas.recipe",
     "Result": "runs.result",
+    "Run": "runs.stored",
     "Selection": "schemas.spec",
     "ShortbenchError": "support.errors",
     "Source": "schemas.spec",
     "Split": "datasets.split",
     "Task": "methods.task",
     "evaluate": "runs.evaluate",
-    "get_dataset": "datasets.dataset",
+    "get_dataset": "datasets.registry",
     "input_gradient": "models.gradients",
+    "load_results": "runs.stored",
+    "load_run": "runs.stored",
     "predict": "methods.predictor",
     "register_dataset": "datasets.registry",
     "register_method": "methods.registry",
@@ -38,7 +41,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from shortbench.datasets.dataset import Dataset as Dataset
-    from shortbench.datasets.dataset import get_dataset as get_dataset
+    from shortbench.datasets.registry import get_dataset as get_dataset
     from shortbench.datasets.registry import register_dataset as register_dataset
     from shortbench.datasets.split import Split as Split
     from shortbench.methods.batches import Batch as Batch
@@ -52,6 +55,9 @@ if TYPE_CHECKING:
     from shortbench.models.members import Members as Members
     from shortbench.runs.evaluate import evaluate as evaluate
     from shortbench.runs.result import Result as Result
+    from shortbench.runs.stored import Run as Run
+    from shortbench.runs.stored import load_results as load_results
+    from shortbench.runs.stored import load_run as load_run
     from shortbench.schemas.recipe import Recipe as Recipe
     from shortbench.schemas.spec import DatasetSpec as DatasetSpec
     from shortbench.schemas.spec import Metric as Metric

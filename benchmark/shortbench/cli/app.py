@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from shortbench import __version__
-from shortbench.cli import browse, data, running
+from shortbench.cli import browse, data, results, running, scaffold
 from shortbench.support.console import note, use_plain_warnings
 from shortbench.support.errors import ShortbenchError
 
@@ -37,10 +37,19 @@ def _root(
 
 
 app.command()(running.evaluate)
+app.command()(running.compare)
+app.command()(running.tune)
+app.command()(scaffold.new_method)
 app.command("list")(browse.list_)
 app.command()(browse.info)
 app.command()(data.download)
 app.command()(data.preview)
+app.command()(data.export)
+app.command()(data.score)
+app.command()(results.table)
+app.command()(results.submit)
+app.command()(results.verify)
+app.command()(results.leaderboard)
 
 
 def main() -> None:

@@ -3,51 +3,119 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from shortbench.cli import options as o
+from shortbench.support.errors import UsageError, unknown
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from shortbench.datasets.dataset import Dataset
 
 
 def download(dataset: o.DatasetArgument, sources: o.Sources = None) -> None:
     """Fetch and decode a dataset's sources, so that it works offline."""
-    from shortbench.datasets.registry import find_dataset
     from shortbench.sources.cache import cache_folder
-    from shortbench.sources.loading import load_sources
 
-    spec = find_dataset(dataset).spec
-    loaded = load_sources(spec.sources, sources)
-    for name, images in loaded.images.items():
-        print(f"{spec.sources[name]}: {len(images.labels):,} images")
-    mark = "" if loaded.canonical else ", with non-canonical images"
-    print(f"{spec.id} is ready{mark}. The cache is in {cache_folder()}")
+    built = _build(dataset, None, None, sources)
+    mark = "" if built.canonical else ", with non-canonical images"
+    print(f"{built.spec.id} is ready{mark}. The cache is in {cache_folder()}")
 
 
 def preview(
-    dataset: o.DatasetArgument,
+    subject: Annotated[str, Argument(metavar="DATASET|RUN", help="A dataset, or a run's folder.")],
     settings: o.Settings = None,
-    data_seed: o.DataSeed = 0,
-    sources: o.Sources = None,
-    out: Annotated[
-        Path | None,
-        Option("--out", metavar="FILE", help="A .png or .pdf; DATASET.png if left out."),
+    data_seed: o.DataSeed = None,
+    show: Annotated[
+        str | None,
+        Option(
+            "--show",
+            metavar="errors|gradients|members",
+            help="For a run: its errors, its members' input gradients, or their accuracies.",
+        ),
     ] = None,
+    sources: o.Sources = None,
+    out: Annotated[Path | None, Option("--out", metavar="FILE", help="A .png or .pdf.")] = None,
 ) -> None:
-    """Draw examples from each split."""
-    from shortbench.reports.pictures import check_picture_path, save_picture
-    from shortbench.reports.preview import preview
+    """Draw examples from each split of a dataset, or a picture of a run."""
+    from shortbench.reports.pictures.examples import preview
+    from shortbench.reports.pictures.saving import check_picture_path, save_picture
+    from shortbench.runs.store import is_run_folder
 
-    path = out or Path(f"{dataset}.png")
-    check_picture_path(path)
-    save_picture(preview(_build(dataset, settings, data_seed, sources)), path)
+    if out is not None:
+        check_picture_path(out)
+    if show is not None or is_run_folder(Path(subject)):
+        if settings or data_seed is not None:
+            raise UsageError(
+                "A run has its own settings and seed. Leave out --set and --data-seed."
+            )
+        name = show or "errors"
+        figure = _run_picture(Path(subject), name, sources)
+    else:
+        dataset = _build(subject, settings, data_seed, sources)
+        name, figure = dataset.spec.name, preview(dataset)
+    path = out or Path(f"{name}.png")
+    save_picture(figure, path)
     print(path)
 
 
-def _build(name: str, settings: list[str] | None, seed: int, sources: Path | None) -> "Dataset":
-    from shortbench.datasets.dataset import build_dataset
-    from shortbench.schemas.base import parse_settings, split_settings
+def export(
+    dataset: o.DatasetArgument,
+    folder: Annotated[Path, Argument(metavar="DIR", help="A new or empty folder.")],
+    settings: o.Settings = None,
+    data_seed: o.DataSeed = None,
+    sources: o.Sources = None,
+) -> None:
+    """Write a built dataset as Parquet files with a dataset card."""
+    from shortbench.reports.exchange.export import check_destination, export
 
-    changes = split_settings(parse_settings(settings or []), ("dataset",))["dataset"]
-    return build_dataset(name, seed, sources, changes)
+    check_destination(folder)
+    built = _build(dataset, settings, data_seed, sources)
+    export(built, folder)
+    print(
+        f"Wrote {built.spec.id}, data seed {built.seed}. {folder / 'README.md'} says how to score."
+    )
+
+
+def score(
+    predictions: Annotated[
+        Path, Argument(help="CSV with the columns id and prediction, or NPY; at most 100 MB.")
+    ],
+    dataset: o.DatasetOption,
+    settings: o.Settings = None,
+    data_seed: o.DataSeed = None,
+    sources: o.Sources = None,
+    json: o.Json = False,
+) -> None:
+    """Score predictions that were made elsewhere, on an exported dataset."""
+    from shortbench.reports.exchange.prediction_files import check_file, read_predictions
+    from shortbench.reports.exchange.scores import score_predictions
+
+    check_file(predictions)
+    built = _build(dataset, settings, data_seed, sources)
+    scores = score_predictions(built, read_predictions(predictions, built))
+    print(scores.model_dump_json(indent=2) if json else scores.table(built.spec))
+
+
+def _build(
+    name: str, settings: list[str] | None, seed: int | None, sources: Path | None
+) -> "Dataset":
+    from shortbench.datasets.registry import build_dataset
+    from shortbench.schemas.settings import dataset_settings
+
+    return build_dataset(name, seed, sources, dataset_settings(settings))
+
+
+def _run_picture(folder: Path, show: str, sources: Path | None) -> "Figure":
+    from shortbench.reports.pictures import runs
+    from shortbench.runs.stored import load_run
+
+    pictures = {
+        "errors": lambda run: runs.errors(run, sources),
+        "gradients": runs.gradients,
+        "members": runs.members,
+    }
+    if show not in pictures:
+        raise unknown("picture", show, pictures)
+    return pictures[show](load_run(folder))

@@ -13,7 +13,14 @@ MethodOption = Annotated[
         help="A registered method or a file. Add a variant as in deep_ensemble:members=4",
     ),
 ]
-DatasetOption = Annotated[str, Option("--dataset", metavar="NAME[@V]", help="The dataset.")]
+DatasetOption = Annotated[
+    str,
+    Option(
+        "--dataset",
+        metavar="NAME[@V]",
+        help="A dataset, or an export: its folder, or hf://owner/name.",
+    ),
+]
 DatasetArgument = Annotated[str, Argument(metavar="DATASET", help="A name, or name@version.")]
 Settings = Annotated[
     list[str] | None,
@@ -23,9 +30,19 @@ Settings = Annotated[
         help="Change a setting that `info` lists, such as dataset.backgrounds_per_class=16.",
     ),
 ]
-DataSeed = Annotated[int, Option("--data-seed", min=0, help="The seed to build the data from.")]
+DataSeed = Annotated[
+    int | None, Option("--data-seed", min=0, help="The seed to build the data from; 0 if left out.")
+]
 DataSeeds = Annotated[int, Option("--data-seeds", min=1, help="How many datasets to build.")]
 TrainSeeds = Annotated[int, Option("--train-seeds", min=1, help="How many runs on each dataset.")]
+FullDataSeeds = Annotated[
+    int | None,
+    Option("--data-seeds", min=1, help="In place of the number that the dataset asks for."),
+]
+FullTrainSeeds = Annotated[
+    int | None,
+    Option("--train-seeds", min=1, help="In place of the number that the dataset asks for."),
+]
 Select = Annotated[
     str | None,
     Option(

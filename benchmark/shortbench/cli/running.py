@@ -5,11 +5,12 @@ import sys
 from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from shortbench.cli import options as o
 from shortbench.support.console import note
 from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
+from shortbench.support.errors import UsageError
 
 if TYPE_CHECKING:
     from shortbench.runs.result import Result
@@ -32,7 +33,7 @@ def evaluate(
 ) -> None:
     """Train a method on a dataset, and score it."""
     from shortbench.runs.evaluate import evaluate
-    from shortbench.schemas.base import parse_settings
+    from shortbench.schemas.settings import parse_settings
 
     with redirect_stdout(sys.stderr):  # what a method prints is not a result
         result = evaluate(
@@ -64,3 +65,81 @@ def _suggest_more(method: str, result: "Result", data_seeds: int, train_seeds: i
         note(f"\n{DEFAULT_DATASET} is a quick trial. The full benchmark:\n  {command} {seeds}")
     elif data_seeds < spec.data_seeds or train_seeds < spec.train_seeds:
         note(f"\nFor a full result on {spec.name}, add: {seeds}")
+
+
+def tune(
+    method: o.MethodOption,
+    grid: Annotated[
+        list[str],
+        Option("--grid", metavar="KEY=A,B", help="Values to try; repeat it for more keys."),
+    ],
+    metric: Annotated[
+        str,
+        Option("--metric", metavar="NAME", help="A validation metric, such as ood_val_accuracy."),
+    ],
+    dataset: o.DatasetOption = DEFAULT_DATASET,
+    settings: o.Settings = None,
+    data_seeds: o.DataSeeds = 1,
+    train_seeds: o.TrainSeeds = 1,
+    device: o.Device = "auto",
+    jobs: o.Jobs = None,
+    sources: o.Sources = None,
+    out: o.Store = DEFAULT_STORE,
+    json: o.Json = False,
+) -> None:
+    """Search a grid on a validation metric. `submit` then takes the best point."""
+    from shortbench.runs.execution import Execution
+    from shortbench.runs.experiment import plan_experiment
+    from shortbench.runs.tuning import parse_grid, tune
+    from shortbench.schemas.settings import parse_settings
+
+    fixed = parse_settings(settings or [])
+    with redirect_stdout(sys.stderr):
+        search, table = tune(
+            lambda point, select: plan_experiment(
+                method, dataset, {**fixed, **point}, select=select, device=device, sources=sources
+            ),
+            parse_grid(grid),
+            metric,
+            Execution(out, data_seeds, train_seeds, jobs),
+        )
+    print(search.model_dump_json(indent=2) if json else table, flush=True)
+    command = ["shortbench", "submit", "--method", method, "--dataset", dataset]
+    command += ["--select", "ood_validation"] if metric.startswith("selected_") else []
+    command += ["--out", str(out)] if out != DEFAULT_STORE else []
+    note(f"\nTuned on {search.tuned_on}. This takes the choice, and declares the search:")
+    note(f"  {shlex.join(command)}")
+
+
+def compare(
+    first: Annotated[str, Argument(metavar="METHOD", help="A name, a variant or a file.")],
+    second: Annotated[str, Argument(metavar="METHOD", help="The one to compare it with.")],
+    dataset: o.DatasetOption = DEFAULT_DATASET,
+    settings: o.Settings = None,
+    data_seeds: o.FullDataSeeds = None,
+    train_seeds: o.FullTrainSeeds = None,
+    select: o.Select = None,
+    device: o.Device = "auto",
+    jobs: o.Jobs = None,
+    sources: o.Sources = None,
+    out: o.Store = DEFAULT_STORE,
+    json: o.Json = False,
+) -> None:
+    """Run or collect two methods on the same seeds, and say which is better."""
+    from shortbench.runs.comparison import compare
+    from shortbench.runs.execution import Execution
+    from shortbench.runs.experiment import plan_experiment
+    from shortbench.schemas.settings import parse_settings
+
+    shared = parse_settings(settings or [])
+    for key in (key for key in shared if key.startswith("method.")):
+        variant = f"{first}:{key.removeprefix('method.')}={shared[key]}"
+        raise UsageError(f"--set {key} could mean either method. Name a variant, as in {variant}")
+    execution = Execution(out, data_seeds, train_seeds, jobs)
+    with redirect_stdout(sys.stderr):
+        experiments = [
+            plan_experiment(method, dataset, shared, select=select, device=device, sources=sources)
+            for method in (first, second)
+        ]
+        comparison = compare((first, second), *map(execution.run, experiments))
+    print(comparison.model_dump_json(indent=2) if json else comparison)

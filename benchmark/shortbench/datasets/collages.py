@@ -73,7 +73,12 @@ class TwoBlockParameters(CollageParameters):
     """Train on collages in which this block alone predicts the label: its upper bound."""
 
 
-def _spec(name: str, blocks: Sequence[str], parameters: CollageParameters) -> DatasetSpec:
+def _spec(
+    name: str,
+    blocks: Sequence[str],
+    parameters: CollageParameters,
+    fingerprints: tuple[str, ...] = (),
+) -> DatasetSpec:
     def metrics(prefix: str, words: str) -> list[Metric]:
         each = [
             Metric(
@@ -112,6 +117,7 @@ def _spec(name: str, blocks: Sequence[str], parameters: CollageParameters) -> Da
             *metrics("ood_val_", "validation accuracy"),
         ),
         ranking_metric="worst_block_accuracy",
+        id_metric="id_accuracy",
         selections=tuple(
             Selection(
                 splits=(f"ood_val_{block}", block),
@@ -125,11 +131,19 @@ def _spec(name: str, blocks: Sequence[str], parameters: CollageParameters) -> Da
         ),
         data_seeds=5,
         train_seeds=1,
+        fingerprints=fingerprints,
     )
 
 
 @register_dataset(_spec("collages", list(TITLES), CollageParameters()))
-@register_dataset(_spec("collages_2block", ["mnist", "cifar"], TwoBlockParameters()))
+@register_dataset(
+    _spec(
+        "collages_2block",
+        ["mnist", "cifar"],
+        TwoBlockParameters(),
+        ("503b980c8046", "8a818a8a25ac", "742f859a1eb2", "9e597a3471f6", "8acb5cbf1800"),
+    )
+)
 def build_collages(
     sources: Mapping[str, Images], parameters: CollageParameters, seed: int
 ) -> dict[str, Split]:

@@ -1,43 +1,87 @@
-"""Datasets by name."""
+"""Datasets by name, or by the place of an export."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeVar
 
-from shortbench.schemas.spec import DatasetSpec
+from shortbench.datasets.dataset import Dataset
+from shortbench.datasets.exports import Export, open_export
+from shortbench.datasets.split import Split
+from shortbench.schemas.settings import validated
+from shortbench.schemas.spec import DatasetSpec, Parameters
+from shortbench.sources.images import Images
+from shortbench.sources.loading import load_sources
 from shortbench.support.errors import UsageError
 from shortbench.support.plugins import Registry
 
-if TYPE_CHECKING:
-    from shortbench.datasets.split import Split
-    from shortbench.sources.images import Images
-
-Builder = Callable[[Mapping[str, "Images"], Any, int], Mapping[str, "Split"]]
+Builder = Callable[[Mapping[str, Images], Any, int], Mapping[str, Split]]
 B = TypeVar("B", bound=Builder)
 
 
 @dataclass(frozen=True)
-class Definition:
+class Family:
+    """A spec and its builder: one dataset for each choice of parameters and data seed."""
+
     spec: DatasetSpec
-    build: Builder
+    builder: Builder
+
+    def parameters(self, changes: Mapping[str, Any]) -> Parameters:
+        defaults = self.spec.parameters
+        return validated(type(defaults), {**defaults.model_dump(), **changes}, "dataset")
+
+    def seeds(self, count: int | None) -> list[int]:
+        """The first `count` data seeds; with None, those of a full result."""
+        return list(range(count or self.spec.data_seeds))
+
+    def build(self, parameters: Parameters, seed: int, sources: str | Path | None) -> Dataset:
+        if not (isinstance(seed, Integral) and 0 <= seed < 2**32):
+            raise UsageError(f"A data seed is a whole number from 0 to 2³² − 1, not {seed!r}.")
+        loaded = load_sources(self.spec.sources, sources)
+        splits = self.builder(loaded.images, parameters, seed)
+        return Dataset(self.spec, parameters, seed, splits, loaded.canonical)
 
 
-DATASETS = Registry[Definition]("dataset", "shortbench.datasets")
+Definition = Family | Export
+
+DATASETS = Registry[Family]("dataset", "shortbench.datasets")
 
 
 def register_dataset(spec: DatasetSpec) -> Callable[[B], B]:
     """Decorates `build(sources, parameters, seed)`, which returns the spec's splits by name."""
 
-    def register(build: B) -> B:
-        DATASETS.add(spec.name, Definition(spec, build), build, spec.version)
-        return build
+    def register(builder: B) -> B:
+        DATASETS.add(spec.name, Family(spec, builder), builder, spec.version)
+        return builder
 
     return register
 
 
 def find_dataset(reference: str) -> Definition:
-    """`name` for the newest version, or `name@version`."""
+    """`name` for the newest version, `name@version`, or an export's folder or Hub repository."""
     name, at, version = reference.partition("@")
+    if name not in DATASETS.names() and ("/" in reference or Path(reference).is_dir()):
+        return open_export(reference)
     if at and not version.isdecimal():
         raise UsageError(f"A dataset's version is a number, as in {name}@1; got {reference!r}.")
     return DATASETS.get(name, int(version) if at else None)
+
+
+def get_dataset(
+    name: str, seed: int | None = None, *, sources: str | Path | None = None, **parameters: Any
+) -> Dataset:
+    """Builds `name` or `name@version`. The same arguments give the same bytes on any machine.
+
+    `seed` is the data seed, 0 if left out. `sources` is a folder of local copies to use in place
+    of the Hub. `name` may also be an export: its folder, or `hf://owner/name`.
+    """
+    return build_dataset(name, seed, sources, parameters)
+
+
+def build_dataset(
+    name: str, seed: int | None, sources: str | Path | None, parameters: Mapping[str, Any]
+) -> Dataset:
+    definition = find_dataset(name)
+    seed = definition.seeds(1)[0] if seed is None else seed
+    return definition.build(definition.parameters(parameters), seed, sources)

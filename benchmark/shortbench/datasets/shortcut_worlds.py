@@ -92,14 +92,21 @@ MNIST_CIFAR = DatasetSpec(
         _SHUFFLE_ACCURACY,
         _accuracy("unseen_background", "OOD accuracy, unseen backgrounds"),
         _BFR,
-        _variant(_SHUFFLE_ACCURACY, "conflict_accuracy", "Accuracy in conflict", where="conflict"),
-        _variant(_BFR, "conflict_bfr", "BFR in conflict", where="conflict"),
+        _variant(
+            _SHUFFLE_ACCURACY,
+            "conflict_accuracy",
+            "Accuracy in conflict",
+            where="conflict",
+            headline=False,
+        ),
+        _variant(_BFR, "conflict_bfr", "BFR in conflict", where="conflict", headline=False),
         _variant(_BFR, "member_bfr", "Members' mean BFR", of_members=True),
         _accuracy("val", "Validation accuracy"),
         _accuracy("ood_val", "Validation accuracy, shuffled backgrounds"),
         _variant(_BFR, "ood_val_bfr", "Validation BFR", splits=("ood_val",)),
     ),
     ranking_metric="seen_shuffle_accuracy",
+    id_metric="id_accuracy",
     selections=(
         Selection(
             splits=("val", "ood_val", "id", "seen_shuffle", "unseen_background"),
@@ -117,6 +124,7 @@ MNIST_CIFAR = DatasetSpec(
     ),
     data_seeds=5,
     train_seeds=4,
+    fingerprints=("b78b49808683", "8d9656d817a7", "1cbd98200f7b", "f00b8257bb24", "a4ea0d62a124"),
 )
 
 MNIST_CIFAR_SMALL = MNIST_CIFAR.model_copy(
@@ -125,6 +133,13 @@ MNIST_CIFAR_SMALL = MNIST_CIFAR.model_copy(
         "description": "mnist_cifar with 1,000 training digits a class and 10 epochs",
         "recipe": MNIST_CIFAR.recipe.replace(epochs=10),
         "train_seeds": 2,
+        "fingerprints": (
+            "747eb9dc31c5",
+            "211c4afcc481",
+            "bcfb59d176d2",
+            "c66a4c5aebb3",
+            "96514e564f91",
+        ),
     }
 )
 
@@ -141,6 +156,7 @@ DIGITS_PHOTOS = MNIST_CIFAR.model_copy(
         "recipe": MNIST_CIFAR.recipe.replace(epochs=12),
         "data_seeds": 3,
         "train_seeds": 1,
+        "fingerprints": (),
     }
 )
 

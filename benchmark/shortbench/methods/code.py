@@ -43,6 +43,18 @@ def code_digest(cls: type) -> str | None:
     return sha.hexdigest()
 
 
+def source_files(cls: type) -> dict[str, bytes]:
+    """The files that the digest covers, by the path that they need in order to import one
+    another. The class's own comes first."""
+    files = {}
+    for name, content in (_sources(cls) or {}).items():
+        file = _file_of(name)
+        assert file is not None
+        folders = name.split(".")[: None if file.name == "__init__.py" else -1]
+        files["/".join([*folders, file.name])] = content
+    return files
+
+
 def _sources(cls: type) -> _Sources | None:
     if "<locals>" in cls.__qualname__:  # it may read its enclosing function's variables
         return None
@@ -50,7 +62,7 @@ def _sources(cls: type) -> _Sources | None:
     packages = {owner.partition(".")[0] for owner in owners[: owners.index(_BASE_MODULE)]}
     pending, sources = list(owners), _Sources()
     while pending:
-        name = pending.pop()
+        name = pending.pop(0)
         package = name.partition(".")[0]
         if name in sources or package == "shortbench":
             continue

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from shortbench.methods.method import Method
-from shortbench.schemas.base import parse_settings, validated
+from shortbench.schemas.settings import parse_settings, validated
 from shortbench.support.errors import UsageError
 from shortbench.support.plugins import Registry
 
@@ -48,7 +48,14 @@ def name_of(cls: type[Method]) -> str:
     return _names.get(cls, cls.__name__)
 
 
-def make_method(reference: str | Method, settings: Mapping[str, Any]) -> Method:
+def package_of(cls: type[Method]) -> str | None:
+    """`name==version`, if an installed package provides the method."""
+    return METHODS.package(_names[cls]) if cls in _names else None
+
+
+def make_method(
+    reference: str | Method, settings: Mapping[str, Any], defaults: Mapping[str, Any]
+) -> Method:
     """From a name or a file, with an optional variant: `deep_ensemble:members=4,loss=mse`."""
     if isinstance(reference, Method):
         return (
@@ -61,7 +68,7 @@ def make_method(reference: str | Method, settings: Mapping[str, Any]) -> Method:
     cls, variant = find_method(reference)
     if inspect.isabstract(cls):
         raise UsageError(f"{cls.__name__} needs a method fit(self, task).")
-    return validated(cls, {**variant, **settings}, "method")
+    return validated(cls, {**defaults, **variant, **settings}, "method")
 
 
 def find_method(reference: str) -> tuple[type[Method], dict[str, Any]]:
@@ -75,8 +82,9 @@ def find_method(reference: str) -> tuple[type[Method], dict[str, Any]]:
     return _class_in_file(Path(target).expanduser(), wanted), parse_settings(parts)
 
 
-def loaded_files() -> list[Path]:
-    return list(_files)
+def file_of(cls: type[Method]) -> Path | None:
+    """The file that was run to get the class, if it did not come from an import."""
+    return next((path for path, m in _files.items() if m.__name__ == cls.__module__), None)
 
 
 def load_file(path: Path) -> ModuleType:

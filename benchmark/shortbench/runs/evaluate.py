@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from shortbench.methods.method import Method
+from shortbench.runs.execution import Execution
 from shortbench.runs.experiment import plan_experiment
-from shortbench.runs.job import Job
-from shortbench.runs.result import Result, summarise
-from shortbench.runs.workers import run_jobs
+from shortbench.runs.result import Result
 from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
-from shortbench.support.errors import UsageError
 
 
 def evaluate(
@@ -32,7 +30,7 @@ def evaluate(
 
     Args:
         method: An instance, a registered name or the path of a Python file.
-        dataset: `name` or `name@version`.
+        dataset: `name`, `name@version`, or an export: its folder, or `hf://owner/name`.
         settings: As `--set` takes them: `{"dataset.backgrounds_per_class": 16}`.
         data_seeds: How many datasets to build.
         train_seeds: How many runs on each.
@@ -44,15 +42,9 @@ def evaluate(
         force: Train even what the store has.
         save_models: Keep the members' weights beside the record.
     """
-    for name, count in {"data_seeds": data_seeds, "train_seeds": train_seeds, "jobs": jobs}.items():
-        if count is not None and not (isinstance(count, int) and count >= 1):
-            raise UsageError(f"{name} is a count, 1 or more, not {count!r}.")
-    experiment = plan_experiment(
-        method, dataset, settings or {}, select=select, device=device, sources=sources
+    execution = Execution(Path(out).expanduser(), data_seeds, train_seeds, jobs, force, save_models)
+    return execution.run(
+        plan_experiment(
+            method, dataset, settings or {}, select=select, device=device, sources=sources
+        )
     )
-    todo = [
-        Job(experiment, data_seed, train_seed, Path(out).expanduser(), force, save_models)
-        for data_seed in range(data_seeds)
-        for train_seed in range(train_seeds)
-    ]
-    return summarise(experiment.spec, run_jobs(todo, jobs))

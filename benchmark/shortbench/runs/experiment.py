@@ -9,7 +9,7 @@ from typing import Any, get_args
 import torch
 from pydantic_core import PydanticSerializationError
 
-from shortbench.datasets.dataset import Dataset, parameters_of
+from shortbench.datasets.dataset import Dataset, info_of
 from shortbench.datasets.registry import Definition, find_dataset
 from shortbench.methods.access import check_available
 from shortbench.methods.code import code_digest
@@ -17,11 +17,11 @@ from shortbench.methods.method import Method, declared_uses
 from shortbench.methods.registry import make_method, name_of
 from shortbench.models.architectures import check_model_name
 from shortbench.runs.environment import choose_device, suite_code
-from shortbench.schemas.base import Use, split_settings
+from shortbench.schemas.base import Use
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import DatasetInfo, MethodInfo, Select, Setup
+from shortbench.schemas.run import MethodInfo, Select, Setup
+from shortbench.schemas.settings import split_settings
 from shortbench.schemas.spec import DatasetSpec, Parameters
-from shortbench.sources.loading import load_sources
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError, unknown
 
@@ -44,18 +44,19 @@ class Experiment:
         return self.definition.spec
 
     def dataset(self, seed: int) -> Dataset:
-        images = load_sources(self.spec.sources, self.sources)
-        return Dataset(self.definition, self.parameters, seed, images)
+        return self.definition.build(self.parameters, seed, self.sources)
+
+    def settings(self) -> dict[str, Any]:
+        """Every hyperparameter, and what the recipe has changed, as `--set` names them."""
+        chosen = {f"method.{k}": v for k, v in self.method_info.hyperparameters.items()}
+        return chosen | {
+            f"recipe.{k}": v for k, v in self.recipe.changes_from(self.spec.recipe).items()
+        }
 
     def setup(self, dataset: Dataset, train_seed: int) -> Setup:
         """That of the training run. Member selection comes after it."""
         return Setup(
-            dataset=DatasetInfo(
-                name=self.spec.name,
-                version=self.spec.version,
-                parameters=self.parameters.model_dump(mode="json"),
-                canonical=dataset.canonical,
-            ),
+            dataset=info_of(dataset),
             spec=hashlib.sha256(self.spec.model_dump_json().encode()).hexdigest(),
             fingerprint=dataset.fingerprint,
             method=self.method_info,
@@ -77,21 +78,23 @@ def plan_experiment(
     select: str | None,
     device: str,
     sources: str | Path | None,
+    defaults: Mapping[str, Any] | None = None,
 ) -> Experiment:
-    sections = split_settings(settings)
+    """`settings` override the method's variant, which overrides `defaults`."""
+    sections, fallback = split_settings(settings), split_settings(defaults or {})
     definition = find_dataset(dataset)
     spec = definition.spec
-    instance = make_method(method, sections["method"])
+    instance = make_method(method, sections["method"], fallback["method"])
     uses = declared_uses(instance)
     check_available(spec, uses, f"The method {name_of(type(instance))}")
-    recipe = spec.recipe.replace(**sections["recipe"])
+    recipe = spec.recipe.replace(**fallback["recipe"] | sections["recipe"])
     check_model_name(recipe.model)
     return Experiment(
         method=instance,
         method_info=_describe(instance),
         uses=uses,
         definition=definition,
-        parameters=parameters_of(spec, sections["dataset"]),
+        parameters=definition.parameters(sections["dataset"]),
         recipe=recipe,
         select=_selection(select, spec),
         device=choose_device(device),
@@ -123,4 +126,5 @@ def _describe(method: Method) -> MethodInfo:
             f"The source of {name} cannot be read, or has changed since it was imported, so it "
             "always trains anew. Define it at the top level of a file to reuse stored runs."
         )
-    return MethodInfo(name=name, hyperparameters=hyperparameters, code=code)
+    changed = list(method.model_dump(exclude_defaults=True))
+    return MethodInfo(name=name, hyperparameters=hyperparameters, changed=changed, code=code)

@@ -27,11 +27,15 @@ from shortbench.methods.task import Task
 from shortbench.runs.environment import describe
 from shortbench.schemas.run import FailureRecord, RunRecord, Setup
 from shortbench.schemas.spec import DatasetSpec, Metric
-from shortbench.scoring.ensembles import Ensemble, score_smaller
+from shortbench.scoring.ensembles import Ensemble, score_ensemble
 from shortbench.scoring.metrics import Predictions, score, score_members
 from shortbench.scoring.selection import score_best_members
 from shortbench.support.console import progress
 from shortbench.support.errors import ShortbenchError
+
+
+class DivergedError(ShortbenchError):
+    """Every member's loss stopped being finite."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class Fit:
             self._journal.divergences
         )
         if diverged.all():
-            raise ShortbenchError(
+            raise DivergedError(
                 "The loss stopped being finite in every member: "
                 f"{'; '.join(map(str, self._journal.divergences[:8]))}. "
                 "Lower the learning rate (--set recipe.learning_rate=...) or the penalty's weight."
@@ -106,9 +110,7 @@ class Fit:
             members=ensemble.size,
             parameters=_count_parameters(predictor),
             dead_members=np.flatnonzero(constant & ~diverged).tolist(),
-            metrics=score(metrics, truth, predictions)
-            | score_smaller(metrics, truth, ensemble)
-            | score_best_members("oracle", spec, truth, predictions),
+            metrics=score_ensemble(spec, metrics, truth, ensemble),
             member_metrics=score_members(metrics, truth, predictions),
         )
         maps = gradient_maps(predictor, self._dataset.split("val").to(self._device))

@@ -45,6 +45,11 @@ class Outcome:
     """Whether it was there already."""
 
 
+def is_stored(job: Job) -> bool:
+    setup = job.experiment.setup(job.experiment.dataset(job.data_seed), job.train_seed)
+    return Slot.of(job.store, setup).load() is not None
+
+
 def obtain(job: Job) -> Outcome:
     dataset = job.experiment.dataset(job.data_seed)
     setup = job.experiment.setup(dataset, job.train_seed)

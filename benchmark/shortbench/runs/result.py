@@ -12,7 +12,7 @@ from shortbench.schemas.base import Record, Use
 from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.run import FORMAT_VERSION, DatasetInfo, Divergence, MethodInfo, Select
 from shortbench.schemas.spec import DatasetSpec
-from shortbench.scoring.intervals import Estimate, estimate
+from shortbench.scoring.intervals import Estimate, Seeds, estimate
 
 
 class RunSummary(Record):
@@ -57,6 +57,10 @@ class Result(Record):
         return "\n".join([*_heading(self), "", _table(self), "", *_remarks(self)]).rstrip()
 
 
+def by_seeds(runs: Sequence[RunSummary], metric: str) -> dict[Seeds, float]:
+    return {(run.data_seed, run.train_seed): run.metrics[metric] for run in runs}
+
+
 def summarise(spec: DatasetSpec, outcomes: Sequence[Outcome]) -> Result:
     setup = outcomes[0].record.setup
     runs = [RunSummary.of(outcome) for outcome in outcomes]
@@ -68,27 +72,32 @@ def summarise(spec: DatasetSpec, outcomes: Sequence[Outcome]) -> Result:
         select=setup.select,
         recipe=setup.recipe,
         runs=runs,
-        summary={
-            name: estimate({(run.data_seed, run.train_seed): run.metrics[name] for run in runs})
-            for name in names
-        },
+        summary={name: estimate(by_seeds(runs, name)) for name in names},
         spec=spec,
     )
 
 
-def _heading(result: Result) -> list[str]:
+def seeds_line(result: Result) -> str:
     data, train = (len({getattr(r, k) for r in result.runs}) for k in ("data_seed", "train_seed"))
-    method = _with_values(result.method.name, result.method.hyperparameters)
-    lines = [
-        f"Method:  {method}",
-        f"Dataset: {_with_values(result.dataset.id, result.dataset.parameters)}",
-    ]
-    if changes := result.recipe.changes_from(result.spec.recipe):
-        lines.append(f"Recipe:  {_with_values('changed', changes)}")
-    lines.append(f"Uses:    {', '.join(result.uses) or 'no side information'}")
     over = "data" if data > 1 else "training"
     spread = f"mean ± 95% interval over {over} seeds" if len(result.runs) > 1 else "no interval"
-    return [*lines, f"Seeds:   {data} data × {train} training; in percent, {spread}"]
+    return f"Seeds:   {data} data × {train} training; in percent, {spread}"
+
+
+def problem_lines(result: Result) -> list[str]:
+    lines = [f"Dataset: {_with_values(result.dataset.id, result.dataset.parameters)}"]
+    if changes := result.recipe.changes_from(result.spec.recipe):
+        lines.append(f"Recipe:  {_with_values('changed', changes)}")
+    return lines
+
+
+def _heading(result: Result) -> list[str]:
+    return [
+        f"Method:  {_with_values(result.method.name, result.method.hyperparameters)}",
+        *problem_lines(result),
+        f"Uses:    {', '.join(result.uses) or 'no side information'}",
+        seeds_line(result),
+    ]
 
 
 def _with_values(name: str, values: dict[str, Any]) -> str:

@@ -1,7 +1,6 @@
 """Finished runs on disk: `<store>/<dataset>/<method>/<key>/`."""
 
 import hashlib
-import io
 import json
 import uuid
 from collections.abc import Iterator, Mapping
@@ -9,11 +8,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from pydantic import ValidationError
 
 from shortbench.schemas.run import FailureRecord, RunRecord, Setup
 from shortbench.scoring.metrics import Predictions
+from shortbench.support.arrays import pack_integers, unpack_integers
 from shortbench.support.console import warn
 from shortbench.support.files import acquire_lock, slug, write_atomically, writing_to
 
@@ -31,6 +30,14 @@ def key_of(setup: Setup) -> str:
     return hashlib.sha256((text + salt).encode()).hexdigest()[:20]
 
 
+def method_folder(store: Path, dataset_id: str, method: str) -> Path:
+    return store / slug(dataset_id) / slug(method)
+
+
+def is_run_folder(path: Path) -> bool:
+    return path.name == RECORD or (path / RECORD).is_file() or (path / FAILURE).is_file()
+
+
 @dataclass(frozen=True)
 class Slot:
     """The folder of one run."""
@@ -39,7 +46,7 @@ class Slot:
 
     @classmethod
     def of(cls, store: Path, setup: Setup) -> "Slot":
-        return cls(store / slug(setup.dataset.id) / slug(setup.method.name) / key_of(setup))
+        return cls(method_folder(store, setup.dataset.id, setup.method.name) / key_of(setup))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -85,19 +92,16 @@ class Slot:
 def pack_predictions(predictions: Predictions) -> bytes:
     arrays = {f"{split}/labels": labels for split, labels in predictions.labels.items()}
     arrays |= {f"{split}/member_labels": m for split, m in predictions.member_labels.items()}
-    small = {name: array.astype(np.min_scalar_type(array.max())) for name, array in arrays.items()}
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, allow_pickle=False, **small)
-    return buffer.getvalue()
+    return pack_integers(arrays)
 
 
 def unpack_predictions(content: bytes) -> Predictions:
-    with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-        splits = dict.fromkeys(name.rpartition("/")[0] for name in arrays.files)
-        return Predictions(
-            {split: arrays[f"{split}/labels"].astype(np.int64) for split in splits},
-            {split: arrays[f"{split}/member_labels"].astype(np.int64) for split in splits},
-        )
+    arrays = unpack_integers(content)
+    splits = dict.fromkeys(name.rpartition("/")[0] for name in arrays)
+    return Predictions(
+        {split: arrays[f"{split}/labels"] for split in splits},
+        {split: arrays[f"{split}/member_labels"] for split in splits},
+    )
 
 
 def _sha(content: bytes) -> str:

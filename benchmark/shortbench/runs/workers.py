@@ -8,52 +8,71 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 import torch
 
-from shortbench.methods.registry import load_file, loaded_files
+from shortbench.methods.registry import file_of, load_file
+from shortbench.runs.fit import DivergedError
 from shortbench.runs.job import Job, Outcome, obtain
 from shortbench.support import console
-from shortbench.support.errors import UsageError
+from shortbench.support.errors import ShortbenchError, UsageError
+
+Answer = Outcome | DivergedError
 
 
-def run_jobs(jobs: Sequence[Job], workers: int | None) -> list[Outcome]:
+def run_jobs(jobs: Sequence[Job], workers: int | None) -> list[Answer]:
     """The outcomes, in the order of `jobs`. Says how long the rest will take as they finish."""
-    outcomes: dict[int, Outcome] = {}
+    outcomes: dict[int, Answer] = {}
     start, trained = time.monotonic(), 0
     for number, outcome in _here(jobs) if workers is None else _in_workers(jobs, workers):
         outcomes[number] = outcome
-        trained += not outcome.stored
-        if not outcome.stored and (left := len(jobs) - len(outcomes)):
+        if isinstance(outcome, Outcome) and outcome.stored:
+            continue
+        trained += 1
+        if left := len(jobs) - len(outcomes):
             seconds = (time.monotonic() - start) * left / max(trained, workers or 1)
             done = f"{len(outcomes)} of {len(jobs)} runs done"
             console.note(f"{done}, about {console.duration(seconds)} left")
     return [outcomes[number] for number in range(len(jobs))]
 
 
-def _here(jobs: Sequence[Job]) -> Iterator[tuple[int, Outcome]]:
+def _answer(job: Job) -> Answer:
+    try:
+        return obtain(job)
+    except DivergedError as error:
+        return DivergedError(f"{job}: {error}")
+
+
+def _here(jobs: Sequence[Job]) -> Iterator[tuple[int, Answer]]:
     for number, job in enumerate(jobs):
-        yield number, obtain(job)
+        yield number, _answer(job)
 
 
-def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Outcome]]:
+def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Answer]]:
     if any(job.experiment.method_info.code is None for job in jobs):
         raise UsageError("Worker processes need a method that is defined in a file. Drop `jobs`.")
+    files = {file for job in jobs if (file := file_of(type(job.experiment.method)))}
     context = multiprocessing.get_context("spawn")
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(workers, context, _start_worker, (loaded_files(),)) as pool:
+    with ProcessPoolExecutor(workers, context, _start_worker, (files,)) as pool:
         try:
-            futures = {pool.submit(obtain, job): number for number, job in enumerate(jobs)}
+            futures = {pool.submit(_answer, job): number for number, job in enumerate(jobs)}
             for future in as_completed(futures):
                 yield futures[future], future.result()
+        except BrokenProcessPool as error:
+            raise ShortbenchError(
+                "A worker process died: for lack of memory (use fewer jobs), or because a script "
+                'calls sb.evaluate outside `if __name__ == "__main__":`. Finished runs are stored.'
+            ) from error
         except BaseException:
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()
             raise
 
 
-def _start_worker(method_files: Sequence[Path]) -> None:
+def _start_worker(method_files: set[Path]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Sums round differently on different numbers of threads: one each, whatever the machine.

@@ -1,13 +1,11 @@
-"""The base of every record, and the turning of validation failures into short messages."""
+"""The base of every record, and the reading of one from a file."""
 
-import json
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from typing import Any, Literal, TypeVar
+from pathlib import Path
+from typing import Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
-from shortbench.support.errors import UsageError, unknown
+from shortbench.support.errors import UsageError
 
 Use = Literal["groups", "ood_validation", "unlabeled_ood"]
 """Side information beyond the labelled training and in-distribution validation data."""
@@ -28,66 +26,19 @@ class Record(BaseModel):
 R = TypeVar("R", bound=BaseModel)
 
 
-class Typed(str):
-    """A value as it was typed on the command line. What it means depends on its field."""
-
-
-def parse_settings(texts: Iterable[str]) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for text in texts:
-        key, equals, value = (part.strip() for part in text.partition("="))
-        if not (key and equals):
-            raise UsageError(f"Expected KEY=VALUE, not {text!r}.")
-        settings[key] = Typed(value)
-    return settings
-
-
-def split_settings(
-    settings: Mapping[str, Any], sections: tuple[str, ...] = ("method", "dataset", "recipe")
-) -> dict[str, dict[str, Any]]:
-    """{"method.members": 8} as {"method": {"members": 8}, "dataset": {}, "recipe": {}}."""
-    split: dict[str, dict[str, Any]] = {section: {} for section in sections}
-    for key, value in settings.items():
-        section, dot, field = key.partition(".")
-        if not dot:
-            options = " or ".join(f"{section}.{key}" for section in sections)
-            raise UsageError(f"The setting {key!r} needs its section: {options}.")
-        if section not in split:
-            raise unknown("section of settings", section, sections)
-        split[section][field] = value
-    return split
-
-
-def validated(cls: type[R], values: Mapping[str, Any], section: str) -> R:
-    """`cls(**values)` for values that a user typed as `<section>.<field>=...`."""
-    for key in values.keys() - cls.model_fields.keys():
-        raise unknown("setting", f"{section}.{key}", (f"{section}.{f}" for f in cls.model_fields))
+def read_record(cls: type[R], path: Path) -> R:
     try:
-        return cls.model_validate({k: _interpret(cls, k, v) for k, v in values.items()})
+        return cls.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except ValidationError as error:
-        raise UsageError(" ".join(_explain(e, section) for e in error.errors())) from None
-
-
-def _interpret(cls: type[BaseModel], key: str, value: Any) -> Any:
-    """Typed text as the JSON value it spells, or as itself where the field wants that."""
-    if not isinstance(value, Typed):
-        return value
-    readings: list[Any] = [str(value)]
-    with suppress(ValueError):
-        readings.insert(0, json.loads("null" if value.lower() == "none" else value))
-    field = TypeAdapter[Any](cls.model_fields[key].annotation or Any)
-    for reading in readings:
-        with suppress(ValidationError):
-            field.validate_python(reading)
-            return reading
-    return readings[0]
-
-
-def _explain(problem: Mapping[str, Any], section: str) -> str:
-    message = problem["msg"].removeprefix("Value error, ")
-    if not problem["loc"]:
-        return f"Bad {section} settings: {message}."
-    key = f"{section}.{problem['loc'][0]}"
-    if problem["type"] == "missing":
-        return f"{key} has no default: give it with --set {key}=VALUE."
-    return f"Bad value {problem['input']!r} for {key}: {message}."
+        problems = {".".join(map(str, e["loc"])): e for e in error.errors()}
+    if version := problems.get("format_version"):
+        raise UsageError(
+            f"{path} has format version {version['input']!r}, which this release does not know. "
+            "Upgrade shortbench."
+        )
+    place, problem = next(iter(problems.items()))
+    if problem["type"] == "json_invalid":
+        raise UsageError(f"{path} is cut short or damaged. {problem['msg']}.")
+    raise UsageError(f"{path} does not fit its schema at {place or 'the top'}: {problem['msg']}.")

@@ -4,7 +4,8 @@ from typing import Any, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from shortbench.schemas.base import Record, validated
+from shortbench.schemas.base import Record
+from shortbench.schemas.settings import validated
 
 Loss = Literal["mse", "cross_entropy"]
 

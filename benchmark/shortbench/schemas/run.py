@@ -26,8 +26,13 @@ class DatasetInfo(Record):
 class MethodInfo(Record):
     name: str
     hyperparameters: dict[str, Any]
+    changed: list[str]
+    """The hyperparameters that differ from their defaults."""
     code: str | None
     """A digest of its source and of the local modules it imports; None if that cannot be read."""
+
+    def variant(self) -> dict[str, Any]:
+        return {name: self.hyperparameters.get(name) for name in self.changed}
 
 
 class Setup(Record):
@@ -70,6 +75,9 @@ class Environment(Record):
     hardware: str
     threads: int
     versions: dict[str, str]
+
+    def __str__(self) -> str:
+        return f"{self.hardware}, {self.threads} thread{'s' * (self.threads > 1)}"
 
 
 class Attempt(Record):

@@ -1,6 +1,6 @@
 """What a dataset declares about itself."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, SerializeAsAny, model_validator
 
@@ -42,6 +42,8 @@ class Metric(Record):
     of_members: bool = False
     """Score each member and take the mean, instead of scoring the averaged predictor."""
     higher_is_better: bool = True
+    headline: bool = True
+    """Whether a test metric has a column in leaderboards and tables."""
 
 
 class Selection(Record):
@@ -66,16 +68,20 @@ class DatasetSpec(Record):
     parameters: SerializeAsAny[Parameters] = Parameters()
     """The protocol's values."""
     classes: tuple[str, ...] = Field(min_length=2)
-    splits: dict[str, Role]
+    splits: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], Role]
     groups: tuple[str, ...] = ()
     """Names for the values of the metadata column `group`, if the dataset has one."""
     metrics: tuple[Metric, ...]
     ranking_metric: str
+    id_metric: str | None = None
+    """The in-distribution accuracy that a leaderboard plots the ranking metric against."""
     selections: tuple[Selection, ...] = ()
     recipe: Recipe
     data_seeds: PositiveInt
     train_seeds: PositiveInt
     """A full result has `data_seeds` × `train_seeds` runs."""
+    fingerprints: tuple[str, ...] = ()
+    """How the fingerprint of each data seed starts, at the protocol's parameters."""
 
     @property
     def id(self) -> str:
@@ -86,6 +92,11 @@ class DatasetSpec(Record):
 
     def metrics_for(self, *roles: Role) -> list[Metric]:
         return [m for m in self.metrics if all(self.splits[s] in roles for s in m.splits)]
+
+    def headline_metrics(self) -> list[Metric]:
+        """The ranking metric first."""
+        others = (m for m in self.metrics_for("test") if m.headline and not m.of_members)
+        return list(dict.fromkeys([self.metric(self.ranking_metric), *others]))
 
     def metric(self, name: str) -> Metric:
         return next(metric for metric in self.metrics if metric.name == name)
@@ -100,6 +111,7 @@ class DatasetSpec(Record):
         if len({metric.name for metric in self.metrics}) < len(self.metrics):
             raise ValueError("two metrics share a name")
         wanted: list[tuple[str, Role]] = [(self.ranking_metric, "test")]
+        wanted += [(self.id_metric, "test")] if self.id_metric else []
         for selection in self.selections:
             wanted += [(selection.validation_metric, "ood_val"), (selection.test_metric, "test")]
         for name, role in wanted:

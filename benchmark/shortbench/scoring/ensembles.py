@@ -1,4 +1,4 @@
-"""Ensembles smaller than the one that was trained: its first members, and random subsets."""
+"""Scoring an ensemble: whole, by its first members, and by random subsets of them."""
 
 import itertools
 import math
@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from shortbench.schemas.spec import Metric
+from shortbench.schemas.spec import DatasetSpec, Metric
 from shortbench.scoring.metrics import Predictions, Truth, score
+from shortbench.scoring.selection import score_best_members
 
 Probabilities = Mapping[str, NDArray[np.float32]]
 """By split: [M, N, classes]."""
@@ -29,6 +30,18 @@ class Ensemble:
             {split: p[rows].mean(0).argmax(-1) for split, p in self._probabilities.items()},
             {split: labels[rows] for split, labels in self._member_labels.items()},
         )
+
+
+def score_ensemble(
+    spec: DatasetSpec, metrics: Sequence[Metric], truth: Truth, ensemble: Ensemble
+) -> dict[str, float]:
+    """Every score that needs no side information."""
+    predictions = ensemble.predictions()
+    return (
+        score(metrics, truth, predictions)
+        | score_smaller(metrics, truth, ensemble)
+        | score_best_members("oracle", spec, truth, predictions)
+    )
 
 
 def score_smaller(metrics: Sequence[Metric], truth: Truth, ensemble: Ensemble) -> dict[str, float]:

@@ -21,9 +21,22 @@ class Estimate(Record):
     high: float | None
 
     def __str__(self) -> str:
-        """In percent."""
+        return self._in_percent("")
+
+    def signed(self) -> str:
+        return self._in_percent("+")
+
+    def _in_percent(self, sign: str) -> str:
         spread = "" if self.high is None else f" ± {100 * (self.high - self.mean):.1f}"
-        return f"{100 * self.mean:.1f}{spread}"
+        return f"{100 * self.mean:{sign}z.1f}{spread}"
+
+    def in_percent(self) -> tuple[float, float]:
+        """The mean and half the interval's width, rounded to what a plot can show."""
+        half = 0.0 if self.high is None else self.high - self.mean
+        return round(100 * self.mean, 3), round(100 * float(half), 3)
+
+    def clear_of_zero(self) -> bool:
+        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
 
 
 def estimate(values: Mapping[Seeds, float]) -> Estimate:
@@ -41,3 +54,8 @@ def estimate(values: Mapping[Seeds, float]) -> Estimate:
 
     half = stdtrit(len(units) - 1, 0.975) * statistics.stdev(units) / math.sqrt(len(units))
     return Estimate(mean=mean, low=mean - half, high=mean + half)
+
+
+def paired_difference(first: Mapping[Seeds, float], second: Mapping[Seeds, float]) -> Estimate:
+    """First less second, on the seeds that both have."""
+    return estimate({seeds: first[seeds] - second[seeds] for seeds in first if seeds in second})

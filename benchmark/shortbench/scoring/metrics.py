@@ -43,6 +43,17 @@ def score(metrics: Iterable[Metric], truth: Truth, predictions: Predictions) -> 
     }
 
 
+def score_labels(
+    metrics: Iterable[Metric], truth: Truth, labels: Mapping[str, Integers]
+) -> dict[str, float]:
+    """Those of the metrics that one predictor's labels on these splits decide."""
+    return {
+        metric.name: float(measure(metric, truth, labels))
+        for metric in metrics
+        if not metric.of_members and labels.keys() >= set(metric.splits)
+    }
+
+
 def score_members(
     metrics: Iterable[Metric], truth: Truth, predictions: Predictions
 ) -> dict[str, list[float]]:

@@ -3,17 +3,17 @@
 from typing import Literal
 
 from shortbench.schemas.spec import DatasetSpec
-from shortbench.scoring.metrics import Predictions, Truth, measure
+from shortbench.scoring.metrics import Predictions, Truth, measure, score_labels
 from shortbench.sources.images import Integers
 
 Rule = Literal["selected", "oracle"]
 """The best member on shifted validation data, or on the test data itself (only a bound)."""
 
 
-def score_best_members(
+def best_member_labels(
     rule: Rule, spec: DatasetSpec, truth: Truth, predictions: Predictions
-) -> dict[str, float]:
-    """`<rule>_<metric>` for each metric whose splits have a chosen member. Ties go to the first."""
+) -> dict[str, Integers]:
+    """For each split that has a chosen member, that member's labels. Ties go to the first."""
     labels: dict[str, Integers] = {}
     for selection in spec.selections:
         judge = spec.metric(
@@ -21,10 +21,14 @@ def score_best_members(
         )
         scores = measure(judge, truth, predictions.member_labels)
         best = scores.argmax() if judge.higher_is_better else scores.argmin()
-        labels |= {split: predictions.member_labels[split][best] for split in selection.splits}
+        for split in predictions.member_labels.keys() & set(selection.splits):
+            labels[split] = predictions.member_labels[split][best]
+    return labels
+
+
+def score_best_members(
+    rule: Rule, spec: DatasetSpec, truth: Truth, predictions: Predictions
+) -> dict[str, float]:
     metrics = spec.metrics if rule == "selected" else spec.metrics_for("test")
-    return {
-        f"{rule}_{metric.name}": float(measure(metric, truth, labels))
-        for metric in metrics
-        if not metric.of_members and labels.keys() >= set(metric.splits)
-    }
+    scores = score_labels(metrics, truth, best_member_labels(rule, spec, truth, predictions))
+    return {f"{rule}_{name}": value for name, value in scores.items()}

@@ -1,26 +1,31 @@
-"""Downloading one file of a collection from the Hugging Face Hub, at its pinned revision."""
+"""Downloading one file of a dataset repository from the Hugging Face Hub."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from shortbench.sources.catalog import Collection
-from shortbench.support.console import note
+from shortbench.sources.cache import cache_folder
+from shortbench.support.console import note, warn
 from shortbench.support.errors import ShortbenchError
 
-_OR_LOCAL = "or give local copies with --sources DIR"
+
+def is_repo_name(name: str) -> bool:
+    return re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) is not None
 
 
-def download(collection: Collection, split: str, folder: Path, *, again: bool = False) -> Path:
-    """The split's Parquet file: the one in `folder`, unless there is none or `again` is set.
+def download(repo: str, file: str, revision: str, *, advice: str, again: bool = False) -> Path:
+    """The file in the cache, fetched if it is not there, if `revision` is a branch that may have
+    moved, or `again`. A failure's message ends with `advice`.
 
     `load_dataset` would fetch every split, and serve another revision when the Hub is away.
     """
     import huggingface_hub as hub
 
-    repo, file, revision = collection.repo, collection.hub_file(split), collection.revision
+    folder = cache_folder() / "hub"
     kept = hub.try_to_load_from_cache(repo, file, folder, revision, repo_type="dataset")
-    if isinstance(kept, str) and not again:
-        return Path(kept)
+    usable = Path(kept) if isinstance(kept, str) and not again else None
+    if usable and re.fullmatch("[0-9a-f]{40}", revision):
+        return usable
 
     url = hub.hf_hub_url(repo, file, repo_type="dataset", revision=revision)
     folder.mkdir(parents=True, exist_ok=True)
@@ -28,7 +33,8 @@ def download(collection: Collection, split: str, folder: Path, *, again: bool = 
     try:
         # Asking first fails at once and with the true cause; the download would retry for long.
         size = hub.get_hf_file_metadata(url).size or 0
-        note(f"Downloading {repo}, {split} split ({size / 1e6:.1f} MB)")
+        if not usable:
+            note(f"Downloading {repo}, {file} ({size / 1e6:.1f} MB)")
         return Path(
             hub.hf_hub_download(
                 repo,
@@ -42,8 +48,11 @@ def download(collection: Collection, split: str, folder: Path, *, again: bool = 
     except Exception as error:  # the client raises its own, its HTTP library's and the system's
         if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError):
             raise  # the disk, not the network
-        cause = _explain(error, started=size is not None)
-        raise ShortbenchError(f"Cannot download {url}: {cause}, {_OR_LOCAL}.") from error
+        failure = f"Cannot download {url}: {_explain(error, started=size is not None)}{advice}"
+        if not usable:
+            raise ShortbenchError(failure) from error
+        warn(f"{failure} Using the copy from an earlier download, which may be out of date.")
+        return usable
 
 
 def _explain(error: BaseException, *, started: bool) -> str:
@@ -63,7 +72,7 @@ def _explain(error: BaseException, *, started: bool) -> str:
 
 def _explain_status(status: int) -> str:
     if status == 404:
-        return "the Hub has no such file at that revision (404). Check HF_ENDPOINT if you set it"
+        return "the Hub has no such file at that revision (404). Check the name, and HF_ENDPOINT"
     if status in (401, 403):
         return f"access was refused ({status}). Check HF_TOKEN and any proxy"
     return f"the Hub answered with status {status}. Try again later"

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from shortbench.schemas.spec import Source
@@ -14,7 +15,7 @@ from shortbench.sources.embedded import EMBEDDED
 from shortbench.sources.images import Images
 from shortbench.support.console import note, warn
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
-from shortbench.support.files import writing_to
+from shortbench.support.files import file_digest, writing_to
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def _load(source: Source, root: Path | None) -> Images:
         with writing_to(cache_folder(), "SHORTBENCH_CACHE"):
             return cached(_cache_name(source, [collection.revision]), lambda: _download(source))
     files = local.find(root, collection, source.split)
-    name = _cache_name(source, map(_file_digest, files))
+    name = _cache_name(source, map(file_digest, files))
     with writing_to(cache_folder(), "SHORTBENCH_CACHE"):
         return cached(name, lambda: _decode(source, files))
 
@@ -63,14 +64,6 @@ def _load(source: Source, root: Path | None) -> Images:
 def _cache_name(source: Source, origin: Iterable[str]) -> str:
     key = hashlib.sha256(f"{source.classes}{list(origin)}".encode()).hexdigest()
     return f"{source.collection}-{source.split}-{key[:16]}"
-
-
-def _file_digest(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def _decode(source: Source, files: list[Path]) -> Images:
@@ -83,16 +76,18 @@ def _decode(source: Source, files: list[Path]) -> Images:
 
 def _download(source: Source) -> Images:
     """The Hub's client keeps corrupt bytes of the right length, so a bad file is fetched twice."""
-    collection, folder = COLLECTIONS[source.collection], cache_folder() / "hub"
+    collection = COLLECTIONS[source.collection]
+    file = (collection.repo, collection.hub_file(source.split), collection.revision)
+    fetch = partial(hub.download, *file, advice=", or give local copies with --sources DIR.")
     try:
-        images = _decode(source, [hub.download(collection, source.split, folder)])
+        images = _decode(source, [fetch()])
         if _pinned(images, source):
             return images
         note(f"The download of {source} is not the pinned data. Fetching it again.")
     except formats.UnreadableError:
         note(f"The download of {source} is damaged. Fetching it again.")
     try:
-        return _decode(source, [hub.download(collection, source.split, folder, again=True)])
+        return _decode(source, [fetch(again=True)])
     except formats.UnreadableError as error:
         raise ShortbenchError(
             f"{source} arrived damaged twice, perhaps through a proxy or a mirror. {error} "

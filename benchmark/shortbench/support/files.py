@@ -1,6 +1,7 @@
 """Writing files so that a crash, a full disk or a second process loses nothing."""
 
 import errno
+import hashlib
 import os
 import re
 import uuid
@@ -20,6 +21,14 @@ _BAD_PLACE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIS
 def slug(text: str) -> str:
     """`text` as one harmless component of a path."""
     return re.sub(r"[^A-Za-z0-9_@-]+", "_", text)[:80] or "_"
+
+
+def file_digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 @contextmanager

@@ -50,6 +50,10 @@ class Registry(Generic[T]):
             raise unknown(self._kind, f"{name}@{version}", (f"{name}@{v}" for v in versions))
         return versions[max(versions) if version is None else version]
 
+    def package(self, name: str) -> str | None:
+        distributions = [entry.dist for entry in self._entries(name) if entry.dist]
+        return f"{distributions[0].name}=={distributions[0].version}" if distributions else None
+
     def _entries(self, name: str) -> list[EntryPoint]:
         return list(entry_points(group=self._group, name=name))
 

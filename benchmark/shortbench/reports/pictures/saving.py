@@ -1,6 +1,7 @@
 """Saving figures."""
 
 import io
+from collections.abc import Mapping
 from pathlib import Path
 
 from matplotlib.figure import Figure
@@ -20,8 +21,14 @@ def check_picture_path(path: Path) -> None:
         raise UsageError(f"A picture's name ends in .png or .pdf, and {path} does not.")
 
 
+def render_picture(figure: Figure, kind: str, metadata: Mapping[str, str] | None = None) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(
+        buffer, format=kind, dpi=110, metadata={**_METADATA[f".{kind}"], **(metadata or {})}
+    )
+    return buffer.getvalue()
+
+
 def save_picture(figure: Figure, path: Path) -> None:
-    suffix, buffer = path.suffix.lower(), io.BytesIO()
-    figure.savefig(buffer, format=suffix[1:], dpi=110, metadata=_METADATA[suffix])
     with writing_to(path, "--out"):
-        write_atomically(path, buffer.getvalue())
+        write_atomically(path, render_picture(figure, path.suffix[1:].lower()))

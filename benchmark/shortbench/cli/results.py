@@ -1,0 +1,163 @@
+"""Commands that publish results."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from shortbench.cli import options as o
+from shortbench.support.console import note
+from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
+from shortbench.support.errors import ShortbenchError, UsageError, unknown
+
+LEADERBOARDS = Path("leaderboards")
+
+Leaderboards = Annotated[
+    Path, Option("--leaderboards", metavar="DIR", help="The folder of submissions and pages.")
+]
+
+
+def table(
+    methods: Annotated[
+        list[str] | None, Argument(metavar="[METHOD]...", help="Only these of your own methods.")
+    ] = None,
+    dataset: o.DatasetOption = DEFAULT_DATASET,
+    settings: o.Settings = None,
+    style: Annotated[str, Option("--format", metavar="markdown|latex|csv")] = "markdown",
+    leaderboards: Leaderboards = LEADERBOARDS,
+    out: o.Store = DEFAULT_STORE,
+) -> None:
+    """Print a paper's table of your stored runs, beside the published results."""
+    from shortbench.datasets.registry import find_dataset
+    from shortbench.methods.registry import find_method, name_of
+    from shortbench.reports.paper_table import format_table, own_lines, published_lines
+    from shortbench.schemas.settings import dataset_settings
+
+    if style not in (styles := ("markdown", "latex", "csv")):
+        raise unknown("format", style, styles)
+    definition = find_dataset(dataset)
+    spec = definition.spec
+    parameters = definition.parameters(dataset_settings(settings)).model_dump(mode="json")
+    own = own_lines(spec, parameters, out)
+    if methods:
+        with redirect_stdout(sys.stderr):
+            wanted = {name_of(find_method(m)[0]) if m.endswith(".py") else m for m in methods}
+        names = [{line.name, line.name.partition(":")[0]} for line in own]
+        for name in wanted.difference(*names):
+            raise unknown(f"method with runs on {spec.id}", name, set().union(*names))
+        own = [line for line, known_as in zip(own, names, strict=True) if known_as & wanted]
+    elif not own:
+        note(f"{out} holds no runs on {spec.id} with these parameters.")
+    print(format_table(spec, [*own, *published_lines(spec, parameters, leaderboards, own)], style))
+
+
+def submit(
+    method: o.MethodOption,
+    dataset: o.DatasetOption = DEFAULT_DATASET,
+    settings: o.Settings = None,
+    select: o.Select = None,
+    tuned_on: Annotated[
+        str | None,
+        Option(
+            "--tuned-on",
+            metavar="DATA",
+            help="What you chose hyperparameters on by hand, defaults included: "
+            "nothing, validation, ood_validation or test.",
+        ),
+    ] = None,
+    authors: Annotated[str, Option("--authors", help="Shown beside the entry.")] = "",
+    url: Annotated[str | None, Option("--url", help="Of a paper or a repository.")] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Say the track, the eligibility and the missing seeds.")
+    ] = False,
+    data_seeds: o.FullDataSeeds = None,
+    train_seeds: o.FullTrainSeeds = None,
+    device: o.Device = "auto",
+    jobs: o.Jobs = None,
+    sources: o.Sources = None,
+    leaderboards: Leaderboards = LEADERBOARDS,
+    out: o.Store = DEFAULT_STORE,
+) -> None:
+    """Run or collect the seeds that a dataset asks for, and write a submission."""
+    from shortbench.reports.leaderboards.submitting import Draft, apply_tuning
+    from shortbench.runs.execution import Execution
+    from shortbench.runs.experiment import plan_experiment
+    from shortbench.schemas.settings import parse_settings, validated
+    from shortbench.schemas.submission import Credit
+
+    credit = validated(Credit, {"authors": authors, "url": url}, "submission")
+    chosen = parse_settings(settings or [])
+    with redirect_stdout(sys.stderr):
+        experiment, tuning = apply_tuning(
+            lambda defaults: plan_experiment(
+                method,
+                dataset,
+                chosen,
+                select=select,
+                device=device,
+                sources=sources,
+                defaults=defaults,
+            ),
+            out,
+            tuned_on,
+        )
+    draft = Draft(experiment, Execution(out, data_seeds, train_seeds, jobs), tuning, credit)
+    print(draft.describe(), flush=True)
+    if not dry_run:
+        with redirect_stdout(sys.stderr):
+            folder = draft.submit(leaderboards)
+        print(f"Wrote {folder}")
+        note(f"Next: shortbench verify {leaderboards} && shortbench leaderboard {leaderboards}")
+
+
+def verify(
+    folder: Annotated[
+        Path, Argument(metavar="[DIR]", help="The leaderboards, or one submission.")
+    ] = LEADERBOARDS,
+) -> None:
+    """Check submissions, and work out their scores again from their predictions."""
+    from shortbench.reports.leaderboards.entries import submission_folders
+    from shortbench.reports.leaderboards.verifying import Verifier
+
+    _check_folder(folder)
+    root, folders = folder, submission_folders(folder)
+    if [parent.name for parent in folder.resolve().parents][1:2] == ["submissions"]:
+        root, folders = folder.resolve().parents[2], [folder.resolve()]
+    if not folders:
+        raise UsageError(f"There are no submissions in {folder / 'submissions'}.")
+    verifier, failed = Verifier(root), 0
+    for submission in folders:
+        if faults := verifier.faults(submission):
+            more = [f"… and {len(faults) - 10} more."] if len(faults) > 10 else []
+            print("\n  ".join([f"FAILED {submission}", *faults[:10], *more]), flush=True)
+            failed += 1
+    if failed:
+        raise ShortbenchError(f"{failed} of {len(folders)} submissions failed.")
+    print(f"Verified {len(folders)} submission{'s' * (len(folders) > 1)}.")
+
+
+def leaderboard(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="The leaderboards.")] = LEADERBOARDS,
+    check: Annotated[
+        bool, Option("--check", help="Write nothing; fail if a page is stale.")
+    ] = False,
+) -> None:
+    """Write the leaderboard's pages from its submissions."""
+    from shortbench.reports.leaderboards.publishing import pending_updates
+
+    _check_folder(folder)
+    updates = pending_updates(folder)
+    if check and updates:
+        stale = ", ".join(str(update.path) for update in updates)
+        raise ShortbenchError(f"Stale: {stale}. Run `shortbench leaderboard {folder}`.")
+    for update in updates:
+        update.apply()
+        print(f"{'Removed' if update.content is None else 'Wrote'} {update.path}")
+    print(f"{folder} is up to date.")
+
+
+def _check_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        raise UsageError(f"There is no folder {folder}. `shortbench submit` makes one.")

@@ -1,0 +1,1 @@
+"""For those who train elsewhere: datasets out, predictions in."""

@@ -1,0 +1,119 @@
+"""Writing a built dataset as a Hub repository: Parquet files, a card and a manifest."""
+
+import io
+import shutil
+import uuid
+from pathlib import Path
+
+import datasets
+import pyarrow
+import pyarrow.parquet
+from huggingface_hub import DatasetCardData
+from PIL import Image
+from torch import Tensor
+
+from shortbench.datasets.dataset import Dataset, truth_of
+from shortbench.reports.exchange.prediction_files import example_id
+from shortbench.reports.markup import markdown_table, markdown_text
+from shortbench.schemas.export import MANIFEST, FixedParameters, Manifest, split_file
+from shortbench.support.console import progress
+from shortbench.support.errors import UsageError
+from shortbench.support.files import writing_to
+
+
+def check_destination(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise UsageError(f"{folder} exists and is not an empty folder. Choose a new one.")
+
+
+def export(dataset: Dataset, folder: Path) -> None:
+    """The folder appears whole or not at all."""
+    manifest = Manifest(
+        spec=dataset.spec,
+        parameters=FixedParameters(**dataset.parameters.model_dump(mode="json")),
+        data_seed=dataset.seed,
+        canonical=dataset.canonical,
+        fingerprint=dataset.fingerprint,
+    )
+    partial = folder.resolve().with_name(f".export-{uuid.uuid4().hex}.partial")
+    try:
+        with writing_to(folder, "DIR"):
+            (partial / "data").mkdir(parents=True)
+            _write_splits(dataset, partial)
+            (partial / "README.md").write_text(_card(dataset), encoding="utf-8")
+            (partial / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+            folder.mkdir(exist_ok=True)
+            for item in sorted(partial.iterdir(), key=lambda item: item.name == MANIFEST):
+                item.rename(folder / item.name)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def _write_splits(dataset: Dataset, folder: Path) -> None:
+    truth = truth_of(dataset)
+    with progress("Exporting", sum(len(dataset.split(name)) for name in truth)) as advance:
+        for name, columns in truth.items():
+            features = {"id": datasets.Value("string"), "image": datasets.Image()}
+            features |= {column: datasets.Value("int64") for column in columns}
+            features["label"] = datasets.ClassLabel(names=list(dataset.spec.classes))
+            images = []
+            for image in dataset.split(name).images:
+                images.append({"bytes": _png(image), "path": None})
+                advance(1)
+            ids = [example_id(name, row) for row in range(len(images))]
+            schema = datasets.Features(features).arrow_schema
+            table = pyarrow.table({"id": ids, "image": images, **columns}, schema=schema)
+            pyarrow.parquet.write_table(table, folder / split_file(name), row_group_size=5000)
+
+
+def _png(image: Tensor) -> bytes:
+    buffer = io.BytesIO()
+    Image.fromarray(image.permute(1, 2, 0).squeeze(-1).numpy()).save(buffer, "PNG")
+    return buffer.getvalue()
+
+
+def _card(dataset: Dataset) -> str:
+    spec = dataset.spec
+    files = [{"split": name, "path": split_file(name)} for name in spec.splits]
+    header = DatasetCardData(
+        pretty_name=f"{spec.id}, data seed {dataset.seed}",
+        task_categories=["image-classification"],
+        tags=["shortbench"],
+        configs=[{"config_name": "default", "data_files": files}],
+    )
+    splits = [[name, role, f"{len(dataset.split(name)):,}"] for name, role in spec.splits.items()]
+    settings = "".join(
+        f" --set dataset.{k}={v}" for k, v in dataset.parameters if v != getattr(spec.parameters, k)
+    )
+    sources = ", ".join(sorted({source.collection for source in spec.sources.values()}))
+    return f"""---
+{header.to_yaml()}
+---
+
+# {spec.id}, data seed {dataset.seed}
+
+{markdown_text(spec.description)}. Built by shortbench\
+{"" if dataset.canonical else " from images that are **not the pinned ones**"}, with the \
+fingerprint `{dataset.fingerprint}`.
+
+{markdown_table(["Split", "Role", "Rows"], splits)}
+
+Columns other than `id`, `image` and `label`, and the splits with the role `ood_val`, are side
+information: say so if your method uses them. Divide pixels by 255.
+
+## Scoring
+
+Save a CSV with the columns `id` and `prediction` for every row of the test splits, or an NPY
+array of their labels or probabilities in the order {", ".join(spec.splits_for("test"))}. Then:
+
+```sh
+shortbench score predictions.csv --dataset {spec.id} --data-seed {dataset.seed}{settings}
+```
+
+This folder, or its Hub repository as `hf://owner/name`, also works as `--dataset`.
+
+## Credit
+
+{f"The images derive from {sources}, whose terms of use apply. " if sources else ""}\
+{markdown_text(spec.citation)}
+"""

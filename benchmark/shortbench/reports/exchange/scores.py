@@ -1,0 +1,45 @@
+"""Scoring predictions that were made elsewhere."""
+
+from typing import Literal
+
+from tabulate import tabulate
+
+from shortbench.datasets.dataset import Dataset, info_of, truth_of
+from shortbench.schemas.base import Record
+from shortbench.schemas.run import DatasetInfo
+from shortbench.schemas.spec import DatasetSpec
+from shortbench.scoring.ensembles import Ensemble, Probabilities, score_ensemble
+
+
+class Scores(Record):
+    format_version: Literal[1] = 1
+    dataset: DatasetInfo
+    data_seed: int
+    fingerprint: str
+    metrics: dict[str, float]
+
+    def table(self, spec: DatasetSpec) -> str:
+        rows = [
+            [metric.description, metric.name, f"{100 * self.metrics[metric.name]:.1f}"]
+            for metric in spec.metrics
+            if metric.name in self.metrics
+        ]
+        mark = "" if self.dataset.canonical else ", non-canonical"
+        table = tabulate(
+            rows,
+            ["", "Metric", "Percent"],
+            colalign=["left", "left", "right"],
+            disable_numparse=True,
+        )
+        data = f"data seed {self.data_seed} (fingerprint {self.fingerprint[:12]}{mark})"
+        return f"{spec.id}, {data}\n\n{table}"
+
+
+def score_predictions(dataset: Dataset, probabilities: Probabilities) -> Scores:
+    metrics = [m for m in dataset.spec.metrics if probabilities.keys() >= set(m.splits)]
+    return Scores(
+        dataset=info_of(dataset),
+        data_seed=dataset.seed,
+        fingerprint=dataset.fingerprint,
+        metrics=score_ensemble(dataset.spec, metrics, truth_of(dataset), Ensemble(probabilities)),
+    )

@@ -1,0 +1,86 @@
+"""ID against OOD accuracy, for a leaderboard's ranked entries."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from itertools import cycle
+
+from matplotlib.figure import Figure
+
+from shortbench.reports.leaderboards.standings import Standings
+from shortbench.scoring.intervals import estimate
+
+_NAMED_IN_EACH_TRACK = 10
+
+
+@dataclass(frozen=True)
+class Point:
+    name: str
+    x: tuple[float, float]
+    """The mean, and half the interval, in percent."""
+    y: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Plot:
+    x_label: str
+    y_label: str
+    panels: dict[str, list[Point]]
+
+    @classmethod
+    def of(cls, board: Standings) -> "Plot | None":
+        spec = board.spec
+        if spec.id_metric is None or not board.tables:
+            return None
+        panels = {
+            f"{str(table.track).capitalize()}\n{table.data_label}".strip(): [
+                Point(
+                    entry.name,
+                    estimate(entry.values(spec.id_metric)).in_percent(),
+                    estimate(entry.values(spec.ranking_metric)).in_percent(),
+                )
+                for entry in table.entries
+            ]
+            for table in board.tables
+        }
+        labels = (
+            f"{spec.metric(m).description} (%)" for m in (spec.id_metric, spec.ranking_metric)
+        )
+        return cls(next(labels), next(labels), panels)
+
+    def digest(self) -> str:
+        """Of what is drawn. The pixels differ between versions of Matplotlib; this does not."""
+        return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()
+
+    def draw(self) -> Figure:
+        figure = Figure(figsize=(8.5, 3.3 * len(self.panels)), layout="constrained")
+        column = figure.subplots(len(self.panels), sharex=True, sharey=True, squeeze=False)[:, 0]
+        for axes, (title, points) in zip(column, self.panels.items(), strict=True):
+            handles = []
+            for rank, (point, marker) in enumerate(zip(points, cycle("osD^vP")), 1):
+                colour = f"C{rank - 1}" if rank <= _NAMED_IN_EACH_TRACK else "0.75"
+                (x, dx), (y, dy) = point.x, point.y
+                handles.append(
+                    axes.errorbar(
+                        x, y, dy, dx, marker, color=colour, elinewidth=0.8, zorder=3 - rank / 1e4
+                    )
+                )
+            names = [
+                f"{rank}. {p.name[:45]}" for rank, p in enumerate(points[:_NAMED_IN_EACH_TRACK], 1)
+            ]
+            legend = axes.legend(
+                handles[: len(names)],
+                names,
+                loc="upper left",
+                bbox_to_anchor=(1.01, 1),
+                fontsize=8,
+                frameon=False,
+            )
+            for text in legend.get_texts():
+                text.set_parse_math(False)
+            axes.set(xlabel=self.x_label, ylabel=self.y_label)
+            axes.set_title(title, fontsize=10)
+            axes.tick_params(labelbottom=True)
+            axes.ticklabel_format(useOffset=False)
+            axes.grid(alpha=0.3)
+        return figure

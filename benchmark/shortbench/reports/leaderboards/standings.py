@@ -1,0 +1,75 @@
+"""Who is ranked beside whom, and in what order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from shortbench.reports.leaderboards.entries import Entry, Track
+from shortbench.schemas.spec import DatasetSpec
+from shortbench.scoring.intervals import Estimate, estimate, paired_difference
+
+BASELINE = "erm"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Entries on the same track and the same data, best first."""
+
+    track: Track
+    data_label: str
+    """Empty for the usual data."""
+    entries: list[Entry]
+    tied: list[Entry]
+    """The first, and those that cannot be separated from it."""
+
+
+class Standings:
+    """Of one version of a dataset."""
+
+    def __init__(self, spec: DatasetSpec, entries: Sequence[Entry]) -> None:
+        self.spec = spec
+        sign = -1 if spec.metric(spec.ranking_metric).higher_is_better else 1
+        ordered = sorted(entries, key=lambda e: (sign * self._score(e).mean, e.name, e.folder))
+        self.apart = sorted((e for e in entries if e.objections), key=lambda e: (e.name, e.folder))
+        groups: dict[tuple[bool, str, Track], list[Entry]] = {}
+        for entry in (entry for entry in ordered if not entry.objections):
+            data = "".join(entry.fingerprints[seed] for seed in sorted(entry.fingerprints))
+            groups.setdefault(
+                (not entry.submission.dataset.canonical, data, entry.track), []
+            ).append(entry)
+        # Where a spec pins no fingerprints, even canonical data can differ between machines.
+        ambiguous = len({data for strayed, data, _ in groups if not strayed}) > 1
+        self.tables = [
+            Table(
+                track,
+                f"{'non-canonical ' * strayed}data {data[:8]}" if strayed or ambiguous else "",
+                members,
+                [e for e in members if not self._difference(members[0], e).clear_of_zero()],
+            )
+            for (strayed, data, track), members in sorted(groups.items())
+        ]
+        plain = [e for e in entries if e.name == BASELINE and not e.objections]
+        self._baselines = sorted(
+            (e for e in plain if (e.submission.method.package or "").startswith("shortbench==")),
+            key=lambda e: (e.track, e.folder),
+        )
+
+    def against_erm(self, entry: Entry) -> Estimate | None:
+        """None for ERM itself, and where ERM has not been run on the entry's data."""
+        for baseline in self._baselines:
+            if entry.fingerprints.items() <= baseline.fingerprints.items():
+                return None if entry is baseline else self._difference(entry, baseline)
+        return None
+
+    def _score(self, entry: Entry) -> Estimate:
+        return estimate(entry.values(self.spec.ranking_metric))
+
+    def _difference(self, first: Entry, second: Entry) -> Estimate:
+        return paired_difference(*(e.values(self.spec.ranking_metric) for e in (first, second)))
+
+
+def standings(entries: Sequence[Entry]) -> list[Standings]:
+    specs = {(entry.spec.name, entry.spec.version): entry.spec for entry in entries}
+    return [
+        Standings(spec, [entry for entry in entries if entry.spec is spec])
+        for _, spec in sorted(specs.items())
+    ]

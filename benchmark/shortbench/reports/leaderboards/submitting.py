@@ -1,0 +1,214 @@
+"""From runs in the store to a submission."""
+
+import hashlib
+import json
+import shutil
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, get_args
+
+from shortbench.datasets.dataset import targets_of
+from shortbench.datasets.exports import Export
+from shortbench.methods.code import source_files
+from shortbench.methods.registry import package_of
+from shortbench.reports.leaderboards import evidence
+from shortbench.reports.leaderboards.entries import SUBMISSION, Track, objections, off_protocol, variant_name
+from shortbench.runs.execution import Execution
+from shortbench.runs.experiment import Experiment
+from shortbench.runs.job import is_stored
+from shortbench.runs.stored import load_run
+from shortbench.runs.tuning import count_trials, searches_for, tuned_on
+from shortbench.schemas.settings import validated
+from shortbench.schemas.submission import (
+    Credit,
+    Submission,
+    SubmittedMethod,
+    SubmittedRun,
+    TunedOn,
+    Tuning,
+)
+from shortbench.support.console import note
+from shortbench.support.errors import UsageError, unknown
+from shortbench.support.files import slug, write_atomically, writing_to
+
+MOST_SOURCE_BYTES = 10**6
+
+
+def checksum(name: str, content: bytes) -> str:
+    """The same after Git has changed a source file's line endings."""
+    text = name.endswith(".py")
+    return hashlib.sha256(content.replace(b"\r\n", b"\n") if text else content).hexdigest()
+
+
+def apply_tuning(
+    plan: Callable[[Mapping[str, Any]], Experiment], store: Path, declared: str | None
+) -> tuple[Experiment, Tuning]:
+    """The experiment with the choice of the latest search, and what all the searches looked at.
+
+    `plan(defaults)` makes the experiment, with `defaults` wherever the user has set nothing.
+    """
+    order: tuple[TunedOn, ...] = get_args(TunedOn)
+    if declared not in (None, *order):
+        raise unknown("value of --tuned-on", str(declared), order)
+    experiment = plan({})
+    searches = searches_for(store, experiment.spec.id, experiment.method_info.name)
+    by_hand = experiment.method_info.variant()
+    if searches:
+        choice = searches[-1].choice
+        hyperparameters = experiment.method_info.hyperparameters
+        kept = {
+            k: v
+            for k, v in choice.items()
+            if k.startswith("recipe.") or k.partition(".")[2] in hyperparameters
+        }
+        experiment = plan(kept)
+        note(
+            f"Taking what the last search chose by {searches[-1].metric}, where nothing is set."
+        )
+        if searches[-1].code != experiment.method_info.code:
+            note("The method's code has changed since that search.")
+        tried = [trial.settings for search in searches for trial in search.trials]
+        by_hand = {} if experiment.settings() in tried else experiment.method_info.variant()
+    if by_hand and declared is None:
+        raise UsageError(
+            f"{variant_name(experiment.method_info.name, by_hand)} was not tried by `shortbench "
+            f"tune`. Say what its hyperparameters were chosen on: --tuned-on {'|'.join(order)}."
+        )
+    return experiment, Tuning(
+        on=tuned_on(searches, declared),
+        trials=count_trials(searches),
+        by_hand=declared not in (None, "nothing"),
+    )
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A submission that has been checked, and whose runs may be still to come."""
+
+    experiment: Experiment
+    execution: Execution
+    tuning: Tuning
+    credit: Credit
+
+    def __post_init__(self) -> None:
+        spec = self.experiment.spec
+        if isinstance(self.experiment.definition, Export):
+            raise UsageError(f"An export holds one data seed. Submit with --dataset {spec.id}.")
+        if self._seeds[0] > spec.data_seeds or self._seeds[1] > spec.train_seeds:
+            raise UsageError(
+                f"Every entry on {spec.name} uses the same seeds: at most {spec.data_seeds} data "
+                f"seeds and {spec.train_seeds} training seeds."
+            )
+        self._method()
+
+    @property
+    def _seeds(self) -> tuple[int, int]:
+        spec, execution = self.experiment.spec, self.execution
+        return execution.data_seeds or spec.data_seeds, execution.train_seeds or spec.train_seeds
+
+    def describe(self) -> str:
+        experiment, spec, info = self.experiment, self.experiment.spec, self.experiment.method_info
+        changes = off_protocol(
+            spec, experiment.parameters.model_dump(mode="json"), experiment.recipe
+        )
+        reasons = objections(spec, changes, self._seeds, self.tuning.on)
+        standing = f"no, it will stand apart ({'; '.join(reasons)})" if reasons else "yes"
+        if not experiment.dataset(0).canonical:
+            standing += "; on non-canonical data, so only beside entries on the same data"
+        jobs = self.execution.jobs(experiment)
+        missing = [f"{job.data_seed}/{job.train_seed}" for job in jobs if not is_stored(job)]
+        return "\n".join(
+            [
+                f"Entry:    {variant_name(info.name, info.variant())} on {spec.id}",
+                f"Track:    {Track.of(experiment.uses, experiment.select, self.tuning.on)}",
+                f"Tuned on: {self.tuning}",
+                f"Eligible: {standing}",
+                f"Missing:  {len(missing)} of {len(jobs)} runs"
+                + (f" (data/training seeds {', '.join(missing)})" if missing else ""),
+            ]
+        )
+
+    def submit(self, root: Path) -> Path:
+        """Runs what is missing, and writes the submission's folder under `root`."""
+        experiment = self.experiment
+        method, files = self._method()
+        with writing_to(root, "--leaderboards"):
+            (root / "targets").mkdir(parents=True, exist_ok=True)
+        result = self.execution.run(experiment)
+        runs, labels, targets = [], {}, {}
+        for summary in result.runs:
+            run, dataset = load_run(summary.path), experiment.dataset(summary.data_seed)
+            own = evidence.labels_of(dataset, run.predictions, selects=bool(experiment.select))
+            labels[summary.data_seed, summary.train_seed] = own
+            targets[dataset.fingerprint] = evidence.pack_targets(dataset)
+            runs.append(
+                SubmittedRun(
+                    **summary.model_dump(include=set(SubmittedRun.model_fields) - {"metrics"}),
+                    failed_members=len(summary.dead_members) + len(summary.divergences),
+                    environment=run.record.environment,
+                    metrics=evidence.rescore(experiment.spec, targets_of(dataset), own),
+                )
+            )
+        files[evidence.PREDICTIONS] = evidence.pack_labels(labels)
+        submission = Submission(
+            submitted=datetime.now(UTC).date(),
+            credit=self.credit,
+            dataset=result.dataset,
+            method=method,
+            uses=experiment.uses,
+            select=experiment.select,
+            tuning=self.tuning,
+            recipe=experiment.recipe,
+            data_seeds=self._seeds[0],
+            train_seeds=self._seeds[1],
+            runs=runs,
+            files={name: checksum(name, content) for name, content in files.items()},
+        )
+        files[SUBMISSION] = f"{submission.model_dump_json(indent=1)}\n".encode()
+        folder = root / "submissions" / experiment.spec.id / _folder_name(submission)
+        with writing_to(root, "--leaderboards"):
+            for fingerprint, content in targets.items():
+                write_atomically(evidence.targets_path(root, fingerprint), content)
+            _replace_folder(folder, files, staging=root)
+        return folder
+
+    def _method(self) -> tuple[SubmittedMethod, dict[str, bytes]]:
+        cls, info = type(self.experiment.method), self.experiment.method_info
+        package = package_of(cls)
+        files = {} if package else {f"source/{k}": v for k, v in source_files(cls).items()}
+        if sum(map(len, files.values())) > MOST_SOURCE_BYTES:
+            raise UsageError(
+                f"{info.name} and the modules that it imports are over 1 MB. Make it a package: "
+                "`shortbench new-method --package` shows how."
+            )
+        values = {**dict(info), "package": package, "source": next(iter(files), None)}
+        return validated(SubmittedMethod, values, "submission"), files
+
+
+def _folder_name(submission: Submission) -> str:
+    """The same entry by the same authors gets the same folder, and so replaces its older self."""
+    identity = submission.model_dump(
+        mode="json", include={"dataset", "select", "recipe", "data_seeds", "train_seeds"}
+    )
+    method = submission.method
+    text = json.dumps(
+        [identity, method.name, method.hyperparameters, submission.credit.authors], sort_keys=True
+    )
+    return f"{slug(method.name)}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+
+
+def _replace_folder(folder: Path, files: Mapping[str, bytes], staging: Path) -> None:
+    partial = staging / f".{uuid.uuid4().hex}.partial"
+    try:
+        for name, content in files.items():
+            write_atomically(partial / "new" / name, content)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        if folder.exists():
+            note(f"Replacing the earlier submission in {folder}")
+            folder.rename(partial / "old")
+        (partial / "new").rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)

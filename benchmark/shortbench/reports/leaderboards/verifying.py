@@ -1,0 +1,135 @@
+"""Checking a submission. It needs no source data, and never runs the submitted code."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+from pathlib import Path
+
+from shortbench.reports.leaderboards import evidence
+from shortbench.reports.leaderboards.entries import SUBMISSION, Entry
+from shortbench.reports.leaderboards.submitting import checksum
+from shortbench.schemas.settings import validated
+from shortbench.schemas.submission import SubmittedRun
+from shortbench.scoring.metrics import Truth
+from shortbench.support.errors import ShortbenchError
+
+
+class Verifier:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._targets: dict[str, Truth] = {}
+
+    def faults(self, folder: Path) -> list[str]:
+        try:
+            entry = Entry.load(folder)
+        except ShortbenchError as error:
+            return [str(error)]
+        found = [*_files(entry), *_seeds(entry), *_protocol(entry), *_fingerprints(entry)]
+        return list(dict.fromkeys([*found, *self._scores(entry)]))
+
+    def _scores(self, entry: Entry) -> Iterator[str]:
+        try:
+            labels = evidence.unpack_labels((entry.folder / evidence.PREDICTIONS).read_bytes())
+        except (OSError, ValueError) as error:
+            yield f"{evidence.PREDICTIONS} cannot be read: {_reason(error)}."
+            return
+        for run in entry.submission.runs:
+            yield from self._run(entry, run, labels.pop((run.data_seed, run.train_seed), {}))
+        for data_seed, train_seed in labels:
+            yield f"Seeds {data_seed}/{train_seed} have predictions, but their run was dropped."
+
+    def _run(self, entry: Entry, run: SubmittedRun, labels: evidence.Labels) -> Iterator[str]:
+        path = evidence.targets_path(self._root, run.fingerprint)
+        try:
+            if run.fingerprint not in self._targets:
+                self._targets[run.fingerprint] = evidence.unpack_targets(
+                    path.read_bytes(), run.fingerprint
+                )
+        except (OSError, ValueError) as error:
+            yield f"The targets in {path} cannot be used: {_reason(error)}."
+            return
+        targets, seeds = self._targets[run.fingerprint], f"Seeds {run.data_seed}/{run.train_seed}"
+        expected = evidence.expected_splits(entry.spec, selects=entry.track.selects)
+        if targets.keys() != expected[""]:
+            yield f"{seeds}: the fingerprint is that of another dataset."
+        elif {prefix: set(by_split) for prefix, by_split in labels.items()} != expected or any(
+            array.shape != targets[split]["label"].shape
+            for by_split in labels.values()
+            for split, array in by_split.items()
+        ):
+            yield f"{seeds}: the predictions do not cover exactly the test examples of its track."
+        else:
+            scores = evidence.rescore(entry.spec, targets, labels)
+            for name in sorted(scores.keys() | run.metrics.keys()):
+                stated, actual = run.metrics.get(name), scores.get(name)
+                if (
+                    stated is None
+                    or actual is None
+                    or not math.isclose(stated, actual, abs_tol=1e-9)
+                ):
+                    yield f"{seeds}: {name} says {stated}, but the predictions give {actual}."
+
+
+def _files(entry: Entry) -> Iterator[str]:
+    listed, method = entry.submission.files, entry.submission.method
+    present = {
+        file.relative_to(entry.folder).as_posix(): file
+        for file in entry.folder.rglob("*")
+        if file.is_file() and "__pycache__" not in file.parts and not file.name.startswith(".")
+    }
+    for name in sorted(present.keys() - {SUBMISSION, *listed}):
+        yield f"{name} is not listed in {SUBMISSION}."
+    for name, stated in listed.items():
+        if name not in present:
+            yield f"{name} is missing."
+        elif checksum(name, present[name].read_bytes()) != stated:
+            yield f"{name} has been altered or cut short: its checksum differs."
+    if method.package is None and method.source not in listed:
+        yield "It has neither the method's source nor its package's version."
+    if entry.folder.parent.name != entry.spec.id:
+        yield f"It is a result on {entry.spec.id}, but lies under {entry.folder.parent.name}."
+
+
+def _seeds(entry: Entry) -> Iterator[str]:
+    submission, spec = entry.submission, entry.spec
+    if submission.data_seeds > spec.data_seeds or submission.train_seeds > spec.train_seeds:
+        yield f"It has seeds beyond the protocol's {spec.data_seeds} × {spec.train_seeds}."
+        return
+    found = [(run.data_seed, run.train_seed) for run in submission.runs]
+    wanted = list(product(range(submission.data_seeds), range(submission.train_seeds)))
+    for seeds in sorted({*found, *wanted}):
+        if found.count(seeds) != wanted.count(seeds):
+            fault = "missing" if seeds not in found else "repeated or not among those declared"
+            yield f"The run of seeds {seeds[0]}/{seeds[1]} is {fault}."
+
+
+def _protocol(entry: Entry) -> Iterator[str]:
+    submission, spec = entry.submission, entry.spec
+    stated = submission.dataset.parameters
+    try:
+        if validated(type(spec.parameters), stated, "dataset").model_dump(mode="json") != stated:
+            yield "The dataset's parameters are incomplete."
+    except ShortbenchError as error:
+        yield str(error)
+    if submission.select and not spec.selections:
+        yield f"{spec.name} has no member selection."
+    if submission.tuning.on == "nothing" and (
+        submission.tuning.trials or submission.tuning.by_hand
+    ):
+        yield "It was tuned, but does not say on what."
+
+
+def _fingerprints(entry: Entry) -> Iterator[str]:
+    submission, spec = entry.submission, entry.spec
+    if any(run.fingerprint != entry.fingerprints[run.data_seed] for run in submission.runs):
+        yield "Runs with the same data seed have different fingerprints."
+    if spec.data_seeds > 1 and len(set(entry.fingerprints.values())) < len(entry.fingerprints):
+        yield "Different data seeds have the same fingerprint."
+    if submission.dataset.canonical and not any(k.startswith("dataset.") for k in entry.changes):
+        for seed, pinned in enumerate(spec.fingerprints):
+            if not entry.fingerprints.get(seed, pinned).startswith(pinned):
+                yield f"Data seed {seed} is said to be canonical, but has another fingerprint."
+
+
+def _reason(error: Exception) -> str:
+    return (error.strerror if isinstance(error, OSError) else None) or str(error)

@@ -1,0 +1,134 @@
+"""A table for a paper: the user's runs beside the published submissions."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from shortbench.reports.leaderboards.entries import (
+    Entry,
+    Track,
+    off_protocol,
+    submission_folders,
+    variant_name,
+)
+from shortbench.reports.markup import csv_table, latex_table, markdown_table, markdown_text
+from shortbench.runs.stored import Run, configuration, newest_code_only, stored_runs
+from shortbench.runs.tuning import searches_for, tuned_on
+from shortbench.schemas.spec import DatasetSpec
+from shortbench.scoring.intervals import Estimate, estimate
+from shortbench.support.console import note
+from shortbench.support.errors import UsageError
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    origin: str
+    track: Track
+    runs: int
+    fingerprints: dict[int, str]
+    canonical: bool
+    scores: dict[str, Estimate]
+
+
+def own_lines(spec: DatasetSpec, parameters: Mapping[str, Any], store: Path) -> list[Line]:
+    groups: dict[str, list[Run]] = {}
+    for run in newest_code_only(stored_runs(store, spec.id) if store.is_dir() else []):
+        if run.record.setup.dataset.parameters == parameters:
+            groups.setdefault(configuration(run.record.setup), []).append(run)
+    return [_own_line(spec, runs, store) for runs in groups.values()]
+
+
+def _own_line(spec: DatasetSpec, runs: Sequence[Run], store: Path) -> Line:
+    setup = runs[0].record.setup
+    searches = searches_for(store, spec.id, setup.method.name)
+    track = Track.of(setup.uses, setup.select, tuned_on(searches))
+    by_seeds = {(run.record.setup.data_seed, run.record.setup.train_seed): run for run in runs}
+    names = {m.name: track.metric(m.name, runs[0].metrics) for m in spec.headline_metrics()}
+    return Line(
+        name=variant_name(
+            setup.method.name, setup.method.variant() | off_protocol(spec, {}, setup.recipe)
+        ),
+        origin="yours",
+        track=track,
+        runs=len(runs),
+        fingerprints={run.record.setup.data_seed: run.record.setup.fingerprint for run in runs},
+        canonical=setup.dataset.canonical,
+        scores={
+            column: estimate({seeds: run.metrics[name] for seeds, run in by_seeds.items()})
+            for column, name in names.items()
+        },
+    )
+
+
+def published_lines(
+    spec: DatasetSpec, parameters: Mapping[str, Any], root: Path, own: Sequence[Line]
+) -> Iterator[Line]:
+    """The ranked entries in `root` and of this release, where they are on the data of `own`."""
+    folders = {
+        folder.name: folder
+        for place in (_released_leaderboards(), root)
+        for folder in submission_folders(place)
+        if folder.parent.name == spec.id
+    }
+    for entry in map(Entry.load, folders.values()):
+        if entry.objections or entry.submission.dataset.parameters != parameters:
+            continue
+        theirs = entry.fingerprints
+        if own and not any(
+            all(theirs.get(k, v) == v for k, v in line.fingerprints.items()) for line in own
+        ):
+            note(f"Left out: the published {entry.name}, which is on other data than yours.")
+            continue
+        yield Line(
+            name=entry.name,
+            origin="published",
+            track=entry.track,
+            runs=len(entry.submission.runs),
+            fingerprints=theirs,
+            canonical=entry.submission.dataset.canonical,
+            scores={m.name: estimate(entry.values(m.name)) for m in spec.headline_metrics()},
+        )
+
+
+def _released_leaderboards() -> Path:
+    """A wheel carries the submissions' JSON; an editable install has the checkout."""
+    package = Path(str(files("shortbench")))
+    packaged = package / "leaderboards"
+    return packaged if packaged.is_dir() else package.parents[1] / "leaderboards"
+
+
+def format_table(spec: DatasetSpec, lines: Sequence[Line], style: str) -> str:
+    if not lines:
+        raise UsageError(f"Nothing on {spec.id} has these parameters. Evaluate a method first.")
+    metrics = spec.headline_metrics()
+    sign = -1 if metrics[0].higher_is_better else 1
+    lines = sorted(
+        lines, key=lambda x: (x.track, sign * x.scores[spec.ranking_metric].mean, x.name, x.origin)
+    )
+    header = ["Method", "Side information", "Result", "Runs"]
+    labels = [
+        [
+            x.name,
+            str(x.track).removeprefix("no side information") or "none",
+            x.origin + ", non-canonical data" * (not x.canonical),
+            str(x.runs),
+        ]
+        for x in lines
+    ]
+    if style == "csv":
+        header = ["method", "track", "origin", "runs"]
+        header += [m.name + part for m in metrics for part in ("", "_low", "_high")]
+        figures = [[v for m in metrics for _, v in x.scores[m.name]] for x in lines]
+        return csv_table(header, [[*a, *b] for a, b in zip(labels, figures, strict=True)])
+    header += [metric.description for metric in metrics]
+    rows = [
+        [*a, *(str(x.scores[m.name]) for m in metrics)] for a, x in zip(labels, lines, strict=True)
+    ]
+    caption = f"{spec.id}: percent, mean and 95% Student-t interval over seeds."
+    if style == "latex":
+        return f"% {caption} Needs \\usepackage{{booktabs}}.\n{latex_table(header, rows, left=3)}"
+    header, *rows = [list(map(markdown_text, row)) for row in (header, *rows)]
+    return f"{markdown_table(header, rows, left=3)}\n\n{caption}"

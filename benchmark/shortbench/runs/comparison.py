@@ -1,0 +1,86 @@
+"""Whether one method beats another, on the same seeds."""
+
+from typing import Literal
+
+from tabulate import tabulate
+
+from shortbench.runs.result import Result, by_seeds, problem_lines, seeds_line
+from shortbench.schemas.base import Record
+from shortbench.scoring.intervals import Estimate, paired_difference
+
+Verdict = Literal["better", "worse", "no clear difference", "too few seeds"]
+
+
+class Difference(Record):
+    difference: Estimate
+    """The first method's score less the second's."""
+    verdict: Verdict
+
+
+class Comparison(Record):
+    format_version: Literal[1] = 1
+    names: tuple[str, str]
+    results: tuple[Result, Result]
+    ranking_metric: str
+    differences: dict[str, Difference]
+
+    def __str__(self) -> str:
+        first, second = self.results
+        rows = [
+            [name, first.summary[name], second.summary[name], d.difference.signed(), d.verdict]
+            for name, d in self.differences.items()
+        ]
+        table = tabulate(
+            rows,
+            ["", *self.names, "Difference", "The first is"],
+            colalign=["left", "right", "right", "right", "left"],
+            disable_numparse=True,
+        )
+        heading = [*problem_lines(first), seeds_line(first)]
+        return "\n".join([*heading, "", table, "", *self._conclusion()])
+
+    def _conclusion(self) -> list[str]:
+        (first, second), metric = self.names, self.ranking_metric
+        ranked = self.differences[metric]
+        points = f"{ranked.difference.signed()} points"
+        lines = [
+            {
+                "better": f"{first} beats {second} on {metric}: {points}.",
+                "worse": f"{first} is worse than {second} on {metric}: {points}.",
+                "no clear difference": f"These seeds cannot tell {first} from {second} on "
+                f"{metric}: {points}. More --data-seeds would narrow the interval.",
+                "too few seeds": "One run gives no interval, and so no verdict. Add --data-seeds.",
+            }[ranked.verdict]
+        ]
+        uses = [", ".join(result.uses) or "no side information" for result in self.results]
+        if uses[0] != uses[1]:
+            lines.append(f"They are on different tracks: {uses[0]} against {uses[1]}.")
+        if not self.results[0].dataset.canonical:
+            lines.append("Non-canonical: the source images are not the pinned ones.")
+        return lines
+
+
+def compare(names: tuple[str, str], first: Result, second: Result) -> Comparison:
+    spec, differences = first.spec, {}
+    prefixes = ("", "selected_") if first.select else ("",)
+    for prefix in prefixes:
+        for metric in spec.metrics_for("test"):
+            if (name := prefix + metric.name) in first.summary:
+                gap = paired_difference(by_seeds(first.runs, name), by_seeds(second.runs, name))
+                differences[name] = Difference(
+                    difference=gap, verdict=_verdict(gap, metric.higher_is_better)
+                )
+    return Comparison(
+        names=names,
+        results=(first, second),
+        ranking_metric=prefixes[-1] + spec.ranking_metric,
+        differences=differences,
+    )
+
+
+def _verdict(gap: Estimate, higher_is_better: bool) -> Verdict:
+    if gap.low is None:
+        return "too few seeds"
+    if not gap.clear_of_zero():
+        return "no clear difference"
+    return "better" if (gap.mean > 0) == higher_is_better else "worse"

@@ -1,0 +1,37 @@
+"""The manifest of an exported dataset."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, field_validator
+
+from shortbench.schemas.base import Record
+from shortbench.schemas.spec import DatasetSpec, Parameters
+
+MANIFEST = "shortbench.json"
+
+
+class FixedParameters(Parameters):
+    """The values that an export was built with."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Manifest(Record):
+    format_version: Literal[1] = 1
+    spec: DatasetSpec
+    """In full, so that an export opens without the plugin that built it."""
+    parameters: FixedParameters
+    data_seed: int
+    canonical: bool
+    fingerprint: str
+
+    @field_validator("spec", mode="before")
+    @classmethod
+    def _any_parameters(cls, spec: Any) -> Any:
+        if isinstance(spec, dict) and isinstance(spec.get("parameters"), dict):
+            return spec | {"parameters": FixedParameters(**spec["parameters"])}
+        return spec
+
+
+def split_file(split: str) -> str:
+    return f"data/{split}-00000-of-00001.parquet"

@@ -1,0 +1,110 @@
+"""What `tune` hands on, and what `submit` writes."""
+
+from datetime import date
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+from shortbench.schemas.base import Record, Use
+from shortbench.schemas.recipe import Recipe
+from shortbench.schemas.run import DatasetInfo, Environment, MethodInfo, Select
+
+TunedOn = Literal["nothing", "validation", "ood_validation", "test"]
+"""The data that chose the hyperparameters, from the least telling to the most."""
+
+
+def _one_line(text: str) -> str:
+    if not text.isprintable() or len(text) > 300:
+        raise ValueError("it must be one line of at most 300 characters")
+    return text
+
+
+def _inside(path: str) -> str:
+    if {"", ".", ".."} & set(path.split("/")) or {"\\", ":"} & set(path):
+        raise ValueError("it must be a path inside the submission")
+    return _one_line(path)
+
+
+Line = Annotated[str, AfterValidator(_one_line)]
+InnerPath = Annotated[str, AfterValidator(_inside)]
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+
+
+class Trial(Record):
+    settings: dict[str, Any]
+    """Every `method.*` value, and the `recipe.*` ones that are not the protocol's."""
+    score: float | None
+    """None if it failed."""
+
+
+class Search(Record):
+    """One call of `tune`."""
+
+    dataset: DatasetInfo
+    code: str | None
+    metric: str
+    tuned_on: TunedOn
+    trials: list[Trial]
+    choice: dict[str, Any]
+
+
+class SearchLog(Record):
+    """Every search for one method on one dataset, oldest first."""
+
+    format_version: Literal[1] = 1
+    searches: list[Search] = []
+
+
+class Tuning(Record):
+    on: TunedOn
+    trials: NonNegativeInt
+    """Configurations that `tune` tried."""
+    by_hand: bool
+
+    def __str__(self) -> str:
+        how = [f"{self.trials} trials"] * (self.trials > 0) + ["by hand"] * self.by_hand
+        return self.on + (f" ({', '.join(how)})" if how else "")
+
+
+class Credit(Record):
+    authors: Line
+    url: Annotated[Line, Field(pattern=r"^https?://[^\s<>]+$")] | None
+
+
+class SubmittedMethod(MethodInfo):
+    name: Line
+    package: Line | None
+    """`name==version`, for an installed method."""
+    source: InnerPath | None
+    """Otherwise its file, among the submission's."""
+
+
+class SubmittedRun(Record):
+    data_seed: NonNegativeInt
+    train_seed: NonNegativeInt
+    fingerprint: Digest
+    parameters: NonNegativeInt | None
+    steps: NonNegativeInt
+    seconds: NonNegativeFloat
+    failed_members: NonNegativeInt
+    """Dead or diverged, and counted in the metrics."""
+    environment: Environment
+    metrics: dict[str, float]
+
+
+class Submission(Record):
+    format_version: Literal[1] = 1
+    submitted: date
+    credit: Credit
+    dataset: DatasetInfo
+    method: SubmittedMethod
+    uses: tuple[Use, ...]
+    """The method's own."""
+    select: Select | None
+    tuning: Tuning
+    recipe: Recipe
+    data_seeds: PositiveInt
+    train_seeds: PositiveInt
+    runs: list[SubmittedRun] = Field(min_length=1)
+    files: dict[InnerPath, Digest]
+    """The SHA-256 of each file beside submission.json."""

@@ -1,0 +1,150 @@
+"""tune, compare, table, and reading runs back."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy.stats import ttest_rel
+
+import shortbench as sb
+from shortbench.methods.registry import METHODS
+from toy import DIAL
+
+TOY = ("--dataset", "toy")
+
+
+@pytest.fixture(autouse=True)
+def dial():
+    Path("dial.py").write_text(DIAL)
+
+
+def test_tune_chooses_on_validation_and_shows_no_test_score(cli):
+    grid = ("--grid", "shape=0,9,0.5", "--metric", "ood_val_accuracy")
+    output = cli("tune", "--method", "dial.py", *TOY, *grid)
+    assert [line.split()[0] for line in output.out.splitlines() if "chosen" in line] == ["9"]
+    search = cli("tune", "--method", "dial.py", *TOY, *grid, "--json")
+    assert json.loads(search.out)["choice"] == {"method.shape": 9}
+    for text in (*output, *search):
+        assert "ood_accuracy" not in text
+        assert "id_accuracy" not in text
+
+
+def test_submit_takes_the_choice_and_counts_every_search(cli):
+    cli("tune", "--method", "dial.py", *TOY, "--grid", "shape=0,9", "--metric", "ood_val_accuracy")
+    cli("tune", "--method", "dial.py", *TOY, "--grid", "shape=9,8", "--metric", "val_accuracy")
+    plan = cli("submit", "--method", "dial.py", *TOY, "--dry-run").out
+    assert "dial:shape=9.0 on toy@1" in plan
+    assert "Track:    shifted validation data\n" in plan
+    assert "ood_validation (3 trials)" in plan
+    assert "2 of 3 runs (data/training seeds 1/0, 2/0)" in plan
+    assert not Path("leaderboards").exists()
+    assert "--tuned-on" in cli("submit", "--method", "dial.py:shape=7", *TOY, status=2).err
+
+
+def test_a_point_that_diverges_does_not_end_the_search(cli):
+    grid = ("--grid", "recipe.learning_rate=1e20,0.05", "--set", "method.loss=mse")
+    lines = cli("tune", "--method", "erm", *TOY, *grid, "--metric", "val_accuracy").out.splitlines()
+    assert "diverged" in lines[-2]
+    assert "chosen" in lines[-1]
+
+
+@pytest.mark.parametrize(
+    ("grid", "metric", "message"),
+    [
+        ("shape=1,2", "ood_accuracy", "measured on test data"),
+        ("shape=1,2", "oracle_ood_accuracy", "measured on test data"),
+        ("shape=1,2", "val_acuracy", "Did you mean 'val_accuracy'?"),
+        ("shape=1,many", "val_accuracy", "'many' for method.shape"),
+        ("dataset.noise=1,2", "val_accuracy", "changes the problem"),
+        ("shape", "val_accuracy", "KEY=A,B"),
+        (f"shape={','.join(map(str, range(501)))}", "val_accuracy", "limit is 500"),
+    ],
+)
+def test_a_bad_search_is_refused_before_it_starts(cli, grid, metric, message):
+    assert (
+        message
+        in cli(
+            "tune", "--method", "dial.py", *TOY, "--grid", grid, "--metric", metric, status=2
+        ).err
+    )
+    assert not Path("results").exists()
+
+
+def test_compare_is_a_paired_t_test(cli):
+    found = json.loads(cli("compare", "dial.py:shape=9", "dial.py", *TOY, "--json").out)
+    first, second = (
+        [run["metrics"]["ood_accuracy"] for run in r["runs"]] for r in found["results"]
+    )
+    expected = ttest_rel(first, second).confidence_interval()
+    gap = found["differences"]["ood_accuracy"]["difference"]
+    assert (len(first), gap["low"], gap["high"]) == pytest.approx((3, *expected))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "verdict"),
+    [
+        ("dial.py:shape=9 dial.py", "dial.py:shape=9 beats dial.py on ood_accuracy: +"),
+        ("dial.py dial.py:shape=9", "is worse than"),
+        ("dial.py dial.py:shape=0.01", "cannot tell"),
+        ("dial.py:shape=9 dial.py --data-seeds 1", "no verdict"),
+    ],
+)
+def test_compare_gives_a_plain_verdict(cli, arguments, verdict):
+    assert verdict in cli("compare", *arguments.split(), *TOY).out
+
+
+def test_table_sets_own_rows_beside_published_ones(cli):
+    cli("submit", "--method", "erm", *TOY, "--out", "theirs")
+    mine = sb.evaluate("dial.py:shape=9", "toy", data_seeds=3)
+    sb.evaluate("dial.py", "toy", settings={"dataset.noise": 5})
+    rows = list(csv.DictReader(io.StringIO(cli("table", *TOY, "--format", "csv").out)))
+    assert [(row["method"], row["origin"]) for row in rows] == [
+        ("dial:shape=9.0", "yours"),
+        ("erm", "published"),
+    ]
+    assert float(rows[0]["ood_accuracy_low"]) == mine.summary["ood_accuracy"].low
+    assert f"| {mine.summary['ood_accuracy']} |" in cli("table", *TOY).out
+    latex = cli("table", "dial.py", *TOY, "--format", "latex").out
+    assert latex.count(r"$\pm$") == 4
+    assert r"\toprule" in latex
+
+
+def test_load_results_leaves_out_runs_of_superseded_code():
+    sb.evaluate("dial.py", "toy", data_seeds=3)
+    Path("newer.py").write_text(DIAL + "# edited")
+    METHODS._origins.pop("dial@1")
+    newer = sb.evaluate("newer.py", "toy", data_seeds=2)
+    frame = sb.load_results()
+    assert frame["path"].tolist() == [str(run.path) for run in newer.runs]
+    assert frame["ood_accuracy"].mean() == pytest.approx(newer.summary["ood_accuracy"].mean)
+    assert frame.loc[0, ["method", "method.shape", "dataset.noise"]].tolist() == ["dial", 0, 60]
+    assert len(sb.load_results(superseded=True)) == 5
+
+
+def test_load_run():
+    (done,) = sb.evaluate("deep_ensemble:members=2", "toy", save_models=True).runs
+    run = sb.load_run(done.path)
+    assert run.history[["epoch", "member"]].to_numpy().tolist() == [
+        [e, m] for e in (1, 2, 3) for m in (0, 1)
+    ]
+    assert run.history["val_accuracy"].tolist()[-2:] == run.record.member_metrics["val_accuracy"]
+    assert run.predictions.member_labels["ood"].shape == (2, 60)
+    assert [state["head.weight"].shape for state in run.models] == [(3, 16)] * 2
+    with pytest.raises(sb.ShortbenchError, match="--save-models"):
+        _ = sb.load_run(sb.evaluate("erm", "toy").runs[0].path).models
+
+
+def test_the_gradient_map_of_a_linear_model_is_its_weights():
+    maps = sb.load_run(sb.evaluate("dial.py:shape=0", "toy").runs[0].path).gradient_maps
+    np.testing.assert_allclose(maps, np.full((1, 18, 18), 1 / 3 / 18**2), rtol=1e-4)
+
+
+@pytest.mark.parametrize("show", ["errors", "gradients", "members"])
+def test_pictures_of_a_run(cli, show):
+    (run,) = sb.evaluate("deep_ensemble:members=3", "toy", select="ood_validation").runs
+    cli("preview", run.path, "--show", show)
+    assert len(Image.open(f"{show}.png").getcolors(2**24)) > 300

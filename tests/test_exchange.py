@@ -1,0 +1,183 @@
+"""Exports, and scoring predictions that were made elsewhere."""
+
+import json
+from pathlib import Path
+
+import datasets
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from huggingface_hub import DatasetCard
+
+import shortbench as sb
+from shortbench.reports.exchange import prediction_files
+
+TESTS = ("id", "ood")
+
+
+@pytest.fixture
+def export(cli):
+    cli("export", "toy", "out", "--data-seed", 2, "--set", "dataset.noise=90")
+    return sb.get_dataset("toy", 2, noise=90)
+
+
+def test_datasets_opens_an_export(export):
+    opened = datasets.load_dataset("out", cache_dir="hf")
+    assert list(opened) == list(export.spec.splits)
+    assert opened["ood"].features["label"].names == ["top", "middle", "bottom"]
+    row, split = opened["ood"][7], export.split("ood")
+    assert (row["id"], row["label"], row["colour"]) == (
+        "ood-7",
+        split.labels[7],
+        split.metadata["colour"][7],
+    )
+    assert np.array_equal(np.asarray(row["image"]), split.images[7].permute(1, 2, 0))
+    assert "--data-seed 2 --set dataset.noise=90" in DatasetCard.load("out/README.md").text
+
+
+def test_an_export_gives_the_runs_of_its_origin(export):
+    assert sb.get_dataset("out").fingerprint == export.fingerprint
+    origin = sb.evaluate("erm", "toy", data_seeds=3, settings={"dataset.noise": 90}).runs[2]
+    (run,) = sb.evaluate("erm", "./out", out="elsewhere").runs
+    assert (run.data_seed, run.metrics, run.path.name) == (2, origin.metrics, origin.path.name)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [("--data-seeds 2", "one data seed"), ("--set dataset.noise=1", "already built")],
+)
+def test_an_export_is_fixed(export, cli, options, message):
+    assert (
+        message
+        in cli("evaluate", "--method", "erm", "--dataset", "out", *options.split(), status=2).err
+    )
+
+
+def test_a_changed_export_is_refused(export):
+    Path("out/data/id-00000-of-00001.parquet").write_bytes(
+        Path("out/data/ood-00000-of-00001.parquet").read_bytes()
+    )
+    with pytest.raises(sb.ShortbenchError, match="changed or damaged"):
+        sb.get_dataset("out")
+    Path("out/data/id-00000-of-00001.parquet").write_bytes(b"PAR1")
+    with pytest.raises(sb.ShortbenchError, match="parquet is damaged"):
+        sb.get_dataset("out")
+
+
+def test_export_overwrites_nothing(export, cli):
+    assert "not an empty folder" in cli("export", "toy", "out", status=2).err
+    assert sb.get_dataset("out").seed == 2
+
+
+@pytest.fixture
+def frame():
+    """Right on every `id` row, and on the first 15 of the 60 `ood` rows."""
+    labels = torch.cat([sb.get_dataset("toy").split(name).labels for name in TESTS]).numpy()
+    labels[75:] = (labels[75:] + 1) % 3
+    return pd.DataFrame(
+        {"id": [f"{s}-{i}" for s in TESTS for i in range(60)], "prediction": labels}
+    )
+
+
+@pytest.fixture
+def score(cli):
+    return lambda file: json.loads(cli("score", file, "--dataset", "toy", "--json").out)["metrics"]
+
+
+def as_probabilities(frame):
+    return pd.DataFrame(np.eye(3)[frame.prediction] * 0.7 + 0.1, frame.id).add_prefix("p")
+
+
+SAVERS = {
+    "pandas": lambda f: f.to_csv(),
+    "pandas, ids as an unnamed index": lambda f: f.set_index("id").rename_axis(None).to_csv(),
+    "floats, shuffled": lambda f: (
+        f.astype({"prediction": float}).sample(frac=1).to_csv(index=False)
+    ),
+    "R write.csv": lambda f: f.to_csv(quoting=2),
+    "R write.table": lambda f: f.to_csv(sep=" ", quoting=2, index_label=False),
+    "R write.table, ids as row names": lambda f: f.set_index("id").to_csv(
+        sep=" ", index_label=False
+    ),
+    "Excel": lambda f: "\ufeff" + f.to_csv(sep=";", index=False, lineterminator="\r\n") + ";\r\n",
+    "decimal commas": lambda f: f.astype({"prediction": float}).to_csv(sep=";", decimal=","),
+    "Excel's Unicode text": lambda f: f.to_csv(sep="\t").encode("utf-16"),
+    "a title and capitals": lambda f: (
+        "Résultats\n\n".encode("cp1252") + f.rename(columns=str.upper).to_csv().encode()
+    ),
+    "true labels beside": lambda f: f.assign(label=0).to_csv(),
+    "class names": lambda f: f.assign(
+        prediction=np.array(["top", "middle", "bottom"])[f.prediction]
+    ).to_csv(),
+    "probabilities": lambda f: as_probabilities(f).to_csv(),
+    "probabilities, decimal commas": lambda f: as_probabilities(f).to_csv(sep=";", decimal=","),
+}
+
+
+@pytest.mark.parametrize("saver", SAVERS)
+def test_a_csv_as_people_save_it(frame, score, saver):
+    content = SAVERS[saver](frame)
+    Path("p.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    assert (score("p.csv")["id_accuracy"], score("p.csv")["ood_accuracy"]) == (1, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda f: f.drop([3, 61]), "missing ids (2): 'id-3', 'ood-1'"),
+        (lambda f: pd.concat([f, f[:1]]), "repeated ids (1): 'id-0' (line 2 and 122)"),
+        (lambda f: f.replace("id-5", "id-500"), "unknown ids (1): 'id-500' (line 7)"),
+        (lambda f: f.assign(prediction=f.prediction + 1), "predicts '3', not a class from 0 to 2"),
+        (lambda f: f.assign(prediction=0.5), "line 2 predicts '0.5'"),
+        (lambda f: f.assign(prediction=None), "line 2 predicts ''"),
+        (lambda f: f.rename(columns={"prediction": "label"}), "no column named prediction"),
+        (lambda f: f.drop(columns="id"), "column named id"),
+        (lambda f: f.assign(pred=0), "both prediction and pred"),
+        (lambda f: (as_probabilities(f) * 9).reset_index(), "line 2 does not hold probabilities"),
+    ],
+)
+def test_a_faulty_csv_is_explained(frame, cli, spoil, message):
+    spoil(frame).to_csv("p.csv", index=False)
+    assert message in cli("score", "p.csv", "--dataset", "toy", status=2).err
+
+
+class Fixed(sb.Method):
+    def fit(self, task):
+        return sb.Predictor([lambda x, k=k: fixed_member(x, k) for k in range(4)])
+
+
+def fixed_member(x, k):
+    return (20 * x[:, :, 5 * k, k]).softmax(-1)
+
+
+def test_score_gives_the_metrics_of_evaluate(score):
+    x = torch.cat([sb.get_dataset("toy").split(name).inputs() for name in TESTS])
+    np.save("p.npy", np.stack([fixed_member(x, k) for k in range(4)]))
+    metrics = sb.evaluate(Fixed(), "toy", device="cpu").runs[0].metrics
+    assert score("p.npy") == {name: value for name, value in metrics.items() if "val_" not in name}
+
+
+def test_labels_as_an_array(frame, score):
+    np.save("p.npy", frame.prediction.astype(float))
+    assert score("p.npy")["ood_accuracy"] == 0.25
+
+
+@pytest.mark.parametrize(
+    ("array", "message"),
+    [
+        (np.zeros(60), "Expected labels [120]"),
+        (np.full(120, 7), "row 0 has 7"),
+        (np.full((120, 3), np.nan), "row 0 does not hold probabilities"),
+        (np.array([{}] * 120), "array of numbers"),
+    ],
+)
+def test_a_faulty_array_is_explained(cli, array, message):
+    np.save("p.npy", array)
+    assert message in cli("score", "p.npy", "--dataset", "toy", status=2).err
+
+
+def test_the_size_limit(cli):
+    with Path("p.csv").open("wb") as file:
+        file.truncate((prediction_files.SIZE_LIMIT_MB + 1) * 10**6)
+    assert "limit is 100 MB" in cli("score", "p.csv", "--dataset", "toy", status=2).err
