@@ -15,7 +15,7 @@ class GradientDiversity(sb.Method):
 
     members: int = Field(default=32, ge=2)
     """The number of heads."""
-    weight: NonNegativeFloat = 3.0
+    weight: NonNegativeFloat = 1.2
     """Of the mean overlap between two heads, against the mean loss."""
     inputs: Literal["pixels", "features"] = "pixels"
     """pixels: each head is the recipe's model. features: each is an MLP on that model, frozen."""
@@ -23,6 +23,8 @@ class GradientDiversity(sb.Method):
     """plain or times_input. Left out: plain on pixels, and times_input on features."""
     rectify: Literal["absolute", "positive", "signed"] = "absolute"
     """absolute, positive or signed. The signed overlap has no lower bound, and can diverge."""
+    blur: NonNegativeFloat = 0.7
+    """How many pixels apart two gradients on an image still overlap. 0 is the paper's penalty."""
     centre: bool = True
     """Subtract the mean training input."""
     penalty_examples: PositiveInt = 32
@@ -62,9 +64,24 @@ class GradientDiversity(sb.Method):
             g = g * h
         if self.rectify != "signed":
             g = g.abs() if self.rectify == "absolute" else g.relu()
-        # All pairs at a cost linear in the heads: Σ gᵢ·gⱼ over i ≠ j is ‖Σg‖² − Σ‖g‖².
-        pairs = g.sum(0).square().sum() - g.square().sum()
-        return pairs / (len(h) * len(heads) * (len(heads) - 1))
+        # Each head meets the sum of the others, so that the cost is linear in the heads.
+        with torch.no_grad():
+            near = blurred(g, self.blur) if self.blur and self.inputs == "pixels" else g
+            others = near.sum(0) - near
+        mean = g.flatten() @ others.flatten() / (len(h) * len(heads) * (len(heads) - 1))
+        # The overlap is symmetric, so its gradient is twice that through one side.
+        return 2 * mean - mean.detach()
+
+
+def blurred(images: Tensor, sigma: float) -> Tensor:
+    """By a Gaussian whose peak is 1. Without it, heads can deal out one object's pixels among
+    themselves instead of moving to another object."""
+
+    def kernel(side: int) -> Tensor:
+        places = torch.arange(side, device=images.device, dtype=images.dtype)
+        return torch.exp(-((places[:, None] - places) ** 2) / (2 * sigma**2))
+
+    return ((images @ kernel(images.shape[-1])).mT.contiguous() @ kernel(images.shape[-2])).mT
 
 
 class Subtract(nn.Module):

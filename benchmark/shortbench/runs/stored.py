@@ -157,7 +157,7 @@ def _row(run: Run) -> dict[str, Any]:
         **record.metrics,
         **{f"{name}.{k}": v for name, section in sections.items() for k, v in section.items()},
         "uses": ",".join(setup.uses),
-        "select": setup.select,
+        "selection": setup.select,
         "canonical": setup.dataset.canonical,
         "code": setup.method.code,
         **record.model_dump(include={"members", "parameters", "steps", "seconds", "ended"}),

@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 from shortbench.support.errors import ShortbenchWarning
 
@@ -23,8 +24,9 @@ def warn(message: str) -> None:
 
 
 def use_plain_warnings() -> None:
-    """Show warnings without a source location, as a command should."""
-    warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+    """Show each warning once and without a source location, as a command should."""
+    note_once = cache(note)
+    warnings.showwarning = lambda message, *_, **__: note_once(f"Warning: {message}")
 
 
 def forbid_bars() -> None:
