@@ -21,7 +21,7 @@ REAL_SOURCES = REAL_SOURCES and Path(REAL_SOURCES).resolve()
 import toy  # noqa: E402, F401 (registers the dataset `toy`)
 from fakes import write_hub_layout  # noqa: E402
 from shortbench.cli.app import main  # noqa: E402
-from shortbench.methods import registry  # noqa: E402
+from shortbench.methods import method_files, registry  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -35,7 +35,7 @@ def isolated(tmp_path, shared_cache, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SHORTBENCH_CACHE", str(shared_cache))
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(registry, "_files", {})
+    monkeypatch.setattr(method_files, "_files", {})
     for table in ("_items", "_origins"):
         for name in registry.METHODS.names():
             registry.METHODS.get(name)

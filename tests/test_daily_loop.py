@@ -11,7 +11,6 @@ from PIL import Image
 from scipy.stats import ttest_rel
 
 import shortbench as sb
-from shortbench.methods.registry import METHODS
 from toy import DIAL
 
 TOY = ("--dataset", "toy")
@@ -113,16 +112,66 @@ def test_table_sets_own_rows_beside_published_ones(cli):
     assert r"\toprule" in latex
 
 
+def test_trials_stay_out_of_tables_until_they_are_asked_for(cli):
+    grid = ("--grid", "shape=0.5,9", "--metric", "ood_val_accuracy", "--data-seeds", 3)
+    cli("tune", "--method", "dial.py", *TOY, *grid)
+    assert sb.load_results().empty
+    verdict = cli("compare", "dial.py:shape=9", "erm", *TOY).out
+    assert "shifted validation data against no side information" in verdict
+    rows = csv.DictReader(io.StringIO(cli("table", *TOY, "--format", "csv").out))
+    assert {row["method"]: row["track"] for row in rows} == {
+        "erm": "none",
+        "dial:shape=9.0": "shifted validation data",
+    }
+
+
+def test_submit_takes_only_what_was_searched(cli):
+    source = DIAL.replace("shape: float = 0", "shape: float\n    other: int = 1")
+    Path("dial.py").write_text(source)
+    grid = ("--grid", "shape=0,9", "--metric", "ood_val_accuracy", "--set", "recipe.epochs=1")
+    cli("tune", "--method", "dial.py", *TOY, *grid)
+    Path("dial.py").write_text(source.replace("= 1", "= 2"))
+    plan = cli("submit", "--method", "dial.py", *TOY, "--dry-run").out
+    assert "dial:shape=9.0 on" in plan
+    assert "Eligible: yes" in plan
+    assert "--tuned-on" in cli("submit", "--method", "dial.py:shape=0", *TOY, status=2).err
+
+
+def test_tuned_defaults_decide_the_track(cli):
+    Path("dial.py").write_text(
+        DIAL.replace("    shape: f", '    tuned_on = {"toy": "ood_validation"}\n    shape: f')
+    )
+    assert "Track:    shifted" in cli("submit", "--method", "dial.py", *TOY, "--dry-run").out
+
+
+def test_results_follow_a_revert():
+    for default in (0, 9, 0):
+        Path("dial.py").write_text(DIAL.replace("float = 0", f"float = {default}"))
+        (run,) = sb.evaluate("dial.py", "toy").runs
+        assert sb.load_results()["method.shape"].tolist() == [default]
+    assert run.stored
+
+
+def test_runs_of_unknown_code_are_not_mixed_between_calls():
+    class Local(sb.Method):
+        def fit(self, task):
+            return sb.Predictor(task.new_model())
+
+    for seeds in (3, 1):
+        with pytest.warns(UserWarning, match="trains anew"):
+            sb.evaluate(Local(), "toy", data_seeds=seeds)
+    assert len(sb.load_results()) == 1
+
+
 def test_load_results_leaves_out_runs_of_superseded_code():
     sb.evaluate("dial.py", "toy", data_seeds=3)
-    Path("newer.py").write_text(DIAL + "# edited")
-    METHODS._origins.pop("dial@1")
-    newer = sb.evaluate("newer.py", "toy", data_seeds=2)
+    Path("dial.py").write_text(DIAL + "# edited")
+    newer = sb.evaluate("dial.py", "toy", data_seeds=2)
     frame = sb.load_results()
     assert frame["path"].tolist() == [str(run.path) for run in newer.runs]
     assert frame["ood_accuracy"].mean() == pytest.approx(newer.summary["ood_accuracy"].mean)
     assert frame.loc[0, ["method", "method.shape", "dataset.noise"]].tolist() == ["dial", 0, 60]
-    assert len(sb.load_results(superseded=True)) == 5
+    assert len(sb.load_results(everything=True)) == 5
 
 
 def test_load_run():

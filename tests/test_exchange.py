@@ -14,6 +14,7 @@ import shortbench as sb
 from shortbench.reports.exchange import prediction_files
 
 TESTS = ("id", "ood")
+TAG = sb.get_dataset("toy").fingerprint[:6]
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def test_datasets_opens_an_export(export):
     assert opened["ood"].features["label"].names == ["top", "middle", "bottom"]
     row, split = opened["ood"][7], export.split("ood")
     assert (row["id"], row["label"], row["colour"]) == (
-        "ood-7",
+        f"ood-7-{export.fingerprint[:6]}",
         split.labels[7],
         split.metadata["colour"][7],
     )
@@ -76,7 +77,7 @@ def frame():
     labels = torch.cat([sb.get_dataset("toy").split(name).labels for name in TESTS]).numpy()
     labels[75:] = (labels[75:] + 1) % 3
     return pd.DataFrame(
-        {"id": [f"{s}-{i}" for s in TESTS for i in range(60)], "prediction": labels}
+        {"id": [f"{s}-{i}-{TAG}" for s in TESTS for i in range(60)], "prediction": labels}
     )
 
 
@@ -125,9 +126,9 @@ def test_a_csv_as_people_save_it(frame, score, saver):
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda f: f.drop([3, 61]), "missing ids (2): 'id-3', 'ood-1'"),
-        (lambda f: pd.concat([f, f[:1]]), "repeated ids (1): 'id-0' (line 2 and 122)"),
-        (lambda f: f.replace("id-5", "id-500"), "unknown ids (1): 'id-500' (line 7)"),
+        (lambda f: f.drop([3, 61]), f"missing ids (2): 'id-3-{TAG}', 'ood-1-{TAG}'"),
+        (lambda f: pd.concat([f, f[:1]]), f"repeated ids (1): 'id-0-{TAG}' (line 2 and 122)"),
+        (lambda f: f.replace(f"id-5-{TAG}", "id-500"), "unknown ids (1): 'id-500' (line 7)"),
         (lambda f: f.assign(prediction=f.prediction + 1), "predicts '3', not a class from 0 to 2"),
         (lambda f: f.assign(prediction=0.5), "line 2 predicts '0.5'"),
         (lambda f: f.assign(prediction=None), "line 2 predicts ''"),
@@ -140,6 +141,13 @@ def test_a_csv_as_people_save_it(frame, score, saver):
 def test_a_faulty_csv_is_explained(frame, cli, spoil, message):
     spoil(frame).to_csv("p.csv", index=False)
     assert message in cli("score", "p.csv", "--dataset", "toy", status=2).err
+
+
+def test_predictions_for_another_seed_are_refused(frame, cli):
+    frame.to_csv("p.csv")
+    assert (
+        "--data-seed" in cli("score", "p.csv", "--dataset", "toy", "--data-seed", 1, status=2).err
+    )
 
 
 class Fixed(sb.Method):

@@ -30,7 +30,8 @@ class Handler(BaseHTTPRequestHandler):
         repo, revision, file = re.fullmatch(
             r"/datasets/(.+)/resolve/(\w+)/(.+)", self.path
         ).groups()
-        pinned = (repo, revision) in {(c.repo, c.revision) for c in COLLECTIONS.values()}
+        revision = self.server.main if revision == "main" else revision
+        pinned = revision in {self.server.main, *(c.revision for c in COLLECTIONS.values())}
         status = self.server.status if pinned else 404
         content = (self.server.root / repo / file).read_bytes() if status == 200 else b""
         self.send_response(status)
@@ -54,6 +55,7 @@ def point_client_at(monkeypatch, endpoint):
 def hub(fake_sources, cache, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.root, server.status, server.faults, server.fetched = fake_sources, 200, [], []
+    server.main = "a" * 40
     server.endpoint = f"http://127.0.0.1:{server.server_port}"
     point_client_at(monkeypatch, server.endpoint)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -145,3 +147,19 @@ def test_a_disk_that_fills_is_not_blamed_on_the_network(hub, pinned, monkeypatch
     monkeypatch.setattr(file_download, "http_get", full)
     with pytest.raises(sb.ShortbenchError, match=r"is full.*SHORTBENCH_CACHE"):
         load_sources(pinned, None)
+
+
+def test_an_export_on_the_hub_follows_its_branch_and_works_offline(hub, cli, tmp_path):
+    hub.root = tmp_path / "first"
+    cli("export", "toy", hub.root / "lab/toy")
+    expected = sb.evaluate("erm", "toy").runs[0].metrics
+    assert sb.evaluate("erm", "hf://lab/toy", out="other").runs[0].metrics == expected
+
+    hub.root, hub.main = tmp_path / "second", "b" * 40
+    cli("export", "toy", hub.root / "lab/toy", "--data-seed", 1)
+    assert sb.get_dataset("hf://lab/toy").seed == 1
+
+    hub.status = 503
+    assert sb.get_dataset(f"hf://lab/toy@{'a' * 40}").seed == 0
+    with pytest.warns(UserWarning, match="may be out of date"):
+        assert sb.get_dataset("hf://lab/toy").seed == 1

@@ -1,7 +1,9 @@
 import importlib
 import json
+import shutil
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 
 import shortbench as sb
-from shortbench.methods import registry
+from shortbench.methods import method_files
 from shortbench.runs import experiment
 from toy import make_task
 
@@ -140,7 +142,7 @@ def project(tmp_path):
 
 
 def as_in_a_new_process():
-    registry._files.clear()
+    method_files._files.clear()
     for name in ("helpers", "helpers.numbers", "helpers.deeper", "late"):
         sys.modules.pop(name, None)
 
@@ -167,7 +169,7 @@ def test_code_edited_after_its_import_is_not_stored_under_the_new_source(project
 
 def test_a_global_that_the_method_reads_is_in_the_key(project):
     run("mine.py")
-    registry.load_file(Path("mine.py")).EPOCHS = 2
+    method_files.load_file(Path("mine.py")).EPOCHS = 2
     assert run("mine.py").steps == 8
 
 
@@ -247,3 +249,39 @@ def test_workers_give_the_results_of_one_thread(project):
     there = sb.evaluate("mine.py", "toy", data_seeds=3, device="cpu", jobs=2, out="other")
     assert [record(r)["history"] for r in there.runs] == [record(r)["history"] for r in here.runs]
     assert there.summary == here.summary
+
+
+def test_a_worker_refuses_other_code_than_was_keyed(project):
+    method_files.load_file(Path("mine.py")).EPOCHS = 2
+    with pytest.raises(sb.ShortbenchError, match="other code"):
+        run("mine.py", jobs=1)
+
+
+CONFIG = SimpleNamespace(rates={"all": {1.0}})
+
+
+class Configured(sb.Method):
+    def fit(self, task):
+        task.log(rate=min(CONFIG.rates["all"]))
+        return sb.Predictor(task.new_model())
+
+
+def test_data_inside_a_global_is_in_the_key(monkeypatch):
+    assert [run(Configured()).stored for _ in range(2)] == [False, True]
+    monkeypatch.setitem(CONFIG.rates, "all", {2.0})
+    assert not run(Configured()).stored
+
+
+def test_a_hyperparameter_that_json_would_lose_is_refused():
+    class Wrapper(Flaky):
+        base: sb.Method
+
+    with pytest.raises(sb.ShortbenchError, match="plain values"):
+        run(Wrapper(base=Noisy()))
+
+
+def test_two_projects_cannot_share_a_helpers_name(project):
+    shutil.copytree(".", "copy", ignore=shutil.ignore_patterns("copy"))
+    run("mine.py")
+    with pytest.raises(sb.ShortbenchError, match="already means"):
+        run("copy/mine.py")

@@ -76,6 +76,14 @@ def test_a_change_of_loss_brings_its_rate_unless_one_was_chosen():
     assert recipe.replace(learning_rate=0.5).replace(loss="cross_entropy").learning_rate == 0.5
 
 
+@pytest.mark.parametrize(
+    "changes", [{}, {"learning_rate": 1.0}, {"loss": "cross_entropy"}, {"epochs": 2, "width": 2}]
+)
+def test_a_recipes_changes_are_those_that_were_made(changes):
+    recipe = sb.get_dataset("digits_photos").spec.recipe
+    assert recipe.replace(**changes).changes_from(recipe) == changes
+
+
 def test_lenet_is_lenet():
     model = make_task(dataset="digits_photos").new_model()
     assert sum(p.numel() for p in model.parameters()) == 62_006

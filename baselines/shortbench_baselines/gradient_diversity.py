@@ -13,6 +13,8 @@ import shortbench as sb
 class GradientDiversity(sb.Method):
     """Heads trained in parallel, with a penalty on the overlap of their input gradients."""
 
+    tuned_on = {"collages": "ood_validation", "collages_2block": "ood_validation"}
+
     members: int = Field(default=32, ge=2)
     """The number of heads."""
     weight: NonNegativeFloat = 1.2

@@ -81,33 +81,28 @@ def submit(
     out: o.Store = DEFAULT_STORE,
 ) -> None:
     """Run or collect the seeds that a dataset asks for, and write a submission."""
-    from shortbench.reports.leaderboards.submitting import Draft, apply_tuning
+    from shortbench.reports.leaderboards.submitting import Draft
     from shortbench.runs.execution import Execution
     from shortbench.runs.experiment import plan_experiment
+    from shortbench.runs.searches import declaration, last_choice
     from shortbench.schemas.settings import parse_settings, validated
     from shortbench.schemas.submission import Credit
 
     credit = validated(Credit, {"authors": authors, "url": url}, "submission")
     chosen = parse_settings(settings or [])
     with redirect_stdout(sys.stderr):
-        experiment, tuning = apply_tuning(
-            lambda defaults: plan_experiment(
-                method,
-                dataset,
-                chosen,
-                select=select,
-                device=device,
-                sources=sources,
-                defaults=defaults,
-            ),
-            out,
-            tuned_on,
+        choice = last_choice(out, method, dataset, chosen)
+        experiment = plan_experiment(
+            method, dataset, chosen, select=select, device=device, sources=sources, defaults=choice
         )
-    draft = Draft(experiment, Execution(out, data_seeds, train_seeds, jobs), tuning, credit)
+    tuning = declaration(experiment, choice, out, tuned_on)
+    draft = Draft(
+        experiment, Execution(out, data_seeds, train_seeds, jobs), tuning, credit, leaderboards
+    )
     print(draft.describe(), flush=True)
     if not dry_run:
         with redirect_stdout(sys.stderr):
-            folder = draft.submit(leaderboards)
+            folder = draft.submit()
         print(f"Wrote {folder}")
         note(f"Next: shortbench verify {leaderboards} && shortbench leaderboard {leaderboards}")
 

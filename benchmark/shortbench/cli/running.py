@@ -64,7 +64,7 @@ def _suggest_more(method: str, result: "Result", data_seeds: int, train_seeds: i
         command = f"shortbench evaluate --method {shlex.quote(method)} --dataset {spec.name}"
         note(f"\n{DEFAULT_DATASET} is a quick trial. The full benchmark:\n  {command} {seeds}")
     elif data_seeds < spec.data_seeds or train_seeds < spec.train_seeds:
-        note(f"\nFor a full result on {spec.name}, add: {seeds}")
+        note(f"\nA full result takes: --dataset {spec.name} {seeds}")
 
 
 def tune(
@@ -91,24 +91,29 @@ def tune(
     from shortbench.runs.execution import Execution
     from shortbench.runs.experiment import plan_experiment
     from shortbench.runs.tuning import parse_grid, tune
-    from shortbench.schemas.settings import parse_settings
+    from shortbench.schemas.settings import parse_settings, setting_text
 
-    fixed = parse_settings(settings or [])
+    fixed, points = parse_settings(settings or []), parse_grid(grid)
     with redirect_stdout(sys.stderr):
         search, table = tune(
             lambda point, select: plan_experiment(
                 method, dataset, {**fixed, **point}, select=select, device=device, sources=sources
             ),
-            parse_grid(grid),
+            points,
             metric,
             Execution(out, data_seeds, train_seeds, jobs),
         )
     print(search.model_dump_json(indent=2) if json else table, flush=True)
     command = ["shortbench", "submit", "--method", method, "--dataset", dataset]
     command += ["--select", "ood_validation"] if metric.startswith("selected_") else []
+    command += [
+        w for text in settings or [] if text.startswith("dataset.") for w in ("--set", text)
+    ]
     command += ["--out", str(out)] if out != DEFAULT_STORE else []
-    note(f"\nTuned on {search.tuned_on}. This takes the choice, and declares the search:")
-    note(f"  {shlex.join(command)}")
+    chosen = [setting_text(key, search.choice[key]) for key in points if key in search.choice]
+    flags = shlex.join(word for setting in chosen for word in ("--set", setting))
+    note(f"\nTuned on {search.tuned_on}. For `evaluate`, the choice is: {flags or 'the defaults'}")
+    note(f"This takes it by itself, and declares the search:\n  {shlex.join(command)}")
 
 
 def compare(
@@ -141,5 +146,6 @@ def compare(
             plan_experiment(method, dataset, shared, select=select, device=device, sources=sources)
             for method in (first, second)
         ]
-        comparison = compare((first, second), *map(execution.run, experiments))
+        results = execution.run(experiments[0]), execution.run(experiments[1])
+        comparison = compare((first, second), *results, out)
     print(comparison.model_dump_json(indent=2) if json else comparison)

@@ -48,6 +48,10 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
 
     def inputs(self, index: int | slice | Tensor | None = None) -> Tensor:
         """The rows at `index`, or all, as a model takes them."""
+        if isinstance(index, Tensor) and index.dtype == torch.int64:
+            # This copies whole rows, where indexing goes byte by byte.
+            rows = self.images.index_select(0, index.ravel().to(self.images.device))
+            return rows.view(*index.shape, *rows.shape[1:]).float().div_(255)
         return (self.images if index is None else self.images[index]).float().div_(255)
 
     def subset(self, index: Array | slice) -> "Split":

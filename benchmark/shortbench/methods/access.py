@@ -8,8 +8,8 @@ from torch import Tensor
 
 from shortbench.datasets.dataset import Dataset
 from shortbench.datasets.split import Split
-from shortbench.schemas.base import Use
 from shortbench.schemas.spec import DatasetSpec
+from shortbench.schemas.track import Use
 from shortbench.support.errors import UndeclaredError, UsageError
 
 

@@ -1,10 +1,7 @@
 """A digest of a method's code, so that the store never serves a result of older code."""
 
-import argparse
 import ast
-import dis
 import hashlib
-import json
 import site
 import sys
 import sysconfig
@@ -14,8 +11,9 @@ from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import resolve_name
 from pathlib import Path
-from types import CodeType, ModuleType
 from weakref import WeakKeyDictionary
+
+from shortbench.methods.constants import constants_of
 
 _Sources = dict[str, bytes]
 """File contents by module name."""
@@ -39,20 +37,13 @@ def code_digest(cls: type) -> str | None:
     # Contents only: moving a project, or checking it out on Windows, changes nothing.
     for content in sorted(source.replace(b"\r\n", b"\n") for source in sources.values()):
         sha.update(hashlib.sha256(content).digest())
-    sha.update(_constants(sys.modules[cls.__module__], sources[cls.__module__]).encode())
+    sha.update(constants_of(cls, sources[cls.__module__]).encode())
     return sha.hexdigest()
 
 
-def source_files(cls: type) -> dict[str, bytes]:
-    """The files that the digest covers, by the path that they need in order to import one
-    another. The class's own comes first."""
-    files = {}
-    for name, content in (_sources(cls) or {}).items():
-        file = _file_of(name)
-        assert file is not None
-        folders = name.split(".")[: None if file.name == "__init__.py" else -1]
-        files["/".join([*folders, file.name])] = content
-    return files
+def local_modules(cls: type) -> dict[str, Path]:
+    """The files that the digest covers, by module name. The class's own comes first."""
+    return {name: file for name in _sources(cls) or () if (file := _file_of(name))}
 
 
 def _sources(cls: type) -> _Sources | None:
@@ -134,24 +125,3 @@ def _in_library(file: Path) -> bool:
 @cache
 def _library_folders() -> list[str]:
     return [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
-
-
-def _constants(module: ModuleType, content: bytes) -> str:
-    """Plain global values that the module's functions read: a script may take them from argv."""
-    steps = list(_instructions(compile(content, "<method>", "exec")))
-    read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
-    written = {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
-    values = []
-    for name in sorted((read - written - {"__file__", "__name__"}) & vars(module).keys()):
-        value = vars(module)[name]
-        with suppress(TypeError, ValueError):
-            plain = repr(value) if isinstance(value, argparse.Namespace) else json.dumps(value)
-            values.append(f"{name}={plain}")
-    return "\n".join(values)
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)

@@ -1,13 +1,14 @@
 """The base class of methods."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 from pydantic import ConfigDict
 
 from shortbench.methods import code
-from shortbench.schemas.base import Record, Use
+from shortbench.schemas.base import Record
+from shortbench.schemas.track import TunedOn, Use, tuning_level
 from shortbench.support.errors import UsageError, unknown
 
 if TYPE_CHECKING:
@@ -20,11 +21,15 @@ class Method(Record, ABC):
 
     `uses` declares the side information that it needs: any of "groups", "ood_validation" and
     "unlabeled_ood". Make it a property where it depends on a hyperparameter.
+
+    `tuned_on` declares, by dataset name, what the defaults were chosen on: "validation",
+    "ood_validation" or "test".
     """
 
     model_config = ConfigDict(validate_default=True)
 
     uses: ClassVar[Collection[str]] = frozenset()
+    tuned_on: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod
     def fit(self, task: "Task") -> "Predictor":
@@ -46,3 +51,11 @@ def declared_uses(method: Method) -> tuple[Use, ...]:
     for use in set(uses) - set(get_args(Use)):
         raise unknown("entry in `uses`", str(use), get_args(Use))
     return tuple(use for use in get_args(Use) if use in uses)
+
+
+def declared_tuning(method: Method, dataset: str) -> TunedOn:
+    if not isinstance(method.tuned_on, Mapping):
+        raise UsageError(
+            f'{type(method).__name__}.tuned_on must be like {{"{dataset}": "validation"}}.'
+        )
+    return tuning_level(method.tuned_on.get(dataset, "nothing"))

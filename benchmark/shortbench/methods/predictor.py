@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from shortbench.datasets.split import Split
 from shortbench.models.gradients import input_gradient
+from shortbench.models.members import Members
 from shortbench.support.errors import ShortbenchError
 
 Member = Callable[[Tensor], Any]
@@ -21,11 +22,15 @@ class PredictorError(ShortbenchError):
     """A method returned something that cannot be scored."""
 
 
+class DivergedError(PredictorError):
+    """Training left nothing finite to score."""
+
+
 class Predictor:
     """One member or many. The suite scores their averaged probabilities, and each alone."""
 
     def __init__(self, members: Member | Iterable[Member]) -> None:
-        alone = callable(members) and not isinstance(members, nn.ModuleList)
+        alone = callable(members) and not isinstance(members, nn.ModuleList | Members)
         self.members: tuple[Member, ...] = (members,) if alone else tuple(members)  # type: ignore[arg-type, assignment]
         if not self.members:
             raise PredictorError("A Predictor needs at least one member.")
@@ -56,7 +61,7 @@ def member_probabilities(predictor: Predictor, split: Split, classes: int) -> Te
             )
         probabilities = outputs.softmax(-1) if isinstance(member, nn.Module) else outputs
         if not probabilities.isfinite().all():
-            raise PredictorError(f"{who} gave NaN or infinite outputs.")
+            raise DivergedError(f"{who} gave NaN or infinite outputs.")
         sums = probabilities.sum(-1)
         if probabilities.min() < 0 or (sums - 1).abs().max() > 0.01:
             raise PredictorError(

@@ -1,17 +1,14 @@
 """Methods by name or by file."""
 
-import hashlib
 import inspect
 import re
-import sys
 from collections.abc import Callable, Mapping
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from shortbench.methods.method import Method
+from shortbench.methods.method_files import classes_in, load_file
 from shortbench.schemas.settings import parse_settings, validated
 from shortbench.support.errors import UsageError
 from shortbench.support.plugins import Registry
@@ -21,7 +18,6 @@ M = TypeVar("M", bound=type[Method])
 METHODS = Registry[type[Method]]("method", "shortbench.methods")
 
 _names: WeakKeyDictionary[type[Method], str] = WeakKeyDictionary()
-_files: dict[Path, ModuleType] = {}
 
 
 def register_method(name: str) -> Callable[[M], M]:
@@ -82,45 +78,8 @@ def find_method(reference: str) -> tuple[type[Method], dict[str, Any]]:
     return _class_in_file(Path(target).expanduser(), wanted), parse_settings(parts)
 
 
-def file_of(cls: type[Method]) -> Path | None:
-    """The file that was run to get the class, if it did not come from an import."""
-    return next((path for path, m in _files.items() if m.__name__ == cls.__module__), None)
-
-
-def load_file(path: Path) -> ModuleType:
-    """Runs a method's file once, where it can import the modules beside it."""
-    if not path.is_file():
-        raise UsageError(f"There is no file {path}.")
-    path = path.resolve()
-    if path in _files:
-        return _files[path]
-    name = (
-        f"{re.sub(r'[^A-Za-z0-9]', '_', path.stem)}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
-    )
-    spec = spec_from_file_location(name, path)
-    assert spec is not None
-    module = sys.modules[name] = module_from_spec(spec)
-    sys.path.insert(0, str(path.parent))
-    try:
-        # From source: cached bytecode misses an edit that keeps the size and the second.
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-    finally:
-        # From now on last, or a datasets.py beside the method would hide the library.
-        sys.path.remove(str(path.parent))
-        sys.path.append(str(path.parent))
-    _files[path] = module
-    return module
-
-
 def _class_in_file(path: Path, wanted: str | None) -> type[Method]:
-    module = load_file(path)
-    classes = [
-        value
-        for value in vars(module).values()
-        if isinstance(value, type)
-        and issubclass(value, Method)
-        and value.__module__ == module.__name__
-    ]
+    classes = classes_in(load_file(path))
     found = {name_of(cls): cls for cls in [c for c in classes if c in _names] or classes}
     if wanted in found:
         return found[wanted]

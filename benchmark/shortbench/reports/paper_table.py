@@ -8,15 +8,15 @@ from typing import Any
 
 from shortbench.reports.leaderboards.entries import (
     Entry,
-    Track,
     off_protocol,
     submission_folders,
     variant_name,
 )
 from shortbench.reports.markup import csv_table, latex_table, markdown_table, markdown_text
-from shortbench.runs.stored import Run, configuration, newest_code_only, stored_runs
-from shortbench.runs.tuning import searches_for, tuned_on
+from shortbench.runs.searches import searches_for, tuned_on
+from shortbench.runs.stored import Run, configuration, current_runs, stored_runs
 from shortbench.schemas.spec import DatasetSpec
+from shortbench.schemas.track import Track
 from shortbench.scoring.intervals import Estimate, estimate
 from shortbench.support.console import note
 from shortbench.support.errors import UsageError
@@ -35,7 +35,7 @@ class Line:
 
 def own_lines(spec: DatasetSpec, parameters: Mapping[str, Any], store: Path) -> list[Line]:
     groups: dict[str, list[Run]] = {}
-    for run in newest_code_only(stored_runs(store, spec.id) if store.is_dir() else []):
+    for run in current_runs(stored_runs(store, spec.id) if store.is_dir() else []):
         if run.record.setup.dataset.parameters == parameters:
             groups.setdefault(configuration(run.record.setup), []).append(run)
     return [_own_line(spec, runs, store) for runs in groups.values()]
@@ -43,8 +43,11 @@ def own_lines(spec: DatasetSpec, parameters: Mapping[str, Any], store: Path) -> 
 
 def _own_line(spec: DatasetSpec, runs: Sequence[Run], store: Path) -> Line:
     setup = runs[0].record.setup
-    searches = searches_for(store, spec.id, setup.method.name)
-    track = Track.of(setup.uses, setup.select, tuned_on(searches))
+    track = Track.of(
+        setup.uses,
+        setup.select,
+        tuned_on(setup.method, searches_for(store, spec.id, setup.method.name)),
+    )
     by_seeds = {(run.record.setup.data_seed, run.record.setup.train_seed): run for run in runs}
     names = {m.name: track.metric(m.name, runs[0].metrics) for m in spec.headline_metrics()}
     return Line(

@@ -1,11 +1,14 @@
 """Whether one method beats another, on the same seeds."""
 
+from pathlib import Path
 from typing import Literal
 
 from tabulate import tabulate
 
 from shortbench.runs.result import Result, by_seeds, problem_lines, seeds_line
+from shortbench.runs.searches import searches_for, tuned_on
 from shortbench.schemas.base import Record
+from shortbench.schemas.track import Track
 from shortbench.scoring.intervals import Estimate, paired_difference
 
 Verdict = Literal["better", "worse", "no clear difference", "too few seeds"]
@@ -21,6 +24,7 @@ class Comparison(Record):
     format_version: Literal[1] = 1
     names: tuple[str, str]
     results: tuple[Result, Result]
+    tracks: tuple[str, str]
     ranking_metric: str
     differences: dict[str, Difference]
 
@@ -48,19 +52,18 @@ class Comparison(Record):
                 "better": f"{first} beats {second} on {metric}: {points}.",
                 "worse": f"{first} is worse than {second} on {metric}: {points}.",
                 "no clear difference": f"These seeds cannot tell {first} from {second} on "
-                f"{metric}: {points}. More --data-seeds would narrow the interval.",
-                "too few seeds": "One run gives no interval, and so no verdict. Add --data-seeds.",
+                f"{metric}: {points}. More seeds would narrow the interval.",
+                "too few seeds": "One run gives no interval, and so no verdict. Use more seeds.",
             }[ranked.verdict]
         ]
-        uses = [", ".join(result.uses) or "no side information" for result in self.results]
-        if uses[0] != uses[1]:
-            lines.append(f"They are on different tracks: {uses[0]} against {uses[1]}.")
+        if self.tracks[0] != self.tracks[1]:
+            lines.append(f"They are on different tracks: {' against '.join(self.tracks)}.")
         if not self.results[0].dataset.canonical:
             lines.append("Non-canonical: the source images are not the pinned ones.")
         return lines
 
 
-def compare(names: tuple[str, str], first: Result, second: Result) -> Comparison:
+def compare(names: tuple[str, str], first: Result, second: Result, store: Path) -> Comparison:
     spec, differences = first.spec, {}
     prefixes = ("", "selected_") if first.select else ("",)
     for prefix in prefixes:
@@ -73,9 +76,15 @@ def compare(names: tuple[str, str], first: Result, second: Result) -> Comparison
     return Comparison(
         names=names,
         results=(first, second),
+        tracks=(_track(first, store), _track(second, store)),
         ranking_metric=prefixes[-1] + spec.ranking_metric,
         differences=differences,
     )
+
+
+def _track(result: Result, store: Path) -> str:
+    searches = searches_for(store, result.dataset.id, result.method.name)
+    return str(Track.of(result.uses, result.select, tuned_on(result.method, searches)))
 
 
 def _verdict(gap: Estimate, higher_is_better: bool) -> Verdict:

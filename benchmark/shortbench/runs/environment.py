@@ -20,6 +20,7 @@ _DECIDE_THE_NUMBERS = (
     "methods",
     "training",
     "datasets/split.py",
+    "schemas/recipe.py",
     "runs/fit.py",
 )
 

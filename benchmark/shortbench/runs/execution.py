@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
+from shortbench.methods.predictor import DivergedError
 from shortbench.runs.experiment import Experiment
-from shortbench.runs.fit import DivergedError
 from shortbench.runs.job import Job, Outcome
 from shortbench.runs.result import Result, summarise
-from shortbench.runs.workers import run_jobs
+from shortbench.runs.workers import Answer, run_jobs
 from shortbench.support.errors import UsageError
 
 
@@ -33,27 +34,29 @@ class Execution:
             if count is not None and not (isinstance(count, int) and count >= 1):
                 raise UsageError(f"{name} is a count, 1 or more, not {count!r}.")
 
-    def jobs(self, experiment: Experiment) -> list[Job]:
+    def jobs(self, experiment: Experiment, asked: str | None = None) -> list[Job]:
         return [
-            Job(experiment, data_seed, train_seed, self.store, self.force, self.save_models)
+            Job(experiment, data_seed, train_seed, self.store, asked, self.force, self.save_models)
             for data_seed in experiment.definition.seeds(self.data_seeds)
             for train_seed in range(self.train_seeds or experiment.spec.train_seeds)
         ]
 
     def run(self, experiment: Experiment) -> Result:
-        (result,) = self.run_each([experiment])
+        jobs = self.jobs(experiment, asked=datetime.now(UTC).isoformat(timespec="microseconds"))
+        result = _gather(experiment, run_jobs(jobs, self.workers))
         if isinstance(result, DivergedError):
             raise result
         return result
 
-    def run_each(self, experiments: Sequence[Experiment]) -> list[Result | DivergedError]:
-        """A run that diverges fails its experiment, but the other runs go on."""
-        jobs = [self.jobs(experiment) for experiment in experiments]
+    def try_each(self, trials: Sequence[Experiment]) -> list[Result | None]:
+        """None for one that diverges. These runs stay out of tables until they are asked for."""
+        jobs = [self.jobs(trial) for trial in trials]
         answers = iter(run_jobs([job for own in jobs for job in own], self.workers))
-        results: list[Result | DivergedError] = []
-        for experiment, own in zip(experiments, jobs, strict=True):
-            mine = [next(answers) for _ in own]
-            errors = [answer for answer in mine if isinstance(answer, DivergedError)]
-            outcomes = [answer for answer in mine if isinstance(answer, Outcome)]
-            results.append(errors[0] if errors else summarise(experiment.spec, outcomes))
-        return results
+        results = [_gather(own[0].experiment, [next(answers) for _ in own]) for own in jobs]
+        return [result if isinstance(result, Result) else None for result in results]
+
+
+def _gather(experiment: Experiment, answers: Sequence[Answer]) -> Result | DivergedError:
+    errors = [answer for answer in answers if isinstance(answer, DivergedError)]
+    outcomes = [answer for answer in answers if isinstance(answer, Outcome)]
+    return errors[0] if errors else summarise(experiment.spec, outcomes)

@@ -3,30 +3,30 @@
 import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
 import torch
-from pydantic_core import PydanticSerializationError
 
 from shortbench.datasets.dataset import Dataset, info_of
 from shortbench.datasets.registry import Definition, find_dataset
 from shortbench.methods.access import check_available
 from shortbench.methods.code import code_digest
-from shortbench.methods.method import Method, declared_uses
+from shortbench.methods.method import Method, declared_tuning, declared_uses
 from shortbench.methods.registry import make_method, name_of
 from shortbench.models.architectures import check_model_name
 from shortbench.runs.environment import choose_device, suite_code
-from shortbench.schemas.base import Use
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import MethodInfo, Select, Setup
+from shortbench.schemas.run import MethodInfo, Setup
 from shortbench.schemas.settings import split_settings
 from shortbench.schemas.spec import DatasetSpec, Parameters
+from shortbench.schemas.track import Select, Use
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError, unknown
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Experiment:
     method: Method
     method_info: MethodInfo
@@ -44,14 +44,13 @@ class Experiment:
         return self.definition.spec
 
     def dataset(self, seed: int) -> Dataset:
-        return self.definition.build(self.parameters, seed, self.sources)
+        return _latest_dataset(self, seed)
 
     def settings(self) -> dict[str, Any]:
         """Every hyperparameter, and what the recipe has changed, as `--set` names them."""
         chosen = {f"method.{k}": v for k, v in self.method_info.hyperparameters.items()}
-        return chosen | {
-            f"recipe.{k}": v for k, v in self.recipe.changes_from(self.spec.recipe).items()
-        }
+        changes = self.recipe.changes_from(self.spec.recipe)
+        return chosen | {f"recipe.{k}": v for k, v in changes.items()}
 
     def setup(self, dataset: Dataset, train_seed: int) -> Setup:
         """That of the training run. Member selection comes after it."""
@@ -68,6 +67,11 @@ class Experiment:
             data_seed=dataset.seed,
             train_seed=train_seed,
         )
+
+
+@lru_cache(maxsize=1)  # the training seeds of one data seed come in a row
+def _latest_dataset(experiment: Experiment, seed: int) -> Dataset:
+    return experiment.definition.build(experiment.parameters, seed, experiment.sources)
 
 
 def plan_experiment(
@@ -91,7 +95,7 @@ def plan_experiment(
     check_model_name(recipe.model)
     return Experiment(
         method=instance,
-        method_info=_describe(instance),
+        method_info=_describe(instance, spec),
         uses=uses,
         definition=definition,
         parameters=definition.parameters(sections["dataset"]),
@@ -112,19 +116,32 @@ def _selection(select: str | None, spec: DatasetSpec) -> Select | None:
     return "ood_validation"
 
 
-def _describe(method: Method) -> MethodInfo:
+def _describe(method: Method, spec: DatasetSpec) -> MethodInfo:
     name = name_of(type(method))
-    try:
-        hyperparameters = method.model_dump(mode="json")
-    except PydanticSerializationError as error:
+    if not _survives_json(method):
         raise UsageError(
-            f"The hyperparameters of {name} must be plain values that JSON can hold. {error}"
-        ) from None
+            f"The hyperparameters of {name} must be plain values, with types that JSON can hold "
+            "and give back: numbers, text, and lists or dicts of them."
+        )
     code = code_digest(type(method))
     if code is None:
         warn(
-            f"The source of {name} cannot be read, or has changed since it was imported, so it "
-            "always trains anew. Define it at the top level of a file to reuse stored runs."
+            f"The source of {name} cannot be read, or has changed since it was imported. It always "
+            "trains anew, with the code that is in memory."
         )
-    changed = list(method.model_dump(exclude_defaults=True))
-    return MethodInfo(name=name, hyperparameters=hyperparameters, changed=changed, code=code)
+    return MethodInfo(
+        name=name,
+        hyperparameters=method.model_dump(mode="json"),
+        changed=list(method.model_dump(exclude_defaults=True)),
+        tuned_on=declared_tuning(method, spec.name),
+        code=code,
+    )
+
+
+def _survives_json(method: Method) -> bool:
+    """If not, two different methods could share a key, and no command could name this one."""
+    try:
+        again = type(method).model_validate_json(method.model_dump_json(round_trip=True))
+        return dict(again) == dict(method)
+    except (TypeError, ValueError):
+        return False

@@ -17,6 +17,7 @@ from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.methods.method import Method
 from shortbench.methods.predictor import (
+    DivergedError,
     Predictor,
     PredictorError,
     gradient_maps,
@@ -31,11 +32,6 @@ from shortbench.scoring.ensembles import Ensemble, score_ensemble
 from shortbench.scoring.metrics import Predictions, score, score_members
 from shortbench.scoring.selection import score_best_members
 from shortbench.support.console import progress
-from shortbench.support.errors import ShortbenchError
-
-
-class DivergedError(ShortbenchError):
-    """Every member's loss stopped being finite."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +95,8 @@ class Fit:
             raise DivergedError(
                 "The loss stopped being finite in every member: "
                 f"{'; '.join(map(str, self._journal.divergences[:8]))}. "
-                "Lower the learning rate (--set recipe.learning_rate=...) or the penalty's weight."
+                "Lower the learning rate (the method's own, if it has one, else "
+                "recipe.learning_rate) or the penalty's weight."
             )
         ensemble = Ensemble(probabilities)
         predictions = ensemble.predictions()
@@ -164,7 +161,9 @@ def _reproducibly(seed: int, device: torch.device) -> Iterator[None]:
         np.random.seed(seed)
         torch.manual_seed(seed)
         try:
-            with torch.enable_grad():
+            # cuDNN would otherwise round to TF32, and the record says float32.
+            exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
+            with torch.enable_grad(), exact:
                 yield
         finally:
             random.setstate(python_state)

@@ -30,6 +30,8 @@ class Job:
     data_seed: int
     train_seed: int
     store: Path
+    asked: str | None
+    """When the user asked for its scores; None for a trial of a search."""
     force: bool = False
     save_models: bool = False
 
@@ -60,7 +62,11 @@ def obtain(job: Job) -> Outcome:
             outcome = Outcome(record, slot.folder, stored=True)
         else:
             outcome = Outcome(_train(job, dataset, setup, slot), slot.folder, stored=False)
-        return outcome if job.experiment.select is None else _select(job, dataset, outcome)
+        if job.experiment.select is not None:
+            outcome = _select(job, dataset, outcome)
+        if job.asked is not None:
+            Slot(outcome.folder).mark_asked(job.asked)
+        return outcome
 
 
 def _train(job: Job, dataset: Dataset, setup: Setup, slot: Slot) -> RunRecord:

@@ -8,10 +8,11 @@ from pydantic import Field
 from tabulate import tabulate
 
 from shortbench.runs.job import Outcome
-from shortbench.schemas.base import Record, Use
+from shortbench.schemas.base import Record
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import FORMAT_VERSION, DatasetInfo, Divergence, MethodInfo, Select
+from shortbench.schemas.run import FORMAT_VERSION, DatasetInfo, Divergence, MethodInfo
 from shortbench.schemas.spec import DatasetSpec
+from shortbench.schemas.track import Select, Use
 from shortbench.scoring.intervals import Estimate, Seeds, estimate
 
 

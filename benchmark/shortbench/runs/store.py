@@ -18,6 +18,7 @@ from shortbench.support.files import acquire_lock, slug, write_atomically, writi
 
 RECORD = "record.json"
 FAILURE = "failure.json"
+ASKED = "asked.txt"
 PREDICTIONS = "predictions.npz"
 GRADIENTS = "gradients.safetensors"
 MODELS = "models.safetensors"
@@ -83,6 +84,14 @@ class Slot:
             for leftover in {FAILURE, GRADIENTS, MODELS} - files.keys():
                 (self.folder / leftover).unlink(missing_ok=True)
         return record
+
+    def mark_asked(self, when: str) -> None:
+        with writing_to(self.folder, "--out"):
+            write_atomically(self.folder / ASKED, when.encode())
+
+    def last_asked(self) -> str:
+        """When a user last asked for this run's scores. Empty if only a search has needed it."""
+        return self.read(ASKED).decode(errors="replace") if (self.folder / ASKED).is_file() else ""
 
     def save_failure(self, failure: FailureRecord) -> None:
         with writing_to(self.folder, "--out"):

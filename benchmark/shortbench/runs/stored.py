@@ -98,16 +98,15 @@ def load_run(path: str | Path) -> Run:
     raise UsageError(f"{folder} holds no finished run. Runs lie in STORE/DATASET/METHOD/KEY.")
 
 
-def load_results(store: str | Path = DEFAULT_STORE, *, superseded: bool = False) -> "DataFrame":
+def load_results(store: str | Path = DEFAULT_STORE, *, everything: bool = False) -> "DataFrame":
     """A row for each run: its settings (`method.members`, …), seeds, metrics and `path`.
 
-    Runs of a configuration whose code has since changed and run again are left out, unless
-    `superseded` is set.
+    Runs of a method's earlier code and the trials of searches come only with `everything`.
     """
     from pandas import DataFrame
 
     runs = stored_runs(Path(store).expanduser())
-    return DataFrame([_row(run) for run in (runs if superseded else newest_code_only(runs))])
+    return DataFrame([_row(run) for run in (runs if everything else current_runs(runs))])
 
 
 def stored_runs(store: Path, dataset_id: str = "*") -> list[Run]:
@@ -124,20 +123,20 @@ def configuration(setup: Setup) -> str:
     return json.dumps(setup.model_dump(mode="json", exclude=varying), sort_keys=True)
 
 
-def newest_code_only(runs: Iterable[Run]) -> list[Run]:
-    """One run for each configuration and pair of seeds, all from its latest code."""
-
-    def code(setup: Setup) -> tuple[str | None, ...]:
-        return setup.method.code, setup.suite_code, setup.spec
-
-    by_age = [
-        (configuration(r.record.setup), r) for r in sorted(runs, key=lambda r: r.record.ended)
-    ]
-    newest = {name: code(run.record.setup) for name, run in by_age}
+def current_runs(runs: Iterable[Run]) -> list[Run]:
+    """Of those that were asked for, one for each configuration and pair of seeds: all from the
+    version of the method that was last asked for, and none that mix versions of the suite."""
+    dated = sorted(((Slot(r.path).last_asked(), r) for r in runs), key=lambda pair: pair[0])
+    asked = [(when, run, run.record.setup) for when, run in dated if when]
+    method_code = {(s.dataset.id, s.method.name): s.method.code for _, _, s in asked}
+    # Where the code is unknown, only the runs of one call are sure to have the same.
+    versions = [(s.suite_code, s.spec, s.method.code or when) for when, _, s in asked]
+    latest = {configuration(s): version for (_, _, s), version in zip(asked, versions, strict=True)}
     kept = {
-        (name, run.record.setup.data_seed, run.record.setup.train_seed): run
-        for name, run in by_age
-        if code(run.record.setup) == newest[name]
+        (configuration(s), s.data_seed, s.train_seed): run
+        for (_, run, s), version in zip(asked, versions, strict=True)
+        if s.method.code == method_code[s.dataset.id, s.method.name]
+        and version == latest[configuration(s)]
     }
     return [kept[key] for key in sorted(kept)]
 

@@ -1,25 +1,20 @@
-"""Searching a grid on a validation metric, and remembering every search for `submit`."""
+"""Searching a grid on a validation metric."""
 
 import itertools
-import json
 import math
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from tabulate import tabulate
 
 from shortbench.runs.execution import Execution
 from shortbench.runs.experiment import Experiment
-from shortbench.runs.result import Result
-from shortbench.runs.store import method_folder
-from shortbench.schemas.base import read_record
+from shortbench.runs.searches import log_search
 from shortbench.schemas.settings import Typed
 from shortbench.schemas.spec import DatasetSpec, Metric
-from shortbench.schemas.submission import Search, SearchLog, Trial, TunedOn
+from shortbench.schemas.submission import Search, Trial
 from shortbench.scoring.intervals import Estimate
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
-from shortbench.support.files import acquire_lock, write_atomically, writing_to
 
 MOST_TRIALS = 500
 
@@ -73,7 +68,7 @@ def tune(
     # Selection is what brings the shifted validation scores into a run's record.
     experiments = [plan(point, "ood_validation" if shifted else None) for point in points]
 
-    results = [r if isinstance(r, Result) else None for r in execution.run_each(experiments)]
+    results = execution.try_each(experiments)
     scores = [result.summary[metric_name] if result else None for result in results]
     finished = {i: score.mean for i, score in enumerate(scores) if score}
     if not finished:
@@ -87,50 +82,16 @@ def tune(
         trials=[
             Trial(settings=e.settings(), score=finished.get(i)) for i, e in enumerate(experiments)
         ],
-        choice=experiments[best].settings(),
+        choice=_choice(experiments[best], grid),
     )
-    _append(search, _log_path(execution.store, spec.id, experiments[best].method_info.name))
+    log_search(search, execution.store, experiments[best].method_info.name)
     return search, _table(points, scores, best, metric_name)
 
 
-def searches_for(store: Path, dataset_id: str, method: str) -> list[Search]:
-    return _read_log(_log_path(store, dataset_id, method)).searches
-
-
-def tuned_on(searches: Sequence[Search], declared: str | None = None) -> TunedOn:
-    """The most telling data that any search, or the user, has looked at."""
-    seen = {"nothing", declared, *(search.tuned_on for search in searches)}
-    levels: list[TunedOn] = [level for level in get_args(TunedOn) if level in seen]
-    return levels[-1]
-
-
-def count_trials(searches: Sequence[Search]) -> int:
-    """The different configurations tried, with each version of the code counted apart."""
-    return len(
-        {
-            json.dumps([s.dataset.parameters, s.code, t.settings], sort_keys=True)
-            for s in searches
-            for t in s.trials
-        }
-    )
-
-
-def _log_path(store: Path, dataset_id: str, method: str) -> Path:
-    return method_folder(store, dataset_id, method) / "tuning.json"
-
-
-def _read_log(path: Path) -> SearchLog:
-    return read_record(SearchLog, path) if path.exists() else SearchLog()
-
-
-def _append(search: Search, path: Path) -> None:
-    with writing_to(path.parent, "--out"):
-        lock = acquire_lock(path.with_suffix(".lock"))
-        try:
-            log = SearchLog(searches=[*_read_log(path).searches, search])
-            write_atomically(path, log.model_dump_json(indent=1).encode())
-        finally:
-            lock.release()
+def _choice(best: Experiment, grid: Grid) -> dict[str, Any]:
+    """The grid's keys, and the hyperparameters that the user held away from their defaults."""
+    keys = {*grid, *(f"method.{name}" for name in best.method_info.changed)}
+    return {key: value for key, value in best.settings().items() if key in keys}
 
 
 def _table(

@@ -9,12 +9,14 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from functools import cache
 from pathlib import Path
 
 import torch
 
-from shortbench.methods.registry import file_of, load_file
-from shortbench.runs.fit import DivergedError
+from shortbench.methods.code import code_digest
+from shortbench.methods.method_files import file_of, load_file
+from shortbench.methods.predictor import DivergedError
 from shortbench.runs.job import Job, Outcome, obtain
 from shortbench.support import console
 from shortbench.support.errors import ShortbenchError, UsageError
@@ -58,7 +60,9 @@ def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Answer
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(workers, context, _start_worker, (files,)) as pool:
         try:
-            futures = {pool.submit(_answer, job): number for number, job in enumerate(jobs)}
+            futures = {
+                pool.submit(_answer_in_worker, job): number for number, job in enumerate(jobs)
+            }
             for future in as_completed(futures):
                 yield futures[future], future.result()
         except BrokenProcessPool as error:
@@ -70,6 +74,19 @@ def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Answer
             for worker in set(multiprocessing.active_children()) - others:
                 worker.terminate()
             raise
+
+
+def _answer_in_worker(job: Job) -> Answer:
+    if _digest_at_start(type(job.experiment.method)) != job.experiment.method_info.code:
+        raise UsageError(
+            f"A worker process finds other code for {job.experiment.method_info.name}: its file "
+            "was just edited, or a script has changed a global that it reads. Run it again, or "
+            "without jobs."
+        )
+    return _answer(job)
+
+
+_digest_at_start = cache(code_digest)
 
 
 def _start_worker(method_files: set[Path]) -> None:

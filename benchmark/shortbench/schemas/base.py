@@ -1,14 +1,11 @@
 """The base of every record, and the reading of one from a file."""
 
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from shortbench.support.errors import UsageError
-
-Use = Literal["groups", "ood_validation", "unlabeled_ood"]
-"""Side information beyond the labelled training and in-distribution validation data."""
 
 
 class Record(BaseModel):

@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from shortbench.schemas.base import Record
 from shortbench.schemas.settings import validated
+from shortbench.support.errors import UsageError
 
 Loss = Literal["mse", "cross_entropy"]
 
@@ -38,7 +39,12 @@ class Recipe(Record):
 
     def changes_from(self, other: "Recipe") -> dict[str, Any]:
         """The settings that turn `other` into this one."""
-        return {k: v for k, v in self if v != getattr(other, k) and k != "rate_for_loss"}
+        changes = {k: v for k, v in self if v != getattr(other, k) and k != "rate_for_loss"}
+        if self.rate_for_loss != other.rate_for_loss:  # a chosen rate holds for every loss
+            changes["learning_rate"] = self.learning_rate
+        elif self.learning_rate == self.rate_for_loss.get(self.loss):
+            changes.pop("learning_rate", None)
+        return changes
 
     def replace(self, **changes: Any) -> "Recipe":
         """A copy with `changes`, and with what they imply.
@@ -46,6 +52,8 @@ class Recipe(Record):
         Another loss brings its own learning rate, unless a rate has been chosen. Another
         architecture starts from its own default size.
         """
+        if "rate_for_loss" in changes:
+            raise UsageError("recipe.rate_for_loss belongs to the spec. Set recipe.learning_rate.")
         implied: dict[str, Any] = {}
         if "learning_rate" in changes:
             implied["rate_for_loss"] = {}

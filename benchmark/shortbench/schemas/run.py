@@ -3,12 +3,11 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from shortbench.schemas.base import Record, Use
+from shortbench.schemas.base import Record
 from shortbench.schemas.recipe import Recipe
+from shortbench.schemas.track import Select, TunedOn, Use
 
 FORMAT_VERSION: Literal[1] = 1
-
-Select = Literal["ood_validation"]
 
 
 class DatasetInfo(Record):
@@ -28,6 +27,8 @@ class MethodInfo(Record):
     hyperparameters: dict[str, Any]
     changed: list[str]
     """The hyperparameters that differ from their defaults."""
+    tuned_on: TunedOn = "nothing"
+    """What its defaults were chosen on, for this dataset."""
     code: str | None
     """A digest of its source and of the local modules it imports; None if that cannot be read."""
 

@@ -5,12 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from shortbench.schemas.base import Record, Use
+from shortbench.schemas.base import Record
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import DatasetInfo, Environment, MethodInfo, Select
-
-TunedOn = Literal["nothing", "validation", "ood_validation", "test"]
-"""The data that chose the hyperparameters, from the least telling to the most."""
+from shortbench.schemas.run import DatasetInfo, Environment, MethodInfo
+from shortbench.schemas.track import Select, TunedOn, Use
 
 
 def _one_line(text: str) -> str:

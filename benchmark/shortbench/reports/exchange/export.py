@@ -60,7 +60,7 @@ def _write_splits(dataset: Dataset, folder: Path) -> None:
             for image in dataset.split(name).images:
                 images.append({"bytes": _png(image), "path": None})
                 advance(1)
-            ids = [example_id(name, row) for row in range(len(images))]
+            ids = [example_id(name, row, dataset.fingerprint) for row in range(len(images))]
             schema = datasets.Features(features).arrow_schema
             table = pyarrow.table({"id": ids, "image": images, **columns}, schema=schema)
             pyarrow.parquet.write_table(table, folder / split_file(name), row_group_size=5000)

@@ -26,8 +26,9 @@ _PREDICTION_COLUMNS = (
 Probabilities = dict[str, NDArray[np.float32]]
 
 
-def example_id(split: str, row: int) -> str:
-    return f"{split}-{row}"
+def example_id(split: str, row: int, fingerprint: str) -> str:
+    """With a bit of the fingerprint, so that predictions for other data are not scored."""
+    return f"{split}-{row}-{fingerprint[:6]}"
 
 
 def check_file(path: Path) -> None:
@@ -78,7 +79,8 @@ def _from_array(path: Path, dataset: Dataset) -> Probabilities:
 def _from_table(rows: Sequence[Row], dataset: Dataset) -> Probabilities:
     spec = dataset.spec
     ids = {
-        name: [example_id(name, i) for i in range(len(dataset.split(name)))] for name in spec.splits
+        name: [example_id(name, i, dataset.fingerprint) for i in range(len(dataset.split(name)))]
+        for name in spec.splits
     }
     known = {key for keys in ids.values() for key in keys}
     header, body = _header_and_body(rows, known)
@@ -138,6 +140,12 @@ def _value_columns(header: Sequence[str], classes: Sequence[str]) -> list[int]:
 
 
 def _check_ids(found: Mapping[str, Sequence[Row]], known: set[str], wanted: Sequence[str]) -> None:
+    if known.isdisjoint(found):
+        raise ValueError(
+            f"its ids, such as {next(iter(found))!r}, are not this data's, such as {wanted[0]!r}. "
+            "Give the export's folder as --dataset, or the --data-seed and --set that made it."
+        )
+
     def where(key: str) -> str:
         return f"{key!r} (line {' and '.join(str(row.line) for row in found[key][:2])})"
 

@@ -1,49 +1,23 @@
 """A submission as a leaderboard sees it: its track, its standing and its scores."""
 
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from shortbench.datasets.registry import DATASETS
-from shortbench.schemas.base import Use, read_record
+from shortbench.schemas.base import read_record
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import Select
 from shortbench.schemas.settings import setting_text
 from shortbench.schemas.spec import DatasetSpec
-from shortbench.schemas.submission import Submission, TunedOn
+from shortbench.schemas.submission import Submission
+from shortbench.schemas.track import Track, TunedOn
 from shortbench.scoring.intervals import Seeds
 from shortbench.support.errors import ShortbenchError, UsageError
 
 SUBMISSION = "submission.json"
-
-_USE_TITLES = {
-    "groups": "group labels",
-    "ood_validation": "shifted validation data",
-    "unlabeled_ood": "unlabelled shifted data",
-}
-
-
-class Track(NamedTuple):
-    """All the side information behind a result. Results are ranked only within one track."""
-
-    selects: bool
-    uses: tuple[Use, ...]
-
-    @classmethod
-    def of(cls, uses: Iterable[Use], select: Select | None, tuned_on: TunedOn) -> "Track":
-        shifted: list[Use] = ["ood_validation"] if "ood_validation" in (select, tuned_on) else []
-        return cls(select is not None, tuple(sorted({*uses, *shifted})))
-
-    def __str__(self) -> str:
-        words = " + ".join(_USE_TITLES[use] for use in self.uses) or "no side information"
-        return words + (", with member selection" if self.selects else "")
-
-    def metric(self, name: str, available: Iterable[str]) -> str:
-        """`name` as this track reports it: that of the selected members, where there is one."""
-        return f"selected_{name}" if self.selects and f"selected_{name}" in available else name
 
 
 def off_protocol(

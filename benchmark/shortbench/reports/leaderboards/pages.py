@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from shortbench.reports.leaderboards.entries import Entry, Track
-from shortbench.reports.markup import markdown_code, markdown_table, markdown_text
+from shortbench.reports.leaderboards.entries import Entry
 from shortbench.reports.leaderboards.standings import Standings, Table
+from shortbench.reports.markup import markdown_code, markdown_table, markdown_text
 from shortbench.schemas.spec import DatasetSpec
+from shortbench.schemas.track import Track
 from shortbench.scoring.intervals import estimate
 from shortbench.support.console import duration
 

@@ -8,8 +8,8 @@ from PIL import Image
 from shortbench.reports.leaderboards.entries import load_entries
 from shortbench.reports.leaderboards.pages import GENERATED, dataset_page, index_page
 from shortbench.reports.leaderboards.plot import Plot
-from shortbench.reports.pictures.saving import render_picture
 from shortbench.reports.leaderboards.standings import standings
+from shortbench.reports.pictures.saving import render_picture
 from shortbench.support.errors import UsageError
 from shortbench.support.files import write_atomically, writing_to
 

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shortbench.reports.leaderboards.entries import Entry, Track
+from shortbench.reports.leaderboards.entries import Entry
 from shortbench.schemas.spec import DatasetSpec
+from shortbench.schemas.track import Track
 from shortbench.scoring.intervals import Estimate, estimate, paired_difference
 
 BASELINE = "erm"

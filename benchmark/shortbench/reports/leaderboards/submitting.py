@@ -4,34 +4,30 @@ import hashlib
 import json
 import shutil
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, get_args
 
 from shortbench.datasets.dataset import targets_of
 from shortbench.datasets.exports import Export
-from shortbench.methods.code import source_files
+from shortbench.methods.code import local_modules
 from shortbench.methods.registry import package_of
 from shortbench.reports.leaderboards import evidence
-from shortbench.reports.leaderboards.entries import SUBMISSION, Track, objections, off_protocol, variant_name
+from shortbench.reports.leaderboards.entries import (
+    SUBMISSION,
+    objections,
+    off_protocol,
+    variant_name,
+)
 from shortbench.runs.execution import Execution
 from shortbench.runs.experiment import Experiment
 from shortbench.runs.job import is_stored
 from shortbench.runs.stored import load_run
-from shortbench.runs.tuning import count_trials, searches_for, tuned_on
 from shortbench.schemas.settings import validated
-from shortbench.schemas.submission import (
-    Credit,
-    Submission,
-    SubmittedMethod,
-    SubmittedRun,
-    TunedOn,
-    Tuning,
-)
-from shortbench.support.console import note
-from shortbench.support.errors import UsageError, unknown
+from shortbench.schemas.submission import Credit, Submission, SubmittedMethod, SubmittedRun, Tuning
+from shortbench.schemas.track import Track
+from shortbench.support.errors import UsageError
 from shortbench.support.files import slug, write_atomically, writing_to
 
 MOST_SOURCE_BYTES = 10**6
@@ -43,47 +39,6 @@ def checksum(name: str, content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r\n", b"\n") if text else content).hexdigest()
 
 
-def apply_tuning(
-    plan: Callable[[Mapping[str, Any]], Experiment], store: Path, declared: str | None
-) -> tuple[Experiment, Tuning]:
-    """The experiment with the choice of the latest search, and what all the searches looked at.
-
-    `plan(defaults)` makes the experiment, with `defaults` wherever the user has set nothing.
-    """
-    order: tuple[TunedOn, ...] = get_args(TunedOn)
-    if declared not in (None, *order):
-        raise unknown("value of --tuned-on", str(declared), order)
-    experiment = plan({})
-    searches = searches_for(store, experiment.spec.id, experiment.method_info.name)
-    by_hand = experiment.method_info.variant()
-    if searches:
-        choice = searches[-1].choice
-        hyperparameters = experiment.method_info.hyperparameters
-        kept = {
-            k: v
-            for k, v in choice.items()
-            if k.startswith("recipe.") or k.partition(".")[2] in hyperparameters
-        }
-        experiment = plan(kept)
-        note(
-            f"Taking what the last search chose by {searches[-1].metric}, where nothing is set."
-        )
-        if searches[-1].code != experiment.method_info.code:
-            note("The method's code has changed since that search.")
-        tried = [trial.settings for search in searches for trial in search.trials]
-        by_hand = {} if experiment.settings() in tried else experiment.method_info.variant()
-    if by_hand and declared is None:
-        raise UsageError(
-            f"{variant_name(experiment.method_info.name, by_hand)} was not tried by `shortbench "
-            f"tune`. Say what its hyperparameters were chosen on: --tuned-on {'|'.join(order)}."
-        )
-    return experiment, Tuning(
-        on=tuned_on(searches, declared),
-        trials=count_trials(searches),
-        by_hand=declared not in (None, "nothing"),
-    )
-
-
 @dataclass(frozen=True)
 class Draft:
     """A submission that has been checked, and whose runs may be still to come."""
@@ -92,6 +47,8 @@ class Draft:
     execution: Execution
     tuning: Tuning
     credit: Credit
+    root: Path
+    """The leaderboards."""
 
     def __post_init__(self) -> None:
         spec = self.experiment.spec
@@ -118,7 +75,7 @@ class Draft:
         standing = f"no, it will stand apart ({'; '.join(reasons)})" if reasons else "yes"
         if not experiment.dataset(0).canonical:
             standing += "; on non-canonical data, so only beside entries on the same data"
-        jobs = self.execution.jobs(experiment)
+        folder, jobs = self._folder(), self.execution.jobs(experiment)
         missing = [f"{job.data_seed}/{job.train_seed}" for job in jobs if not is_stored(job)]
         return "\n".join(
             [
@@ -128,12 +85,14 @@ class Draft:
                 f"Eligible: {standing}",
                 f"Missing:  {len(missing)} of {len(jobs)} runs"
                 + (f" (data/training seeds {', '.join(missing)})" if missing else ""),
+                f"Folder:   {folder}"
+                + (", replacing the entry that is there" if folder.exists() else ""),
             ]
         )
 
-    def submit(self, root: Path) -> Path:
-        """Runs what is missing, and writes the submission's folder under `root`."""
-        experiment = self.experiment
+    def submit(self) -> Path:
+        """Runs what is missing, and writes the submission's folder."""
+        experiment, root, folder = self.experiment, self.root, self._folder()
         method, files = self._method()
         with writing_to(root, "--leaderboards"):
             (root / "targets").mkdir(parents=True, exist_ok=True)
@@ -168,17 +127,31 @@ class Draft:
             files={name: checksum(name, content) for name, content in files.items()},
         )
         files[SUBMISSION] = f"{submission.model_dump_json(indent=1)}\n".encode()
-        folder = root / "submissions" / experiment.spec.id / _folder_name(submission)
         with writing_to(root, "--leaderboards"):
             for fingerprint, content in targets.items():
                 write_atomically(evidence.targets_path(root, fingerprint), content)
             _replace_folder(folder, files, staging=root)
         return folder
 
+    def _folder(self) -> Path:
+        """The same entry by the same authors gets the same folder, and replaces its older self."""
+        experiment = self.experiment
+        name, data = experiment.method_info.name, experiment.dataset(0).fingerprint
+        identity = [
+            name,
+            experiment.settings(),
+            experiment.select,
+            data,
+            self._seeds,
+            self.credit.authors,
+        ]
+        key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
+        return self.root / "submissions" / experiment.spec.id / f"{slug(name)}-{key}"
+
     def _method(self) -> tuple[SubmittedMethod, dict[str, bytes]]:
         cls, info = type(self.experiment.method), self.experiment.method_info
         package = package_of(cls)
-        files = {} if package else {f"source/{k}": v for k, v in source_files(cls).items()}
+        files = {} if package else _source_files(cls)
         if sum(map(len, files.values())) > MOST_SOURCE_BYTES:
             raise UsageError(
                 f"{info.name} and the modules that it imports are over 1 MB. Make it a package: "
@@ -188,16 +161,13 @@ class Draft:
         return validated(SubmittedMethod, values, "submission"), files
 
 
-def _folder_name(submission: Submission) -> str:
-    """The same entry by the same authors gets the same folder, and so replaces its older self."""
-    identity = submission.model_dump(
-        mode="json", include={"dataset", "select", "recipe", "data_seeds", "train_seeds"}
-    )
-    method = submission.method
-    text = json.dumps(
-        [identity, method.name, method.hyperparameters, submission.credit.authors], sort_keys=True
-    )
-    return f"{slug(method.name)}-{hashlib.sha256(text.encode()).hexdigest()[:8]}"
+def _source_files(cls: type) -> dict[str, bytes]:
+    """At the paths that they need in order to import one another."""
+    files = {}
+    for name, file in local_modules(cls).items():
+        folders = name.split(".")[: None if file.name == "__init__.py" else -1]
+        files["/".join(["source", *folders, file.name])] = file.read_bytes()
+    return files
 
 
 def _replace_folder(folder: Path, files: Mapping[str, bytes], staging: Path) -> None:
@@ -207,7 +177,6 @@ def _replace_folder(folder: Path, files: Mapping[str, bytes], staging: Path) -> 
             write_atomically(partial / "new" / name, content)
         folder.parent.mkdir(parents=True, exist_ok=True)
         if folder.exists():
-            note(f"Replacing the earlier submission in {folder}")
             folder.rename(partial / "old")
         (partial / "new").rename(folder)
     finally:

@@ -1,0 +1,64 @@
+"""Running a file that defines methods."""
+
+import hashlib
+import re
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+
+from shortbench.methods.code import code_digest, local_modules
+from shortbench.methods.method import Method
+from shortbench.support.errors import UsageError
+
+_files: dict[Path, ModuleType] = {}
+
+
+def file_of(cls: type[Method]) -> Path | None:
+    """The file that was run to get the class, if it did not come from an import."""
+    return next((path for path, m in _files.items() if m.__name__ == cls.__module__), None)
+
+
+def load_file(path: Path) -> ModuleType:
+    """Runs a method's file, where it can import the modules beside it. Again only after an edit."""
+    if not path.is_file():
+        raise UsageError(f"There is no file {path}.")
+    path = path.resolve()
+    if path in _files:
+        stale = [cls for cls in classes_in(_files[path]) if code_digest(cls) is None]
+        if classes_in(_files[path]) and not stale:
+            return _files[path]
+    name = (
+        f"{re.sub(r'[^A-Za-z0-9]', '_', path.stem)}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+    )
+    spec = spec_from_file_location(name, path)
+    assert spec is not None
+    module = sys.modules[name] = module_from_spec(spec)
+    sys.path.insert(0, str(path.parent))
+    try:
+        # From source: cached bytecode misses an edit that keeps the size and the second.
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    finally:
+        # From now on last, or a datasets.py beside the method would hide the library.
+        sys.path.remove(str(path.parent))
+        sys.path.append(str(path.parent))
+    _check_helpers(module, path)
+    _files[path] = module
+    return module
+
+
+def classes_in(module: ModuleType) -> list[type[Method]]:
+    classes = [value for value in vars(module).values() if isinstance(value, type)]
+    return [c for c in classes if issubclass(c, Method) and c.__module__ == module.__name__]
+
+
+def _check_helpers(module: ModuleType, path: Path) -> None:
+    for cls in classes_in(module):
+        for name, file in local_modules(cls).items():
+            beside = path.parent / name.replace(".", "/")
+            for own in (beside.with_suffix(".py"), beside / "__init__.py"):
+                if own.is_file() and own.resolve() != file.resolve():
+                    raise UsageError(
+                        f"{path} needs {own}, but {name} already means {file} in this process. "
+                        "Rename one of the two, or evaluate the methods one at a time."
+                    )

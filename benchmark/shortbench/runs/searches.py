@@ -1,0 +1,98 @@
+"""The log of a method's searches, and what it means for a submission."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, get_args
+
+from shortbench.datasets.registry import find_dataset
+from shortbench.methods.code import code_digest
+from shortbench.methods.registry import find_method, name_of
+from shortbench.runs.experiment import Experiment
+from shortbench.runs.store import method_folder
+from shortbench.schemas.base import read_record
+from shortbench.schemas.run import MethodInfo
+from shortbench.schemas.settings import split_settings
+from shortbench.schemas.submission import Search, SearchLog, Tuning
+from shortbench.schemas.track import TunedOn, tuning_level
+from shortbench.support.console import note
+from shortbench.support.errors import UsageError
+from shortbench.support.files import acquire_lock, write_atomically, writing_to
+
+
+def searches_for(store: Path, dataset_id: str, method: str) -> list[Search]:
+    return _read_log(_log_path(store, dataset_id, method)).searches
+
+
+def tuned_on(method: MethodInfo, searches: Sequence[Search], declared: str = "nothing") -> TunedOn:
+    """The most telling data that the method's author, any search or the user has looked at."""
+    return tuning_level(method.tuned_on, declared, *(search.tuned_on for search in searches))
+
+
+def last_choice(
+    store: Path, method: str, dataset: str, settings: Mapping[str, Any]
+) -> dict[str, Any]:
+    """What the latest search on the same problem chose, as far as the method still has it."""
+    cls, definition = find_method(method)[0], find_dataset(dataset)
+    parameters = definition.parameters(split_settings(settings)["dataset"]).model_dump(mode="json")
+    for search in reversed(searches_for(store, definition.spec.id, name_of(cls))):
+        if search.dataset.parameters == parameters:
+            note(f"Taking what the last search chose by {search.metric}, where nothing is set.")
+            if search.code != code_digest(cls):
+                note("The method's code has changed since that search.")
+            known = ("recipe", *cls.model_fields)
+            return {k: v for k, v in search.choice.items() if set(k.split(".")) & set(known)}
+    return {}
+
+
+def declaration(
+    experiment: Experiment, choice: Mapping[str, Any], store: Path, declared: str | None
+) -> Tuning:
+    """How the experiment was tuned. What is neither a default nor `choice` must be declared."""
+    method = experiment.method_info
+    by_hand = [
+        name
+        for name, value in method.hyperparameters.items()
+        if (value != choice[key] if (key := f"method.{name}") in choice else name in method.changed)
+    ]
+    if by_hand and declared is None:
+        raise UsageError(
+            f"You have set {', '.join(by_hand)} by hand. Say what you chose it on: "
+            f"--tuned-on {'|'.join(get_args(TunedOn))}."
+        )
+    searches = searches_for(store, experiment.spec.id, method.name)
+    return Tuning(
+        on=tuned_on(method, searches, declared or "nothing"),
+        trials=_count_trials(searches),
+        by_hand=tuned_on(method, [], declared or "nothing") != "nothing",
+    )
+
+
+def _count_trials(searches: Sequence[Search]) -> int:
+    """The different configurations tried, with each version of the code counted apart."""
+    return len(
+        {
+            json.dumps([s.dataset.parameters, s.code, t.settings], sort_keys=True)
+            for s in searches
+            for t in s.trials
+        }
+    )
+
+
+def _log_path(store: Path, dataset_id: str, method: str) -> Path:
+    return method_folder(store, dataset_id, method) / "tuning.json"
+
+
+def _read_log(path: Path) -> SearchLog:
+    return read_record(SearchLog, path) if path.exists() else SearchLog()
+
+
+def log_search(search: Search, store: Path, method: str) -> None:
+    path = _log_path(store, search.dataset.id, method)
+    with writing_to(path.parent, "--out"):
+        lock = acquire_lock(path.with_suffix(".lock"))
+        try:
+            log = SearchLog(searches=[*_read_log(path).searches, search])
+            write_atomically(path, log.model_dump_json(indent=1).encode())
+        finally:
+            lock.release()

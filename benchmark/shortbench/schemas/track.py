@@ -1,0 +1,48 @@
+"""The side information behind a result."""
+
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, get_args
+
+from shortbench.support.errors import unknown
+
+Use = Literal["groups", "ood_validation", "unlabeled_ood"]
+"""What a method can ask for beyond the labelled training and in-distribution validation data."""
+
+Select = Literal["ood_validation"]
+
+TunedOn = Literal["nothing", "validation", "ood_validation", "test"]
+"""The data that chose the hyperparameters, from the least telling to the most."""
+
+_USE_TITLES = {
+    "groups": "group labels",
+    "ood_validation": "shifted validation data",
+    "unlabeled_ood": "unlabelled shifted data",
+}
+
+
+class Track(NamedTuple):
+    """All the side information behind a result. Results are ranked only within one track."""
+
+    selects: bool
+    uses: tuple[Use, ...]
+
+    @classmethod
+    def of(cls, uses: Iterable[Use], select: Select | None, tuned_on: TunedOn) -> "Track":
+        shifted: list[Use] = ["ood_validation"] if "ood_validation" in (select, tuned_on) else []
+        return cls(select is not None, tuple(sorted({*uses, *shifted})))
+
+    def __str__(self) -> str:
+        words = " + ".join(_USE_TITLES[use] for use in self.uses) or "no side information"
+        return words + (", with member selection" if self.selects else "")
+
+    def metric(self, name: str, available: Iterable[str]) -> str:
+        """`name` as this track reports it: that of the selected members, where there is one."""
+        return f"selected_{name}" if self.selects and f"selected_{name}" in available else name
+
+
+def tuning_level(*names: str) -> TunedOn:
+    """The most telling of these."""
+    levels: tuple[TunedOn, ...] = get_args(TunedOn)
+    for name in set(names) - set(levels):
+        raise unknown("data to tune on", name, levels)
+    return [level for level in levels if level in names][-1]
