@@ -2,14 +2,17 @@
 
 import errno
 import hashlib
+import json
 import re
 import socket
 import threading
+from base64 import b64decode
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from huggingface_hub import constants, file_download
+from huggingface_hub import HfApi, constants, file_download
 
+import fakes
 import shortbench as sb
 from shortbench.sources.catalog import COLLECTIONS
 from shortbench.sources.loading import load_sources
@@ -25,6 +28,22 @@ class Handler(BaseHTTPRequestHandler):
         content, faults = self.answer(), self.server.faults
         self.server.fetched.append(self.path)
         self.wfile.write(faults.pop(0)(content) if faults else content)
+
+    def do_POST(self):
+        """Just enough of the API for an upload."""
+        body, reply = self.rfile.read(int(self.headers["Content-Length"])), {}
+        if "/preupload/" in self.path:
+            files = json.loads(body)["files"]
+            reply = {"files": [f | {"uploadMode": "regular", "shouldIgnore": False} for f in files]}
+        elif found := re.fullmatch("/api/datasets/(.+)/commit/main", self.path):
+            for line in map(json.loads, body.splitlines()[1:]):
+                path, content = line["value"]["path"], b64decode(line["value"]["content"])
+                fakes.write(self.server.root / found[1] / path, content)
+            url = f"{self.server.endpoint}/datasets/{found[1]}/commit/{self.server.main}"
+            reply = {"commitUrl": url, "commitOid": self.server.main}
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
 
     def answer(self):
         repo, revision, file = re.fullmatch(
@@ -149,9 +168,12 @@ def test_a_disk_that_fills_is_not_blamed_on_the_network(hub, pinned, monkeypatch
         load_sources(pinned, None)
 
 
-def test_an_export_on_the_hub_follows_its_branch_and_works_offline(hub, cli, tmp_path):
+def test_an_uploaded_export_follows_its_branch_and_works_offline(hub, cli, tmp_path):
     hub.root = tmp_path / "first"
-    cli("export", "toy", hub.root / "lab/toy")
+    cli("export", "toy", "exported")
+    HfApi(hub.endpoint, token=False).upload_folder(
+        repo_id="lab/toy", folder_path="exported", repo_type="dataset"
+    )
     expected = sb.evaluate("erm", "toy").runs[0].metrics
     assert sb.evaluate("erm", "hf://lab/toy", out="other").runs[0].metrics == expected
 

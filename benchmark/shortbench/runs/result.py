@@ -142,7 +142,9 @@ def _remarks(result: Result) -> list[str]:
             dead = ", ".join(map(str, run.dead_members))
             lines.append(f"{seeds}: dead and kept: member {dead}.")
     if any(run.dead_members for run in runs):
-        lines.append("A dead member predicts one class for all. A lower learning rate may save it.")
+        lines.append(
+            "A dead member predicts one class for all, as after too high a rate or penalty."
+        )
     place = runs[0].path if len(runs) == 1 else runs[0].path.parent
     if stored := sum(run.stored for run in runs):
         which = "A stored result" if len(runs) == 1 else f"{stored} of {len(runs)} runs are stored"

@@ -21,7 +21,7 @@ _TIED = "≈"
 def index_page(boards: Sequence[Standings]) -> str:
     rows = [
         [
-            f"[{board.spec.id}]({quote(board.spec.id)}.md)",
+            f"[{board.spec.id}]({board.spec.id}.md)",
             _heading(table),
             markdown_text(table.entries[0].name) + (f" {_TIED}" if len(table.tied) > 1 else ""),
             f"`{_ranking_metric(board.spec, table.track)}`",
@@ -32,10 +32,11 @@ def index_page(boards: Sequence[Standings]) -> str:
         for table in board.tables
     ]
     rows += [
-        [f"[{board.spec.id}]({quote(board.spec.id)}.md)", "No ranked entry yet", "", "", "", "0"]
+        [f"[{board.spec.id}]({board.spec.id}.md)", "No ranked entry yet", "", "", "", "0"]
         for board in boards
         if not board.tables
     ]
+    close = any(len(table.tied) > 1 for board in boards for table in board.tables)
     header = ["Dataset", "Track", "First", "Ranked by", "Score (%)", "Entries"]
     return _page(
         "# Leaderboards",
@@ -43,7 +44,7 @@ def index_page(boards: Sequence[Standings]) -> str:
         "data. `shortbench verify` works out every score again from the submitted predictions; "
         "`shortbench submit` adds yours.",
         markdown_table(header, rows, left=4) if rows else "There are no submissions yet.",
-        f"{_TIED} At least one other entry cannot be separated from it." if rows else "",
+        f"{_TIED} At least one other entry cannot be separated from it." if close else "",
     )
 
 
@@ -84,7 +85,7 @@ def dataset_page(board: Standings, root: Path) -> str:
     if spec.id_metric and board.tables:
         parts += [
             "## ID against OOD accuracy",
-            f"![The ranked entries above, with their intervals]({quote(spec.id)}.png)",
+            f"![The ranked entries above, with their intervals]({spec.id}.png)",
         ]
     return _page(*parts)
 
@@ -148,12 +149,13 @@ def _section(
 
 def _method(entry: Entry, root: Path) -> str:
     credit = entry.submission.credit
-    cell = f"[{markdown_text(entry.name)}]({quote(entry.folder.relative_to(root).as_posix())})"
+    folder = quote(entry.folder.relative_to(root).as_posix(), safe="/@")
+    cell = f"[{markdown_text(entry.name)}]({folder})"
     notes = [markdown_text(credit.authors)] if credit.authors else []
     if credit.url:
         notes.append(f"[link]({quote(credit.url, safe=':/?=&#%')})")
     if failed := sum(run.failed_members for run in entry.submission.runs):
-        notes.append(f"dead or diverged members: {failed}")
+        notes.append(f"dead or diverged members in all runs: {failed}")
     return cell + (f"<br><sub>{' · '.join(notes)}</sub>" if notes else "")
 
 
@@ -174,4 +176,5 @@ def _costs(entry: Entry) -> list[str]:
 def _reproduction(entry: Entry, root: Path) -> str:
     package = entry.submission.method.package
     needs = f", with {markdown_text(package)}" if package else ""
+    needs += "" if entry.submission.dataset.canonical else ", and the same images as `--sources`"
     return f"**{markdown_text(entry.name)}**{needs}\n\n{markdown_code(entry.command(root))}"

@@ -37,14 +37,16 @@ def gradients(run: Run) -> Figure:
     columns = min(len(maps), 8 if len(maps) <= 48 else 12)
     rows = math.ceil(len(maps) / columns)
     figure = Figure(figsize=(max(columns * 1.1, 7), rows * 1.25 + 0.8), layout="constrained")
-    heading = f"{_title(run)}\nMean absolute input gradient of each member, on its own scale"
+    heading = f"{_title(run)}\nMean absolute input gradient of each member (and its peak)"
     figure.suptitle(heading, parse_math=False)
     cells = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes in cells:
         axes.set_axis_off()
     for member, image in enumerate(maps):
-        cells[member].imshow(image, cmap="inferno", vmin=0, interpolation="nearest")
-        cells[member].set_title(str(member), fontsize=9, pad=2)
+        # Each on its own scale, down to a floor that keeps an idle member's noise dark.
+        top = max(image.max(), 0.02 * maps.max())
+        cells[member].imshow(image, cmap="inferno", vmin=0, vmax=top, interpolation="nearest")
+        cells[member].set_title(f"{member} ({image.max():.2g})", fontsize=8, pad=2)
     return figure
 
 
