@@ -71,6 +71,7 @@ def test_json_is_all_that_goes_to_standard_output(cli):
         ("--method erm --set recipe.loss=ce", "'mse' or 'cross_entropy'"),
         ("--method erm --set dataset.spurious_strength=95", "less than or equal to 1"),
         ("--method erm --set dataset.backgrounds_per_class=99", "at most"),
+        ("--method erm --dataset mine.py", "entry point"),
         ("--method erm --select test", "ood_validation"),
         ("--method erm --device gpu", "cuda"),
         ("--method erm --device cuda:99", "Error"),

@@ -125,6 +125,23 @@ def test_trials_stay_out_of_tables_until_they_are_asked_for(cli):
     }
 
 
+def test_table_marks_older_code_and_does_not_repeat_a_submission(cli):
+    def origins():
+        return [
+            row["origin"]
+            for row in csv.DictReader(io.StringIO(cli("table", *TOY, "--format", "csv").out))
+        ]
+
+    cli("submit", "--method", "dial.py", *TOY)
+    assert origins() == ["yours"]
+    Path("dial.py").write_text(DIAL + "# edited")
+    assert origins() == ["published", "yours, older code"]
+
+
+def test_a_forgotten_suffix_is_suggested(cli):
+    assert "Did you mean dial.py?" in cli("evaluate", "--method", "dial", status=2).err
+
+
 def test_submit_takes_only_what_was_searched(cli):
     source = DIAL.replace("shape: float = 0", "shape: float\n    other: int = 1")
     Path("dial.py").write_text(source)

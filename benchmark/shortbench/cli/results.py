@@ -1,5 +1,6 @@
 """Commands that publish results."""
 
+import shlex
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -104,7 +105,8 @@ def submit(
         with redirect_stdout(sys.stderr):
             folder = draft.submit()
         print(f"Wrote {folder}")
-        note(f"Next: shortbench verify {leaderboards} && shortbench leaderboard {leaderboards}")
+        place = "" if leaderboards == LEADERBOARDS else f" {shlex.quote(str(leaderboards))}"
+        note(f"Next: shortbench verify{place} && shortbench leaderboard{place}")
 
 
 def verify(

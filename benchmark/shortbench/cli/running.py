@@ -113,7 +113,7 @@ def tune(
     chosen = [setting_text(key, search.choice[key]) for key in points if key in search.choice]
     flags = shlex.join(word for setting in chosen for word in ("--set", setting))
     note(f"\nTuned on {search.tuned_on}. For `evaluate`, the choice is: {flags or 'the defaults'}")
-    note(f"This takes it by itself, and declares the search:\n  {shlex.join(command)}")
+    note(f"To submit that choice, with the search declared:\n  {shlex.join(command)}")
 
 
 def compare(
@@ -146,6 +146,5 @@ def compare(
             plan_experiment(method, dataset, shared, select=select, device=device, sources=sources)
             for method in (first, second)
         ]
-        results = execution.run(experiments[0]), execution.run(experiments[1])
-        comparison = compare((first, second), *results, out)
+        comparison = compare((first, second), execution.run(*experiments), out)
     print(comparison.model_dump_json(indent=2) if json else comparison)

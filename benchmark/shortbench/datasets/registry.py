@@ -61,6 +61,11 @@ def register_dataset(spec: DatasetSpec) -> Callable[[B], B]:
 def find_dataset(reference: str) -> Definition:
     """`name` for the newest version, `name@version`, or an export's folder or Hub repository."""
     name, at, version = reference.partition("@")
+    if reference.endswith(".py"):
+        raise UsageError(
+            "A dataset cannot be given as a file. Install it as a package with an entry point in "
+            "the group shortbench.datasets, or import it in a script that calls sb.evaluate."
+        )
     if name not in DATASETS.names() and ("/" in reference or Path(reference).is_dir()):
         return open_export(reference)
     if at and not version.isdecimal():

@@ -15,6 +15,8 @@ from weakref import WeakKeyDictionary
 
 from shortbench.methods.constants import constants_of
 
+_BASE_MODULE = "shortbench.methods.method"
+
 _Sources = dict[str, bytes]
 """File contents by module name."""
 
@@ -70,9 +72,6 @@ def _sources(cls: type) -> _Sources | None:
         if name not in owners and _edited_since_import(name, sources[name]):
             return None
     return sources
-
-
-_BASE_MODULE = "shortbench.methods.method"
 
 
 def _edited_since_import(name: str, content: bytes) -> bool:

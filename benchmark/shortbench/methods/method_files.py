@@ -28,9 +28,7 @@ def load_file(path: Path) -> ModuleType:
         stale = [cls for cls in classes_in(_files[path]) if code_digest(cls) is None]
         if classes_in(_files[path]) and not stale:
             return _files[path]
-    name = (
-        f"{re.sub(r'[^A-Za-z0-9]', '_', path.stem)}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
-    )
+    name = re.sub(r"\W", "_", path.stem) + "_" + hashlib.sha256(bytes(path)).hexdigest()[:8]
     spec = spec_from_file_location(name, path)
     assert spec is not None
     module = sys.modules[name] = module_from_spec(spec)

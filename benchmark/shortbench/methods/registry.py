@@ -73,6 +73,8 @@ def find_method(reference: str) -> tuple[type[Method], dict[str, Any]]:
     target, variant = in_file.groups("") if in_file else reference.partition(":")[::2]
     parts = re.split(r",(?=\s*\w+\s*=)", variant) if variant else []
     if not in_file:
+        if target not in METHODS.names() and Path(f"{target}.py").is_file():
+            raise UsageError(f"No method named {target!r} is installed. Did you mean {target}.py?")
         return METHODS.get(target), parse_settings(parts)
     wanted = parts.pop(0) if parts and "=" not in parts[0] else None
     return _class_in_file(Path(target).expanduser(), wanted), parse_settings(parts)

@@ -1,7 +1,7 @@
 """A table for a paper: the user's runs beside the published submissions."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,10 +10,10 @@ from shortbench.reports.leaderboards.entries import (
     Entry,
     off_protocol,
     submission_folders,
-    variant_name,
 )
 from shortbench.reports.markup import csv_table, latex_table, markdown_table, markdown_text
 from shortbench.runs.searches import searches_for, tuned_on
+from shortbench.runs.store import Slot
 from shortbench.runs.stored import Run, configuration, current_runs, stored_runs
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.track import Track
@@ -50,11 +50,13 @@ def _own_line(spec: DatasetSpec, runs: Sequence[Run], store: Path) -> Line:
     )
     by_seeds = {(run.record.setup.data_seed, run.record.setup.train_seed): run for run in runs}
     names = {m.name: track.metric(m.name, runs[0].metrics) for m in spec.headline_metrics()}
+    request = Slot(runs[0].path).last_request()
+    edited = request.edited_files() if request else []
+    if edited:
+        note(f"{edited[0]} has changed since {setup.method.label()} ran. Evaluate it again.")
     return Line(
-        name=variant_name(
-            setup.method.name, setup.method.variant() | off_protocol(spec, {}, setup.recipe)
-        ),
-        origin="yours",
+        name=setup.method.label(off_protocol(spec, {}, setup.recipe)),
+        origin="yours, older code" if edited else "yours",
         track=track,
         runs=len(runs),
         fingerprints={run.record.setup.data_seed: run.record.setup.fingerprint for run in runs},
@@ -85,7 +87,7 @@ def published_lines(
         ):
             note(f"Left out: the published {entry.name}, which is on other data than yours.")
             continue
-        yield Line(
+        line = Line(
             name=entry.name,
             origin="published",
             track=entry.track,
@@ -94,6 +96,8 @@ def published_lines(
             canonical=entry.submission.dataset.canonical,
             scores={m.name: estimate(entry.values(m.name)) for m in spec.headline_metrics()},
         )
+        if replace(line, origin="yours") not in own:
+            yield line
 
 
 def _released_leaderboards() -> Path:

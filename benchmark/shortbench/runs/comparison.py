@@ -1,5 +1,6 @@
 """Whether one method beats another, on the same seeds."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -63,7 +64,8 @@ class Comparison(Record):
         return lines
 
 
-def compare(names: tuple[str, str], first: Result, second: Result, store: Path) -> Comparison:
+def compare(names: tuple[str, str], results: Sequence[Result], store: Path) -> Comparison:
+    first, second = results
     spec, differences = first.spec, {}
     prefixes = ("", "selected_") if first.select else ("",)
     for prefix in prefixes:

@@ -43,8 +43,7 @@ def evaluate(
         save_models: Keep the members' weights beside the record.
     """
     execution = Execution(Path(out).expanduser(), data_seeds, train_seeds, jobs, force, save_models)
-    return execution.run(
-        plan_experiment(
-            method, dataset, settings or {}, select=select, device=device, sources=sources
-        )
+    experiment = plan_experiment(
+        method, dataset, settings or {}, select=select, device=device, sources=sources
     )
+    return execution.run(experiment)[0]

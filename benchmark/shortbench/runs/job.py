@@ -20,7 +20,7 @@ from shortbench.runs.store import (
     pack_predictions,
     unpack_predictions,
 )
-from shortbench.schemas.run import RunRecord, Setup
+from shortbench.schemas.run import Request, RunRecord, Setup
 from shortbench.support.console import note, warn
 
 
@@ -30,13 +30,14 @@ class Job:
     data_seed: int
     train_seed: int
     store: Path
-    asked: str | None
-    """When the user asked for its scores; None for a trial of a search."""
+    request: Request | None
+    """None for a trial of a search."""
     force: bool = False
     save_models: bool = False
 
     def __str__(self) -> str:
-        return f"{self.experiment.method_info.name}, seeds {self.data_seed}/{self.train_seed}"
+        seeds = f"data seed {self.data_seed}, training seed {self.train_seed}"
+        return f"{self.experiment.method_info.label()} ({seeds})"
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,8 @@ def obtain(job: Job) -> Outcome:
             outcome = Outcome(_train(job, dataset, setup, slot), slot.folder, stored=False)
         if job.experiment.select is not None:
             outcome = _select(job, dataset, outcome)
-        if job.asked is not None:
-            Slot(outcome.folder).mark_asked(job.asked)
+        if job.request is not None:
+            Slot(outcome.folder).save_request(job.request)
         return outcome
 
 

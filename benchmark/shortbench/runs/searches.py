@@ -40,8 +40,10 @@ def last_choice(
             note(f"Taking what the last search chose by {search.metric}, where nothing is set.")
             if search.code != code_digest(cls):
                 note("The method's code has changed since that search.")
-            known = ("recipe", *cls.model_fields)
-            return {k: v for k, v in search.choice.items() if set(k.split(".")) & set(known)}
+            fields = {f"method.{name}" for name in cls.model_fields}
+            return {
+                k: v for k, v in search.choice.items() if k in fields or k.startswith("recipe.")
+            }
     return {}
 
 

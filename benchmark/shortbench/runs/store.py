@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from shortbench.schemas.run import FailureRecord, RunRecord, Setup
+from shortbench.schemas.run import FailureRecord, Request, RunRecord, Setup
 from shortbench.scoring.metrics import Predictions
 from shortbench.support.arrays import pack_integers, unpack_integers
 from shortbench.support.console import warn
@@ -18,7 +18,7 @@ from shortbench.support.files import acquire_lock, slug, write_atomically, writi
 
 RECORD = "record.json"
 FAILURE = "failure.json"
-ASKED = "asked.txt"
+REQUEST = "request.json"
 PREDICTIONS = "predictions.npz"
 GRADIENTS = "gradients.safetensors"
 MODELS = "models.safetensors"
@@ -85,13 +85,16 @@ class Slot:
                 (self.folder / leftover).unlink(missing_ok=True)
         return record
 
-    def mark_asked(self, when: str) -> None:
+    def save_request(self, request: Request) -> None:
         with writing_to(self.folder, "--out"):
-            write_atomically(self.folder / ASKED, when.encode())
+            write_atomically(self.folder / REQUEST, request.model_dump_json().encode())
 
-    def last_asked(self) -> str:
-        """When a user last asked for this run's scores. Empty if only a search has needed it."""
-        return self.read(ASKED).decode(errors="replace") if (self.folder / ASKED).is_file() else ""
+    def last_request(self) -> Request | None:
+        """None if only a search has needed this run."""
+        try:
+            return Request.model_validate_json(self.read(REQUEST))
+        except (OSError, ValidationError):
+            return None
 
     def save_failure(self, failure: FailureRecord) -> None:
         with writing_to(self.folder, "--out"):

@@ -126,8 +126,9 @@ def configuration(setup: Setup) -> str:
 def current_runs(runs: Iterable[Run]) -> list[Run]:
     """Of those that were asked for, one for each configuration and pair of seeds: all from the
     version of the method that was last asked for, and none that mix versions of the suite."""
-    dated = sorted(((Slot(r.path).last_asked(), r) for r in runs), key=lambda pair: pair[0])
-    asked = [(when, run, run.record.setup) for when, run in dated if when]
+    requests = ((Slot(run.path).last_request(), run) for run in runs)
+    asked = [(request.time, run, run.record.setup) for request, run in requests if request]
+    asked.sort(key=lambda item: item[0])
     method_code = {(s.dataset.id, s.method.name): s.method.code for _, _, s in asked}
     # Where the code is unknown, only the runs of one call are sure to have the same.
     versions = [(s.suite_code, s.spec, s.method.code or when) for when, _, s in asked]

@@ -28,6 +28,8 @@ def run_jobs(jobs: Sequence[Job], workers: int | None) -> list[Answer]:
     """The outcomes, in the order of `jobs`. Says how long the rest will take as they finish."""
     outcomes: dict[int, Answer] = {}
     start, trained = time.monotonic(), 0
+    if len(jobs) > 1:
+        console.note(f"{len(jobs)} runs in all. Those in the store are not trained again.")
     for number, outcome in _here(jobs) if workers is None else _in_workers(jobs, workers):
         outcomes[number] = outcome
         if isinstance(outcome, Outcome) and outcome.stored:

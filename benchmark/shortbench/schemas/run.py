@@ -1,11 +1,15 @@
 """The record of one run, as the store keeps it."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from pathlib import Path
 from typing import Any, Literal
 
 from shortbench.schemas.base import Record
 from shortbench.schemas.recipe import Recipe
+from shortbench.schemas.settings import setting_text
 from shortbench.schemas.track import Select, TunedOn, Use
+from shortbench.support.files import file_digest
 
 FORMAT_VERSION: Literal[1] = 1
 
@@ -32,8 +36,11 @@ class MethodInfo(Record):
     code: str | None
     """A digest of its source and of the local modules it imports; None if that cannot be read."""
 
-    def variant(self) -> dict[str, Any]:
-        return {name: self.hyperparameters.get(name) for name in self.changed}
+    def label(self, more: Mapping[str, Any] | None = None) -> str:
+        """As a variant is named: `deep_ensemble:members=4`."""
+        values = {name: self.hyperparameters.get(name) for name in self.changed} | dict(more or {})
+        listed = ",".join(setting_text(key, value) for key, value in values.items())
+        return f"{self.name}:{listed}" if listed else self.name
 
 
 class Setup(Record):
@@ -112,3 +119,18 @@ class RunRecord(Attempt):
     member_metrics: dict[str, list[float]]
     files: dict[str, str] = {}
     """The SHA-256 of each file that lies beside the record."""
+
+
+class Request(Record):
+    """The last time that a user asked for a run's scores."""
+
+    format_version: Literal[1] = FORMAT_VERSION
+    time: datetime
+    files: dict[Path, str]
+    """The method's own files, and the SHA-256 that each had then."""
+
+    def edited_files(self) -> list[Path]:
+        """Of those that are still there: a store may have come from another machine."""
+        return [
+            path for path, sha in self.files.items() if path.is_file() and file_digest(path) != sha
+        ]

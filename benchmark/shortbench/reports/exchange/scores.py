@@ -16,13 +16,14 @@ class Scores(Record):
     dataset: DatasetInfo
     data_seed: int
     fingerprint: str
+    members: int
     metrics: dict[str, float]
 
     def table(self, spec: DatasetSpec) -> str:
         rows = [
             [metric.description, metric.name, f"{100 * self.metrics[metric.name]:.1f}"]
             for metric in spec.metrics
-            if metric.name in self.metrics
+            if metric.name in self.metrics and (self.members > 1 or not metric.of_members)
         ]
         mark = "" if self.dataset.canonical else ", non-canonical"
         table = tabulate(
@@ -37,9 +38,11 @@ class Scores(Record):
 
 def score_predictions(dataset: Dataset, probabilities: Probabilities) -> Scores:
     metrics = [m for m in dataset.spec.metrics if probabilities.keys() >= set(m.splits)]
+    ensemble = Ensemble(probabilities)
     return Scores(
+        members=ensemble.size,
         dataset=info_of(dataset),
         data_seed=dataset.seed,
         fingerprint=dataset.fingerprint,
-        metrics=score_ensemble(dataset.spec, metrics, truth_of(dataset), Ensemble(probabilities)),
+        metrics=score_ensemble(dataset.spec, metrics, truth_of(dataset), ensemble),
     )

@@ -40,11 +40,6 @@ def objections(
     return reasons + (["tuned on test data"] if tuned_on == "test" else [])
 
 
-def variant_name(name: str, changed: Mapping[str, Any]) -> str:
-    values = ",".join(setting_text(key, value) for key, value in changed.items())
-    return f"{name}:{values}" if values else name
-
-
 @dataclass(frozen=True)
 class Entry:
     folder: Path
@@ -64,7 +59,7 @@ class Entry:
 
     @cached_property
     def name(self) -> str:
-        return variant_name(self.submission.method.name, self.submission.method.variant())
+        return self.submission.method.label()
 
     @cached_property
     def track(self) -> Track:

@@ -58,7 +58,8 @@ def dataset_page(board: Standings, root: Path) -> str:
         f"Ranked by `{spec.ranking_metric}`, {direction} first. A ranked entry has "
         f"{spec.data_seeds} data × {spec.train_seeds} training seeds. Scores are percentages: "
         f"means with 95% Student-t intervals over {over} seeds. *Against ERM* is the difference "
-        f"in the ranking metric, paired by seed. {_TIED} marks the rows whose paired difference "
+        f"in the ranking metric, paired by seed, where ERM has an entry on the same data. "
+        f"{_TIED} marks the rows whose paired difference "
         "from the first has an interval that includes zero.",
     ]
     for table in board.tables:
@@ -143,7 +144,10 @@ def _section(
     commands = "\n\n".join(_reproduction(entry, root) for entry in entries)
     return [
         markdown_table(header, rows, left=2),
-        f"<details><summary>The command for each row</summary>\n\n{commands}\n\n</details>",
+        "<details><summary>The command for each row</summary>",
+        "Add `--force` if your store has these runs already.",
+        commands,
+        "</details>",
     ]
 
 

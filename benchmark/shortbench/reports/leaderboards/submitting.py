@@ -18,7 +18,6 @@ from shortbench.reports.leaderboards.entries import (
     SUBMISSION,
     objections,
     off_protocol,
-    variant_name,
 )
 from shortbench.runs.execution import Execution
 from shortbench.runs.experiment import Experiment
@@ -67,7 +66,7 @@ class Draft:
         return execution.data_seeds or spec.data_seeds, execution.train_seeds or spec.train_seeds
 
     def describe(self) -> str:
-        experiment, spec, info = self.experiment, self.experiment.spec, self.experiment.method_info
+        experiment, spec = self.experiment, self.experiment.spec
         changes = off_protocol(
             spec, experiment.parameters.model_dump(mode="json"), experiment.recipe
         )
@@ -79,7 +78,7 @@ class Draft:
         missing = [f"{job.data_seed}/{job.train_seed}" for job in jobs if not is_stored(job)]
         return "\n".join(
             [
-                f"Entry:    {variant_name(info.name, info.variant())} on {spec.id}",
+                f"Entry:    {experiment.method_info.label()} on {spec.id}",
                 f"Track:    {Track.of(experiment.uses, experiment.select, self.tuning.on)}",
                 f"Tuned on: {self.tuning}",
                 f"Eligible: {standing}",
@@ -96,7 +95,7 @@ class Draft:
         method, files = self._method()
         with writing_to(root, "--leaderboards"):
             (root / "targets").mkdir(parents=True, exist_ok=True)
-        result = self.execution.run(experiment)
+        (result,) = self.execution.run(experiment)
         runs, labels, targets = [], {}, {}
         for summary in result.runs:
             run, dataset = load_run(summary.path), experiment.dataset(summary.data_seed)
