@@ -8,7 +8,8 @@ from torch.nn.utils import parameters_to_vector as vector
 
 import shortbench as sb
 from shortbench.models.merging import aligned_layers
-from shortbench.training import lanes
+from shortbench.training import loop
+from shortbench.training.layout import Layout
 from toy import make_task
 
 
@@ -53,16 +54,20 @@ def test_training_matches_a_plain_loop():
     [
         {"model": "lenet", "loss": "mse"},
         {"model": "mlp", "optimizer": "adam", "learning_rate": 1e-3},
+        {"model": "wrn", "depth": 10, "epochs": 1, "batch_size": 50, "learning_rate": 0.01},
     ],
+    ids=lambda recipe: recipe["model"],
 )
 def test_a_batched_member_matches_the_same_member_trained_alone(recipe, shared, monkeypatch):
-    def trained(merge):
-        monkeypatch.setattr(lanes, "_worth_merging", lambda *_: merge)
+    def trained(lanes):
+        monkeypatch.setattr(
+            loop, "choose_layout", lambda _, models: Layout(lanes if len(models) > 1 else [[0]])
+        )
         task = make_task(**recipe)
         models = [task.new_model() for _ in range(3)]
         before = vector(models[2].parameters())
         assert aligned_layers(models) is not None
-        if merge or shared:
+        if len(lanes) == 1 or shared:
             sb.train(models, task, shared_batches=shared)
         else:
             for model in models:
@@ -70,8 +75,9 @@ def test_a_batched_member_matches_the_same_member_trained_alone(recipe, shared, 
         assert (vector(models[2].parameters()) - before).abs().max() > 1e-3
         return models
 
-    for together, alone in zip(trained(merge=True), trained(merge=False), strict=True):
-        assert_same(together, alone)
+    for together, alone in zip(trained([[0, 1, 2]]), trained([[0], [1], [2]]), strict=True):
+        # The state includes BatchNorm's running statistics and its count of batches.
+        torch.testing.assert_close(together.state_dict(), alone.state_dict(), atol=2e-5, rtol=1e-4)
 
 
 def test_members_that_cannot_be_batched_also_train_as_alone():

@@ -9,6 +9,7 @@ from shortbench import __version__
 from shortbench.cli import browse, data, results, running, scaffold
 from shortbench.support.console import note, use_plain_warnings
 from shortbench.support.errors import ShortbenchError
+from shortbench.support.machine import keep_freed_memory
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -54,6 +55,7 @@ app.command()(results.leaderboard)
 
 def main() -> None:
     use_plain_warnings()
+    keep_freed_memory()
     try:
         app(prog_name="shortbench")
     except ShortbenchError as error:

@@ -35,6 +35,14 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
     def labels(self) -> Tensor:
         return self._labels
 
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return tuple(self.images.shape[1:])
+
+    @property
+    def device(self) -> torch.device:
+        return self._labels.device
+
     def __len__(self) -> int:
         return len(self.images)
 

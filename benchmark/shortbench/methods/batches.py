@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import torch
 from torch import Tensor
 
 from shortbench.datasets.split import Array, Split
+from shortbench.schemas.recipe import Recipe
 
 Augmentation = Callable[[Tensor], Tensor]
 
@@ -35,10 +36,34 @@ def take(split: Split, index: Tensor, augment: Augmentation | None = None) -> Ba
     return Batch(x if augment is None else augment(x), index, split)
 
 
+def augmentation(recipe: Recipe, split: Split, own: Augmentation | None) -> Augmentation | None:
+    """The recipe's, if the split holds images, and then the method's `own`."""
+    if not recipe.augment or len(split.input_shape) != 3:
+        return own
+
+    def augment(x: Tensor) -> Tensor:
+        x = torch.stack([_random_view(split.input_shape[1:])(image) for image in x])
+        return x if own is None else own(x)
+
+    return augment
+
+
+@cache
+def _random_view(size: tuple[int, ...]) -> Augmentation:
+    """That of Gulrajani and Lopez-Paz (2021), In Search of Lost Domain Generalization."""
+    from torchvision.transforms import v2
+
+    crop, colours = v2.RandomResizedCrop(size, scale=(0.7, 1)), v2.ColorJitter(0.3, 0.3, 0.3, 0.3)
+    view: Augmentation = v2.Compose(
+        [crop, v2.RandomHorizontalFlip(), colours, v2.RandomGrayscale()]
+    )
+    return view
+
+
 def sampling_weights(weights: Array | Sequence[float] | None, split: Split) -> Tensor | None:
     if weights is None:
         return None
-    checked = torch.as_tensor(weights).detach().cpu().double()
+    checked = torch.as_tensor(weights, device="cpu").detach().double()
     if checked.shape != (len(split),):
         raise ValueError(f"weights has shape {list(checked.shape)} for {len(split)} examples")
     if not (checked.isfinite().all() and checked.min() >= 0 and checked.sum() > 0):
@@ -55,7 +80,7 @@ def epoch_order(split: Split, seed: int, weights: Tensor | None) -> Tensor:
         raise ValueError("the split has no examples to train on")
     generator = torch.Generator().manual_seed(seed)
     if weights is None:
-        order = torch.randperm(len(split), generator=generator)
+        order = torch.randperm(len(split), generator=generator, device="cpu")
     else:
         order = torch.multinomial(weights, len(split), replacement=True, generator=generator)
-    return order.to(split.images.device)
+    return order.to(split.device)

@@ -1,7 +1,8 @@
 """What happens during one `fit`, kept outside the method so that it survives a failure."""
 
 import math
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,6 +12,7 @@ from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from shortbench.schemas.run import Divergence, Stage
+from shortbench.support.console import progress
 
 
 @dataclass
@@ -32,6 +34,21 @@ class Journal:
         else:
             for name, tensor in tensors.items():
                 self._logged.setdefault(name, []).append(tensor)
+
+    @contextmanager
+    def stage(self, stage: Stage, steps: int) -> Iterator[Callable[[int], None]]:
+        """One call of `sb.train`. Yields a counter of its `steps`, which any thread may call."""
+        title = self.title + (f", stage {len(self.stages)}" if self.stages else "")
+        self.stages.append(stage)
+        lock = threading.Lock()
+        with progress(title, steps) as advance:
+
+            def count(done: int) -> None:
+                with lock:
+                    self.steps += done
+                    advance(done)
+
+            yield count
 
     @contextmanager
     def epoch(self, **position: int) -> Iterator[dict[str, Any]]:

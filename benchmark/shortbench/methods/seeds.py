@@ -27,7 +27,7 @@ class Seeds:
 
     def build(self, make: Callable[[], M]) -> M:
         stream = next(self._streams)
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), torch.device("cpu"):
             torch.default_generator.manual_seed(next(stream))
             model = make()
         self._of_model[model] = stream

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable
 
-import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from shortbench.models.backbones import Backbone, check_timm_name
+from shortbench.models.layers import AgainstZero, ChannelsLast, Residual
+from shortbench.models.narrow import Narrow
 from shortbench.schemas.recipe import Recipe
-from shortbench.support.errors import UsageError, unknown
+from shortbench.support.errors import UsageError
 
 Shape = tuple[int, ...]
 
@@ -27,28 +28,46 @@ class Model(nn.Module):
         return outputs
 
 
-class ChannelsLast(nn.Module):
-    """The layout in which pooling is fast. Set here, so that batches keep the usual one."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x.contiguous(memory_format=torch.channels_last)
-
-
-class AgainstZero(nn.Module):
-    """One logit z as the two outputs [0, z], whose cross-entropy is the binary one of z."""
-
-    def forward(self, z: Tensor) -> Tensor:
-        return F.pad(z, (1, 0))
-
-
-def check_model_name(name: str) -> None:
-    if name not in _TRUNKS:
-        raise unknown("model", name, _TRUNKS)
+def check_architecture(recipe: Recipe) -> None:
+    """All that can be checked without the data."""
+    model, width, depth = recipe.model, recipe.width, recipe.depth
+    if model not in _TRUNKS:
+        check_timm_name(model, "recipe.model", tuple(_TRUNKS))
+        if width or depth:
+            raise UsageError(f"{model} has a fixed size. Leave out recipe.width and recipe.depth.")
+    if recipe.backbone is not None:
+        check_timm_name(recipe.backbone, "recipe.backbone")
+        if "." not in recipe.backbone:
+            raise UsageError("recipe.backbone needs its weights' tag, as in resnet18.a1_in1k.")
+        if model != "mlp":
+            raise UsageError(
+                f"With a backbone, recipe.model is what runs on its features, and must be mlp. To "
+                f"train {model} on the images instead, add --set recipe.backbone=none."
+            )
+    elif recipe.finetune:
+        raise UsageError("recipe.finetune needs a recipe.backbone, such as resnet18.a1_in1k.")
+    if model == "lenet" and depth is not None:
+        raise UsageError("lenet has a fixed depth. Leave out recipe.depth, or set recipe.width.")
+    if model != "lenet" and width is not None and width != int(width):
+        raise UsageError(f"The recipe.width of {model} is a whole number, not {width}.")
+    if model == "wrn" and depth is not None and (depth < 10 or depth % 6 != 4):
+        raise UsageError(f"The recipe.depth of wrn is 10, 16, 22, 28, … (6n + 4), not {depth}.")
 
 
 def build_model(recipe: Recipe, input_shape: Shape, classes: int) -> Model:
-    check_model_name(recipe.model)
-    features, dim = _TRUNKS[recipe.model](input_shape, recipe)
+    check_architecture(recipe)
+    tunes = recipe.finetune and len(input_shape) == 3
+    name = recipe.backbone if tunes and recipe.backbone else recipe.model
+    if name != "mlp" and (len(input_shape) != 3 or min(input_shape[1:]) < 4):
+        raise UsageError(
+            f"{name} needs images of at least 4×4 pixels, not inputs of shape "
+            f"{list(input_shape)}. Use --set recipe.model=mlp."
+        )
+    if name in _TRUNKS:
+        features, dim = _TRUNKS[name](input_shape, recipe)
+    else:
+        features = backbone = Backbone(name)
+        dim = backbone.feature_dim
     if classes == 2 and recipe.loss == "cross_entropy":
         return Model(features, nn.Sequential(nn.Linear(dim, 1), AgainstZero()), dim)
     return Model(features, nn.Linear(dim, classes), dim)
@@ -56,20 +75,15 @@ def build_model(recipe: Recipe, input_shape: Shape, classes: int) -> Model:
 
 def _lenet(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
     """LeNet-5 with ReLU and max pooling. Images under 16 pixels get padded convolutions."""
-    if len(shape) != 3 or min(shape[1:]) < 4:
-        raise UsageError(
-            f"lenet needs images of at least 4×4 pixels, not inputs of shape {list(shape)}. "
-            "Use --set recipe.model=mlp."
-        )
-    if recipe.depth is not None:
-        raise UsageError("lenet has a fixed depth. Leave out recipe.depth, or set recipe.width.")
     channels, *sides = shape
     padding = 2 if min(sides) < 16 else 0
     for _ in range(2):
         sides = [(side + 2 * padding - 4) // 2 for side in sides]
-    conv1, conv2, dense1, dense2 = (n * (recipe.width or 1) for n in (6, 16, 120, 84))
+    conv1, conv2, dense1, dense2 = (
+        max(round(n * (recipe.width or 1)), 1) for n in (6, 16, 120, 84)
+    )
     # Pooling before the ReLU gives the same function for a quarter of the ReLUs.
-    return nn.Sequential(
+    return Narrow(
         ChannelsLast(),
         *(nn.Conv2d(channels, conv1, 5, padding=padding), nn.MaxPool2d(2), nn.ReLU()),
         *(nn.Conv2d(conv1, conv2, 5, padding=padding), nn.MaxPool2d(2), nn.ReLU()),
@@ -80,14 +94,41 @@ def _lenet(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
 
 
 def _mlp(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
-    width = recipe.width or 16
+    width = int(recipe.width or 16)
     layers = nn.Sequential(nn.Flatten())
     for inputs in [math.prod(shape)] + [width] * ((recipe.depth or 2) - 1):
         layers.extend([nn.Linear(inputs, width), nn.LeakyReLU(0.01)])
     return layers, width
 
 
+def _wrn(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
+    """Zagoruyko and Komodakis (2016), Wide Residual Networks: without dropout."""
+
+    def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1) -> nn.Module:
+        layer = nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+        nn.init.kaiming_normal_(layer.weight, mode="fan_out", nonlinearity="relu")
+        return layer
+
+    def activation(channels: int) -> list[nn.Module]:
+        return [nn.BatchNorm2d(channels), nn.ReLU(inplace=True)]
+
+    layers, inputs = nn.Sequential(ChannelsLast(), conv(shape[0], 16)), 16
+    for stage in range(3):
+        outputs = 16 * 2**stage * int(recipe.width or 1)
+        for block in range(((recipe.depth or 16) - 4) // 6):
+            stride = 2 if stage and not block else 1
+            body = [conv(inputs, outputs, 3, stride), *activation(outputs), conv(outputs, outputs)]
+            if inputs == outputs:
+                layers.append(Residual(nn.Sequential(*activation(inputs), *body), nn.Identity()))
+            else:
+                projected = Residual(nn.Sequential(*body), conv(inputs, outputs, 1, stride))
+                layers.extend([*activation(inputs), projected])
+            inputs = outputs
+    return layers.extend([*activation(inputs), nn.AdaptiveAvgPool2d(1), nn.Flatten()]), inputs
+
+
 _TRUNKS: dict[str, Callable[[Shape, Recipe], tuple[nn.Module, int]]] = {
     "lenet": _lenet,
     "mlp": _mlp,
+    "wrn": _wrn,
 }

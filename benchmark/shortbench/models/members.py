@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from shortbench.models.merging import aligned_layers, run_merged
+from shortbench.models.narrow import run_products, suits_products
 
 _Batched = Callable[[Tensor], Tensor]
 
@@ -60,10 +61,13 @@ class Members:
 
 
 def _batched(parts: Sequence[Any]) -> _Batched:
-    rows = aligned_layers(parts) if len(parts) > 1 else None
+    rows = aligned_layers(parts)
+    columns = list(zip(*rows or [], strict=True))
 
     def call(x: Tensor) -> Tensor:
-        if rows is not None:
+        if columns and len(x) == 1 and suits_products(columns[0], x[0]):
+            return torch.stack(run_products(columns, x[0]))
+        if rows is not None and len(parts) > 1:
             out = run_merged(rows, x)
             return out.expand(len(parts), *out.shape[1:])
         inputs = x.expand(len(parts), *x.shape[1:])

@@ -5,14 +5,16 @@ weights are stacked anew at each call, so the models keep their own parameters, 
 or callback sees them as it would alone.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from shortbench.models.architectures import AgainstZero, ChannelsLast, Model
+from shortbench.models.architectures import Model
+from shortbench.models.layers import AgainstZero, ChannelsLast, Residual, untouched
+from shortbench.models.narrow import Narrow
 
 Row = Sequence[Any]
 """One layer, as each member has it."""
@@ -27,7 +29,7 @@ def aligned_layers(modules: Sequence[Any]) -> list[Row] | None:
     return list(zip(*columns, strict=True))
 
 
-def run_merged(rows: Sequence[Row], x: Tensor) -> Tensor:
+def run_merged(rows: Iterable[Row], x: Tensor) -> Tensor:
     for row in rows:
         x = _RULES[type(row[0])](row, x)
     return x
@@ -35,27 +37,26 @@ def run_merged(rows: Sequence[Row], x: Tensor) -> Tensor:
 
 def _layers(module: Any) -> list[Any]:
     # Exact types only: a subclass may have a forward of its own.
-    if type(module) is Model and _untouched(module):
+    if type(module) is Model and untouched(module):
         return _layers(module.features) + _layers(module.head)
-    if type(module) is nn.Sequential and _untouched(module):
+    if type(module) in (nn.Sequential, Narrow) and untouched(module):
         return [layer for child in module for layer in _layers(child)]
     return [module]
 
 
-def _untouched(module: nn.Module) -> bool:
-    hooks = (module._forward_hooks, module._forward_pre_hooks)
-    backward_hooks = (module._backward_hooks, module._backward_pre_hooks)
-    return not any(hooks + backward_hooks) and "forward" not in vars(module)
-
-
 def _mergeable(layer: Any) -> bool:
-    if type(layer) not in _RULES or not _untouched(layer):
+    if type(layer) not in _RULES or not untouched(layer):
         return False
-    if isinstance(layer, nn.Conv2d):
-        return layer.padding_mode == "zeros" and layer.groups == 1
-    if isinstance(layer, nn.Flatten):
-        return (layer.start_dim, layer.end_dim) == (1, -1)
-    return not getattr(layer, "inplace", False)
+    match layer:
+        case nn.Conv2d():
+            return layer.padding_mode == "zeros" and layer.groups == 1
+        case nn.BatchNorm2d():
+            return layer.affine and layer.track_running_stats and layer.momentum is not None
+        case nn.Flatten():
+            return (layer.start_dim, layer.end_dim) == (1, -1)
+        case Residual():
+            return all(map(_mergeable, _layers(layer.body) + _layers(layer.shortcut)))
+    return True
 
 
 def _side_by_side(x: Tensor) -> Tensor:
@@ -89,20 +90,47 @@ def _linear(row: Row, x: Tensor) -> Tensor:
     return torch.unflatten(out, 1, x.shape[1:-1])
 
 
+def _batch_norm(row: Row, x: Tensor) -> Tensor:
+    """Side by side, each member's channels have their own statistics already."""
+    first, x = row[0], x.expand(len(row), *x.shape[1:])
+    if any(norm.training != first.training for norm in row):
+        return torch.stack([norm(own) for norm, own in zip(row, x, strict=True)])
+    names = ("running_mean", "running_var", "weight", "bias")
+    mean, var, weight, bias = (torch.cat([getattr(norm, name) for norm in row]) for name in names)
+    wide = F.batch_norm(
+        _side_by_side(x), mean, var, weight, bias, first.training, first.momentum, first.eps
+    )
+    if first.training:
+        kept = [getattr(norm, name) for name in names[:2] for norm in row]
+        torch._foreach_copy_(kept, [*mean.chunk(len(row)), *var.chunk(len(row))])
+        torch._foreach_add_([norm.num_batches_tracked for norm in row], 1)
+    return _apart(wide, len(row))
+
+
+def _residual(row: Row, x: Tensor) -> Tensor:
+    bodies = zip(*(_layers(block.body) for block in row), strict=True)
+    shortcuts = zip(*(_layers(block.shortcut) for block in row), strict=True)
+    return run_merged(bodies, x) + run_merged(shortcuts, x)
+
+
 def _per_channel(row: Row, x: Tensor) -> Tensor:
     return _apart(row[0](_side_by_side(x)), len(x))
 
 
 def _per_element(row: Row, x: Tensor) -> Tensor:
-    out: Tensor = row[0](x)
+    # In place it would change the batch, or a view, whose gradient costs a copy.
+    out: Tensor = row[0](x.clone() if getattr(row[0], "inplace", False) else x)
     return out
 
 
 _RULES: dict[type, Callable[[Row, Tensor], Tensor]] = {
     nn.Conv2d: _conv,
     nn.Linear: _linear,
+    nn.BatchNorm2d: _batch_norm,
+    Residual: _residual,
+    nn.ReLU: lambda _, x: x.relu(),
     nn.Flatten: lambda _, x: x.flatten(2),
     **dict.fromkeys([ChannelsLast, nn.MaxPool2d, nn.AvgPool2d, nn.AdaptiveAvgPool2d], _per_channel),
-    **dict.fromkeys([nn.ReLU, nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid], _per_element),
+    **dict.fromkeys([nn.LeakyReLU, nn.GELU, nn.SiLU, nn.Tanh, nn.Sigmoid], _per_element),
     **dict.fromkeys([nn.Identity, AgainstZero], _per_element),
 }

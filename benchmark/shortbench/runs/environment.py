@@ -3,7 +3,6 @@
 import hashlib
 import platform
 import re
-from contextlib import suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -13,6 +12,7 @@ import torch
 import shortbench
 from shortbench.schemas.run import Environment
 from shortbench.support.errors import UsageError, unknown
+from shortbench.support.machine import processor
 
 _DECIDE_THE_NUMBERS = (
     "models",
@@ -42,7 +42,7 @@ def choose_device(name: str) -> torch.device:
 def describe(device: torch.device) -> Environment:
     libraries = {name: version(name) for name in ("torch", "numpy")}
     return Environment(
-        hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else _processor(),
+        hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else processor(),
         threads=torch.get_num_threads(),
         versions={
             "shortbench": shortbench.__version__,
@@ -61,10 +61,3 @@ def suite_code() -> str:
         for file in sorted(part.glob("*.py")) if part.is_dir() else [part]:
             sha.update(file.read_bytes().replace(b"\r\n", b"\n"))
     return sha.hexdigest()
-
-
-def _processor() -> str:
-    with suppress(OSError):
-        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
-            return found[1]
-    return platform.processor() or platform.machine()

@@ -15,7 +15,7 @@ from shortbench.methods.access import check_available
 from shortbench.methods.code import code_digest
 from shortbench.methods.method import Method, declared_tuning, declared_uses
 from shortbench.methods.registry import make_method, name_of
-from shortbench.models.architectures import check_model_name
+from shortbench.models.architectures import check_architecture
 from shortbench.runs.environment import choose_device, suite_code
 from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.run import MethodInfo, Setup
@@ -92,7 +92,7 @@ def plan_experiment(
     uses = declared_uses(instance)
     check_available(spec, uses, f"The method {name_of(type(instance))}")
     recipe = spec.recipe.replace(**fallback["recipe"] | sections["recipe"])
-    check_model_name(recipe.model)
+    check_architecture(recipe)
     return Experiment(
         method=instance,
         method_info=_describe(instance, spec),

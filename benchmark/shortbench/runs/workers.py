@@ -20,6 +20,7 @@ from shortbench.methods.predictor import DivergedError
 from shortbench.runs.job import Job, Outcome, obtain
 from shortbench.support import console
 from shortbench.support.errors import ShortbenchError, UsageError
+from shortbench.support.machine import keep_freed_memory
 
 Answer = Outcome | DivergedError
 
@@ -96,6 +97,7 @@ def _start_worker(method_files: set[Path]) -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     # Sums round differently on different numbers of threads: one each, whatever the machine.
     torch.set_num_threads(1)
+    keep_freed_memory()
     sys.stdout = sys.stderr
     console.forbid_bars()
     console.use_plain_warnings()

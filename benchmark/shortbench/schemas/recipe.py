@@ -15,11 +15,15 @@ class Recipe(Record):
     """An architecture, a loss and an optimiser."""
 
     model: str
-    """The architecture: lenet or mlp."""
-    width: PositiveInt | None = None
-    """Hidden units of an mlp (16), or a multiplier of lenet's layers (1)."""
+    """The architecture: lenet, mlp, wrn, or a name in timm (with a tag, pretrained)."""
+    width: PositiveInt | PositiveFloat | None = None
+    """Hidden units of an mlp (16), or a multiplier of the layers of lenet or wrn (1)."""
     depth: PositiveInt | None = None
-    """Hidden layers of an mlp (2)."""
+    """Hidden layers of an mlp (2), or the depth of a wrn (16)."""
+    backbone: str | None = None
+    """A pretrained timm model, whose frozen features take the place of the images."""
+    finetune: bool = False
+    """Train the backbone itself, on the images, by the dataset's recipe for that."""
     loss: Loss
     """mse (raw outputs against one-hot targets) or cross_entropy."""
     optimizer: Literal["sgd", "adam"]
@@ -36,6 +40,19 @@ class Recipe(Record):
     """Examples in a step."""
     epochs: PositiveInt
     """Passes over the training split."""
+    augment: bool = False
+    """Random crops, flips and colours in training."""
+    keep_best_epoch: bool = False
+    """With the default objective, end with the weights that were best on validation data."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """float32, or bfloat16 for mixed-precision training steps."""
+    compile: bool = False
+    """Pass the default objective's forward pass through torch.compile."""
+
+    @property
+    def frozen(self) -> bool:
+        """Whether a method gets features in place of images."""
+        return self.backbone is not None and not self.finetune
 
     def changes_from(self, other: "Recipe") -> dict[str, Any]:
         """The settings that turn `other` into this one."""

@@ -55,7 +55,6 @@ class Setup(Record):
     select: Select | None
     recipe: Recipe
     suite_code: str
-    precision: Literal["float32"] = "float32"
     device: str
     data_seed: int
     train_seed: int

@@ -1,6 +1,7 @@
 """A lane is a group of members that take their steps together, under one optimiser."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,6 @@ from shortbench.datasets.split import Split
 from shortbench.methods.batches import Augmentation, Batch, take
 from shortbench.methods.task import Task
 from shortbench.models.members import Members
-from shortbench.models.merging import aligned_layers
 
 Objective = Callable[[Any, Batch], Tensor]
 JointObjective = Callable[[Members, Batch], Tensor]
@@ -38,14 +38,19 @@ class Lane:
         self.models = models
         """Those still training, by their position in the call."""
         self._plan = plan
-        self._members = Members(models.values())
+        self._gather()
         parameters = _trainable([*models.values(), *plan.extra_modules])
         self._optimizer = (plan.optimizer or self._from_recipe)(parameters)
         self._rates = [group["lr"] for group in self._optimizer.param_groups]
 
     def drop(self, position: int) -> None:
         del self.models[position]
+        self._gather()
+
+    def _gather(self) -> None:
         self._members = Members(self.models.values())
+        each = self._members.each
+        self._forward = torch.compile(each) if self._plan.task.recipe.compile else each
 
     def scale_rate(self, factor: float) -> None:
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
@@ -54,7 +59,10 @@ class Lane:
     def step(self, index: Tensor) -> Tensor:
         """Trains on rows [M, B], or [1, B] for all members, and gives each member's loss [M]."""
         self._optimizer.zero_grad()
-        losses = self._losses(index)
+        task = self._plan.task
+        mixed = task.recipe.precision == "bfloat16"
+        with torch.autocast(task.device.type, torch.bfloat16) if mixed else nullcontext():
+            losses = self._losses(index)
         # The gradient of a sum gives each member that of its own loss, and nothing of the others.
         losses.sum().backward()
         self._optimizer.step()
@@ -63,14 +71,14 @@ class Lane:
     def _losses(self, index: Tensor) -> Tensor:
         plan = self._plan
         if len(index) > 1:
-            outputs = self._members.each(plan.data.inputs(index))
+            outputs = self._forward(plan.data.inputs(index))
             return plan.task.loss(outputs, plan.data.labels[index]).mean(1)
         batch = take(plan.data, index[0], plan.augment)
         if plan.joint_objective is not None:
             return _scalar(plan.joint_objective(self._members, batch), "joint_objective")
         if plan.objective is not None:
             return _scalar(plan.objective(self._members[0], batch), "objective")
-        return plan.task.loss(self._members(batch.x), batch.y).mean(1)
+        return plan.task.loss(self._forward(batch.x[None]), batch.y).mean(1)
 
     def _from_recipe(self, parameters: list[nn.Parameter]) -> Optimizer:
         recipe = self._plan.task.recipe
@@ -78,24 +86,6 @@ class Lane:
         if recipe.optimizer == "adam":
             return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
         return torch.optim.SGD(parameters, rate, recipe.momentum, weight_decay=decay, foreach=True)
-
-
-def make_lanes(plan: Plan, models: Sequence[nn.Module]) -> list[Lane]:
-    if plan.joint_objective is not None or _worth_merging(plan, models):
-        return [Lane(plan, dict(enumerate(models)))]
-    return [Lane(plan, {position: model}) for position, model in enumerate(models)]
-
-
-def _worth_merging(plan: Plan, models: Sequence[nn.Module]) -> bool:
-    # A user's functions may hold state or draw random numbers, so each member calls them alone.
-    if plan.objective or plan.augment or plan.optimizer:
-        return False
-    rows = aligned_layers(models)
-    if rows is None:
-        return False
-    # On a CPU, merged convolutions gain only from a first layer that reads one batch for all.
-    convolves = any(isinstance(row[0], nn.Conv2d) for row in rows)
-    return plan.shared_batches or plan.task.device.type != "cpu" or not convolves
 
 
 def _trainable(modules: Iterable[nn.Module]) -> list[nn.Parameter]:

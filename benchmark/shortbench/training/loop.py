@@ -1,7 +1,8 @@
 """`sb.train`."""
 
+import copy
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,20 +10,15 @@ import torch
 from torch import Tensor, nn
 
 from shortbench.datasets.split import Array, Split
-from shortbench.methods.batches import Augmentation, epoch_order, sampling_weights
+from shortbench.methods.batches import Augmentation, augmentation, epoch_order, sampling_weights
 from shortbench.methods.predictor import predict
 from shortbench.methods.seeds import derive
 from shortbench.methods.task import Task
 from shortbench.schemas.run import Divergence, Stage
-from shortbench.support.console import progress, warn
-from shortbench.training.lanes import (
-    JointObjective,
-    Lane,
-    Objective,
-    OptimizerFactory,
-    Plan,
-    make_lanes,
-)
+from shortbench.support.console import warn
+from shortbench.training.lanes import JointObjective, Lane, Objective, OptimizerFactory, Plan
+from shortbench.training.layout import choose_layout
+from shortbench.training.parallel import Spread, side_by_side
 
 
 def train(
@@ -64,12 +60,13 @@ def train(
     """
     alone = isinstance(models, nn.Module) and not isinstance(models, nn.ModuleList)
     members: list[nn.Module] = [models] if alone else list(models)  # type: ignore[list-item, arg-type]
+    data = task.train if data is None else data
     plan = Plan(
         task=task if epochs is None else task.with_recipe(epochs=epochs),
-        data=task.train if data is None else data,
+        data=data,
         objective=objective,
         joint_objective=joint_objective,
-        augment=augment,
+        augment=augmentation(task.recipe, data, augment),
         extra_modules=list(extra_modules),
         optimizer=optimizer,
         shared_batches=shared_batches or joint_objective is not None,
@@ -105,47 +102,57 @@ class _Loop:
         self.stage = len(self.journal.stages)
         self.steps_per_epoch = math.ceil(len(self.plan.data) / self.task.recipe.batch_size)
         self.total_steps = self.steps_per_epoch * self.task.recipe.epochs
+        self.best: dict[int, tuple[float, dict[str, Any]]] = {}
 
     def run(self, callbacks: Sequence[Callable[[int], object]]) -> None:
-        self.journal.stages.append(Stage(recipe=self.task.recipe, members=len(self.models)))
+        recipe = self.task.recipe
         modules = nn.ModuleList([*self.models, *self.plan.extra_modules]).to(self.task.device)
-        lanes = make_lanes(self.plan, self.models)
-        title = self.journal.title + (f", stage {self.stage}" if self.stage else "")
-        with progress(title, self.total_steps * len(self.models)) as advance:
-            for epoch in range(1, self.task.recipe.epochs + 1):
+        layout = choose_layout(self.plan, self.models)
+        lanes = [Lane(self.plan, {i: self.models[i] for i in own}) for own in layout.lanes]
+        stage = Stage(recipe=recipe, members=len(self.models))
+        with (
+            self.journal.stage(stage, self.total_steps * len(self.models)) as self.count,
+            side_by_side(len(lanes) if layout.concurrent else 1) as spread,
+        ):
+            for epoch in range(1, recipe.epochs + 1):
                 with self.journal.epoch(stage=self.stage, epoch=epoch) as row:
                     modules.train()
-                    self._epoch(lanes, epoch, row, advance)
+                    self._epoch([lane for lane in lanes if lane.models], epoch, row, spread)
                     modules.eval()
                     if self.plan.objective is None and self.plan.joint_objective is None:
-                        row["val_accuracy"] = [self._val_accuracy(m) for m in self.models]
+                        row["val_accuracy"] = list(map(self._validate, range(len(self.models))))
                     answers = [callback(epoch) for callback in callbacks]
                 if any(map(_is_true, answers)) or not any(lane.models for lane in lanes):
                     break
+        for position in self.best.keys() & {i for lane in lanes for i in lane.models}:
+            self.models[position].load_state_dict(self.best[position][1])
 
     def _epoch(
-        self, lanes: Sequence[Lane], epoch: int, row: dict[str, Any], advance: Callable[[int], None]
+        self, lanes: Sequence[Lane], epoch: int, row: dict[str, Any], spread: Spread
     ) -> None:
         seeds = [self.task._seeds.next_epoch(model) for model in self.models]
         row["loss"] = [None] * len(self.models)
-        for lane in (lane for lane in lanes if lane.models):
-            positions = list(lane.models)
-            leaders = [0] if self.plan.shared_batches else positions
-            orders = [epoch_order(self.plan.data, seeds[i], self.weights) for i in leaders]
-            torch.manual_seed(derive(seeds[positions[0]]))  # for dropout and augmentation
-            done = (epoch - 1) * self.steps_per_epoch
-            steps: list[Tensor] = []
-            for index in torch.stack(orders).split(self.task.recipe.batch_size, dim=1):
-                if self.schedule is not None:
-                    lane.scale_rate(self.schedule((done + len(steps)) / self.total_steps))
-                steps.append(lane.step(index))
-                self.journal.steps += len(positions)
-                advance(len(positions))
+        done = (epoch - 1) * self.steps_per_epoch
+        taken = spread([self._steps(lane, seeds, done) for lane in lanes])
+        torch.manual_seed(derive(*seeds))  # whichever lane was the last to seed it
+        for lane, steps in zip(lanes, taken, strict=True):
             # Losses leave the device only here, so nothing waits for it inside an epoch.
-            for position, losses in zip(positions, torch.stack(steps).cpu().T, strict=True):
+            for position, losses in zip(list(lane.models), torch.stack(steps).cpu().T, strict=True):
                 row["loss"][position] = float(losses.mean())
                 if (step := _first_bad_step(losses, lane.models[position])) is not None:
                     self._give_up(lane, position, done + step)
+
+    def _steps(self, lane: Lane, seeds: Sequence[int], done: int) -> Iterator[Tensor]:
+        """Takes one epoch's steps, and yields the members' losses at each."""
+        positions = list(lane.models)
+        leaders = [0] if self.plan.shared_batches else positions
+        orders = torch.stack([epoch_order(self.plan.data, seeds[i], self.weights) for i in leaders])
+        torch.manual_seed(derive(seeds[positions[0]]))  # for dropout and augmentation
+        for step, index in enumerate(orders.split(self.task.recipe.batch_size, dim=1), done):
+            if self.schedule is not None:
+                lane.scale_rate(self.schedule(step / self.total_steps))
+            yield lane.step(index)
+            self.count(len(positions))
 
     def _give_up(self, lane: Lane, position: int, step: int) -> None:
         divergence = Divergence(stage=self.stage, member=position, step=step)
@@ -160,9 +167,13 @@ class _Loop:
                 buffer.nan_to_num_(0, 0, 0)
         lane.drop(position)
 
-    def _val_accuracy(self, model: nn.Module) -> float:
+    def _validate(self, position: int) -> float:
+        model = self.models[position]
         hits = predict(model, self.task.val).argmax(-1) == self.task.val.labels
-        return int(hits.sum()) / len(hits)
+        accuracy = int(hits.sum()) / len(hits)
+        if self.task.recipe.keep_best_epoch and accuracy >= self.best.get(position, (0,))[0]:
+            self.best[position] = accuracy, copy.deepcopy(model.state_dict())
+        return accuracy
 
 
 def _first_bad_step(losses: Tensor, model: nn.Module) -> int | None:

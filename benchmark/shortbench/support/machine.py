@@ -1,0 +1,30 @@
+"""The processor and the memory allocator that this process runs on."""
+
+import ctypes
+import platform
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+
+
+@cache
+def processor() -> str:
+    with suppress(OSError):
+        if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return found[1]
+    return platform.processor() or platform.machine()
+
+
+def keep_freed_memory() -> None:
+    """Spares every training step from faulting its buffers in anew.
+
+    It tunes glibc for the whole process, so only the suite's own processes call it.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_MMAP_THRESHOLD, 2**25)
+        mallopt(_TRIM_THRESHOLD, 2**29)
+        mallopt(_ARENA_MAX, 1)
