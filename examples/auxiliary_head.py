@@ -16,6 +16,8 @@ class AuxiliaryHead(sb.Method):
 
     weight: float = 0.01
 
+    needs_pixels = True
+
     def fit(self, task: sb.Task) -> sb.Predictor:
         model = task.new_model()
         rotation_head = torch.nn.Linear(model.feature_dim, 2)

@@ -69,9 +69,9 @@ def build(sources, parameters, seed):
 def make_task(uses=(), dataset="toy", device="cpu", **recipe):
     data = sb.get_dataset(dataset) if isinstance(dataset, str) else dataset
     device = torch.device(device)
-    return sb.Task(
-        allowed(data, uses, device), data.spec.recipe.replace(**recipe), device, 0, Journal()
-    )
+    splits = {name: data.split(name) for name in data.spec.splits}
+    given = allowed(data.spec, splits, uses, device)
+    return sb.Task(given, data.spec.recipe_with(recipe), device, 0, Journal())
 
 
 DIAL = '''

@@ -19,8 +19,8 @@ class GradientDiversity(sb.Method):
     """The number of heads."""
     weight: NonNegativeFloat = 1.2
     """Of the mean overlap between two heads, against the mean loss."""
-    inputs: Literal["pixels", "features"] = "pixels"
-    """pixels: each head is the recipe's model. features: each is an MLP on that model, frozen."""
+    inputs: Literal["pixels", "features"] | None = None
+    """pixels or features: a backbone's, or else the trained model's. Left out: by the recipe."""
     gradient: Literal["plain", "times_input"] | None = None
     """plain or times_input. Left out: plain on pixels, and times_input on features."""
     rectify: Literal["absolute", "positive", "signed"] = "absolute"
@@ -34,27 +34,32 @@ class GradientDiversity(sb.Method):
     learning_rate: PositiveFloat = 0.005
     """Adam's, for the first half of training. Then it falls to 0."""
 
+    @property
+    def needs_pixels(self) -> bool:  # type: ignore[override]
+        return self.inputs == "pixels"
+
     def fit(self, task: sb.Task) -> sb.Predictor:
         backbone: nn.Module = nn.Identity()
-        if self.inputs == "features":
+        if not task.recipe.frozen and (
+            self.inputs == "features" or (self.inputs is None and task.recipe.finetune)
+        ):
             model = task.new_model()
             sb.train(model, task)
             backbone = model.features.requires_grad_(False)
-            task = task.with_recipe(model="mlp")
-        mean = sum(backbone(batch.x).sum(0) for batch in task.batches()) / len(task.train)
+            task = task.on_features(backbone)
+        mean = sum(batch.x.sum(0) for batch in task.batches()) / len(task.train)
         centre = Subtract(torch.as_tensor(mean) * self.centre)
 
         def objective(heads: sb.Members, batch: sb.Batch) -> Tensor:
-            h = backbone(batch.x)
-            overlap = self.overlap(heads, h[: self.penalty_examples], centre)
-            loss = task.loss(heads(centre(h)), batch.y).mean()
+            overlap = self.overlap(heads, batch.x[: self.penalty_examples], centre)
+            loss = task.loss(heads(centre(batch.x)), batch.y).mean()
             task.log(data_loss=loss, overlap=overlap)
             return len(heads) * (loss + self.weight * overlap)
 
         task = task.with_recipe(
             loss="cross_entropy", optimizer="adam", learning_rate=self.learning_rate
         )
-        heads = [task.new_model(centre.mean.shape) for _ in range(self.members)]
+        heads = [task.new_model() for _ in range(self.members)]
         sb.train(heads, task, joint_objective=objective, schedule=lambda t: min(1, 2 - 2 * t))
         return sb.Predictor(nn.Sequential(backbone, centre, head) for head in heads)
 
@@ -62,13 +67,13 @@ class GradientDiversity(sb.Method):
         """The dot product of two heads' gradients, averaged over pairs and examples."""
         x = centre(h).expand(len(heads), *h.shape).requires_grad_()
         g = sb.input_gradient(heads.each(x), x)  # [heads, examples, ...]
-        if self.gradient == "times_input" or (self.gradient is None and self.inputs == "features"):
+        if self.gradient == "times_input" or (self.gradient is None and h.ndim == 2):
             g = g * h
         if self.rectify != "signed":
             g = g.abs() if self.rectify == "absolute" else g.relu()
         # Each head meets the sum of the others, so that the cost is linear in the heads.
         with torch.no_grad():
-            near = blurred(g, self.blur) if self.blur and self.inputs == "pixels" else g
+            near = blurred(g, self.blur) if self.blur and h.ndim == 4 else g
             others = near.sum(0) - near
         mean = g.flatten() @ others.flatten() / (len(h) * len(heads) * (len(heads) - 1))
         # The overlap is symmetric, so its gradient is twice that through one side.

@@ -30,7 +30,7 @@ def info(name: Annotated[str, Argument(help="A dataset, a method or a method's f
     from shortbench.methods.registry import METHODS, find_method
     from shortbench.reports.descriptions import describe_dataset, describe_method
 
-    if name.partition("@")[0] in DATASETS.names():
+    if name.partition("@")[0] in DATASETS.names() or name.lower().endswith(".toml"):
         print(describe_dataset(find_dataset(name).spec))
     elif name.partition(":")[0] in METHODS.names() or ".py" in name:
         print(describe_method(find_method(name)[0]))

@@ -18,10 +18,12 @@ DatasetOption = Annotated[
     Option(
         "--dataset",
         metavar="NAME[@V]",
-        help="A dataset, or an export: its folder, or hf://owner/name.",
+        help="A dataset, the TOML file of your own images, or an export (a folder, or hf://owner/name).",
     ),
 ]
-DatasetArgument = Annotated[str, Argument(metavar="DATASET", help="A name, or name@version.")]
+DatasetArgument = Annotated[
+    str, Argument(metavar="DATASET", help="A name, name@version, or a TOML file.")
+]
 Settings = Annotated[
     list[str] | None,
     Option(

@@ -9,7 +9,7 @@ from shortbench.schemas.run import DatasetInfo
 from shortbench.schemas.spec import DatasetSpec, Parameters
 from shortbench.scoring.metrics import Truth
 from shortbench.sources.images import digest
-from shortbench.support.errors import ShortbenchError, unknown
+from shortbench.support.errors import ShortbenchError, UsageError, unknown
 
 
 class Dataset:
@@ -33,6 +33,7 @@ class Dataset:
         self.seed = seed
         self.canonical = canonical
         self._splits = {name: splits[name] for name in spec.splits}
+        _check_examples(spec, self._splits)
 
     def __repr__(self) -> str:
         sizes = ", ".join(f"{name}: {len(split)}" for name, split in self._splits.items())
@@ -41,12 +42,47 @@ class Dataset:
     def split(self, name: str) -> Split:
         if name not in self._splits:
             raise unknown("split", name, self._splits)
+        if name == "train":
+            refuse_folds(self.spec, "training split")
         return self._splits[name]
 
     @cached_property
     def fingerprint(self) -> str:
         """SHA-256 of every image, label and metadata value."""
         return fingerprint_of(content_digest(self), targets_of(self))
+
+
+def _check_examples(spec: DatasetSpec, splits: Mapping[str, Split]) -> None:
+    for name in (name for name, split in splits.items() if not len(split)):
+        raise UsageError(f"The split {name} of {spec.name} has no images. Is the copy whole?")
+    for metric in (metric for metric in spec.metrics if metric.groups):
+        for name in metric.splits:
+            if not set(metric.groups) & set(splits[name].metadata["group"].tolist()):
+                raise UsageError(
+                    f"The split {name} of {spec.name} has no images of the group "
+                    f"{spec.groups[metric.groups[0]]!r}. Is the copy whole?"
+                )
+
+
+def refuse_folds(spec: DatasetSpec, what: str) -> None:
+    if spec.folds:
+        raise UsageError(
+            f"{spec.name} trains anew for each of its folds, so it has no single {what}. Use one "
+            f"of them: {', '.join(spec.folds)}."
+        )
+
+
+def splits_of(dataset: Dataset) -> Mapping[str, Split]:
+    """With the training rows of all folds together, which no method may be given."""
+    return dataset._splits
+
+
+def folds_of(dataset: Dataset) -> list[Mapping[str, Split]]:
+    """The splits of each problem that a method is fitted to. Most datasets are one."""
+    return [
+        {name: split.subset(split.metadata["fold"] == k) for name, split in dataset._splits.items()}
+        for k in range(len(dataset.spec.folds))
+    ] or [dataset._splits]
 
 
 def info_of(dataset: Dataset) -> DatasetInfo:
@@ -73,7 +109,7 @@ def targets_of(dataset: Dataset) -> Truth:
 
 def content_digest(dataset: Dataset) -> str:
     truth = truth_of(dataset)
-    return _digest({k: {**truth[k], "image": dataset.split(k).images.numpy()} for k in truth})
+    return _digest({k: {**truth[k], "image": dataset._splits[k]._data.numpy()} for k in truth})
 
 
 def fingerprint_of(content: str, targets: Truth) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from shortbench.datasets.dataset import Dataset
+from shortbench.datasets.photo_split import PhotoSplit
 from shortbench.datasets.split import Split
 from shortbench.schemas.base import read_record
 from shortbench.schemas.export import MANIFEST, Manifest, split_file
@@ -17,11 +18,11 @@ from shortbench.schemas.spec import DatasetSpec, Parameters
 from shortbench.sources import hub
 from shortbench.sources.cache import cache_folder, cached
 from shortbench.sources.images import Images
+from shortbench.sources.listings import from_parquet
+from shortbench.sources.photos import Photos
 from shortbench.support.console import progress
 from shortbench.support.errors import ShortbenchError, UsageError
 from shortbench.support.files import file_digest, writing_to
-
-HUB_PREFIX = "hf://"
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,8 @@ class Export:
     def build(self, parameters: Parameters, seed: int, sources: str | Path | None) -> Dataset:
         if seed != self.manifest.data_seed:
             raise UsageError(f"This export holds data seed {self.manifest.data_seed}, not {seed}.")
-        splits = {name: _read(self.folder / split_file(name)) for name in self.spec.splits}
+        read = _read_photos if self.manifest.photos else _read
+        splits = {name: read(self.folder / split_file(name)) for name in self.spec.splits}
         dataset = Dataset(self.spec, parameters, seed, splits, self.manifest.canonical)
         if dataset.fingerprint != self.manifest.fingerprint:
             raise UsageError(
@@ -63,27 +65,32 @@ class Export:
 def open_export(reference: str) -> Export:
     """A folder, or `hf://owner/name` with an optional `@revision`."""
     folder = (
-        _download(reference) if reference.startswith(HUB_PREFIX) else Path(reference).expanduser()
+        _download(reference) if reference.startswith(hub.PREFIX) else Path(reference).expanduser()
     )
     if not (folder / MANIFEST).is_file():
         raise UsageError(
             f"{reference} is not an exported dataset: there is no {folder / MANIFEST}. "
-            f"For a Hub repository, write {HUB_PREFIX}owner/name."
+            f"For a Hub repository, write {hub.PREFIX}owner/name."
         )
     return Export(folder, read_record(Manifest, folder / MANIFEST))
 
 
 def _download(reference: str) -> Path:
-    name = reference.removeprefix(HUB_PREFIX).removeprefix("datasets/")
-    repo, _, revision = name.partition("@")
-    if not hub.is_repo_name(repo):
-        raise UsageError(f"A Hub repository is written {HUB_PREFIX}owner/name, not {reference}.")
+    repo, revision = hub.parse_reference(reference)
     with writing_to(cache_folder(), "SHORTBENCH_CACHE"):
-        folder = hub.download(repo, MANIFEST, revision or "main", advice=".").parent
+        folder = hub.download(repo, MANIFEST, revision, advice=".").parent
         commit = folder.name  # so that every file comes from the one that the manifest did
         for split in read_record(Manifest, folder / MANIFEST).spec.splits:
             hub.download(repo, split_file(split), commit, advice=".")
     return folder
+
+
+def _read_photos(file: Path) -> Split:
+    listing = from_parquet([file], "image", None)
+    columns = {k: list(map(int, v)) for k, v in listing.columns.items() if k != "id"}
+    photos = Photos.of(listing.files, columns)
+    metadata = {name: column for name, column in photos.columns.items() if name != "label"}
+    return PhotoSplit(photos, np.arange(len(listing.files)), metadata)
 
 
 def _read(file: Path) -> Split:

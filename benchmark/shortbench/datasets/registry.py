@@ -8,15 +8,16 @@ from typing import Any, TypeVar
 
 from shortbench.datasets.dataset import Dataset
 from shortbench.datasets.exports import Export, open_export
+from shortbench.datasets.own import read_own_dataset
 from shortbench.datasets.split import Split
 from shortbench.schemas.settings import validated
 from shortbench.schemas.spec import DatasetSpec, Parameters
-from shortbench.sources.images import Images
+from shortbench.sources import hub
 from shortbench.sources.loading import load_sources
 from shortbench.support.errors import UsageError
 from shortbench.support.plugins import Registry
 
-Builder = Callable[[Mapping[str, Images], Any, int], Mapping[str, Split]]
+Builder = Callable[[Mapping[str, Any], Any, int], Mapping[str, Split]]
 B = TypeVar("B", bound=Builder)
 
 
@@ -33,6 +34,10 @@ class Family:
 
     def seeds(self, count: int | None) -> list[int]:
         """The first `count` data seeds; with None, those of a full result."""
+        if self.spec.fixed and count not in (None, 1):
+            raise UsageError(
+                f"{self.spec.name} is the same for every data seed. Use --train-seeds."
+            )
         return list(range(count or self.spec.data_seeds))
 
     def build(self, parameters: Parameters, seed: int, sources: str | Path | None) -> Dataset:
@@ -52,19 +57,25 @@ def register_dataset(spec: DatasetSpec) -> Callable[[B], B]:
     """Decorates `build(sources, parameters, seed)`, which returns the spec's splits by name."""
 
     def register(builder: B) -> B:
-        DATASETS.add(spec.name, Family(spec, builder), builder, spec.version)
+        DATASETS.add(
+            spec.name, Family(spec, builder), getattr(builder, "func", builder), spec.version
+        )
         return builder
 
     return register
 
 
 def find_dataset(reference: str) -> Definition:
-    """`name` for the newest version, `name@version`, or an export's folder or Hub repository."""
+    """`name` for the newest version, `name@version`, a TOML file, or an export."""
     name, at, version = reference.partition("@")
+    if reference.lower().endswith(".toml"):
+        own = read_own_dataset(Path(reference).expanduser(), taken=DATASETS.names())
+        return Family(own.spec, own.build)
     if reference.endswith(".py"):
         raise UsageError(
-            "A dataset cannot be given as a file. Install it as a package with an entry point in "
-            "the group shortbench.datasets, or import it in a script that calls sb.evaluate."
+            "A dataset cannot be given as a Python file. Install it as a package with an entry "
+            "point in the group shortbench.datasets, or import it in a script that calls "
+            "sb.evaluate. A folder of images needs only a TOML file."
         )
     if name not in DATASETS.names() and ("/" in reference or Path(reference).is_dir()):
         return open_export(reference)
@@ -73,13 +84,24 @@ def find_dataset(reference: str) -> Definition:
     return DATASETS.get(name, int(version) if at else None)
 
 
+def lasting_reference(reference: str, definition: Definition) -> str:
+    if reference.partition("@")[0] in DATASETS.names():
+        return definition.spec.id
+    return (
+        reference
+        if reference.startswith(hub.PREFIX)
+        else str(Path(reference).expanduser().resolve())
+    )
+
+
 def get_dataset(
     name: str, seed: int | None = None, *, sources: str | Path | None = None, **parameters: Any
 ) -> Dataset:
     """Builds `name` or `name@version`. The same arguments give the same bytes on any machine.
 
     `seed` is the data seed, 0 if left out. `sources` is a folder of local copies to use in place
-    of the Hub. `name` may also be an export: its folder, or `hf://owner/name`.
+    of the Hub. `name` may also be the TOML file of your own images, or an export: its folder, or
+    `hf://owner/name`.
     """
     return build_dataset(name, seed, sources, parameters)
 

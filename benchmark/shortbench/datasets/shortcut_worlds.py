@@ -13,7 +13,7 @@ from shortbench.datasets.registry import register_dataset
 from shortbench.datasets.sampling import integers, stream
 from shortbench.datasets.split import Split
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.spec import DatasetSpec, Metric, Parameters, Selection, Source
+from shortbench.schemas.spec import DatasetSpec, Metric, Parameters, Selection, Source, accuracy
 from shortbench.sources.images import Images, Integers, Pixels
 from shortbench.support.errors import UsageError
 
@@ -32,11 +32,7 @@ class WorldParameters(Parameters):
     """composite, or the control digit_only: white digits on black."""
 
 
-def _accuracy(split: str, description: str) -> Metric:
-    return Metric(name=f"{split}_accuracy", description=description, splits=(split,))
-
-
-_SHUFFLE_ACCURACY = _accuracy("seen_shuffle", "OOD accuracy, shuffled backgrounds")
+_SHUFFLE_ACCURACY = accuracy("seen_shuffle", "OOD accuracy, shuffled backgrounds")
 _BFR = Metric(
     name="bfr",
     description="Background-follow rate (BFR)",
@@ -88,9 +84,9 @@ MNIST_CIFAR = DatasetSpec(
     },
     groups=tuple(f"{y} on {whose} background" for y in range(10) for whose in ("own", "other")),
     metrics=(
-        _accuracy("id", "ID accuracy"),
+        accuracy("id", "ID accuracy"),
         _SHUFFLE_ACCURACY,
-        _accuracy("unseen_background", "OOD accuracy, unseen backgrounds"),
+        accuracy("unseen_background", "OOD accuracy, unseen backgrounds"),
         _BFR,
         _variant(
             _SHUFFLE_ACCURACY,
@@ -101,8 +97,8 @@ MNIST_CIFAR = DatasetSpec(
         ),
         _variant(_BFR, "conflict_bfr", "BFR in conflict", where="conflict", headline=False),
         _variant(_BFR, "member_bfr", "Members' mean BFR", of_members=True),
-        _accuracy("val", "Validation accuracy"),
-        _accuracy("ood_val", "Validation accuracy, shuffled backgrounds"),
+        accuracy("val", "Validation accuracy"),
+        accuracy("ood_val", "Validation accuracy, shuffled backgrounds"),
         _variant(_BFR, "ood_val_bfr", "Validation BFR", splits=("ood_val",)),
     ),
     ranking_metric="seen_shuffle_accuracy",
@@ -143,6 +139,21 @@ MNIST_CIFAR_SMALL = MNIST_CIFAR.model_copy(
     }
 )
 
+MNIST_CIFAR_PARTIAL = MNIST_CIFAR_SMALL.model_copy(
+    update={
+        "name": "mnist_cifar_partial",
+        "description": "mnist_cifar_small with 5% of its digits on another class's background",
+        "parameters": WorldParameters(spurious_strength=0.95),
+        "fingerprints": (
+            "855e65d4f46c",
+            "a938fe474333",
+            "29b725a73e53",
+            "0946fef8478e",
+            "8f3745cc89f9",
+        ),
+    }
+)
+
 DIGITS_PHOTOS = MNIST_CIFAR.model_copy(
     update={
         "name": "digits_photos",
@@ -169,6 +180,7 @@ def build_mnist_cifar(
 
 
 @register_dataset(MNIST_CIFAR_SMALL)
+@register_dataset(MNIST_CIFAR_PARTIAL)
 def build_mnist_cifar_small(
     sources: Mapping[str, Images], parameters: WorldParameters, seed: int
 ) -> dict[str, Split]:

@@ -1,13 +1,13 @@
 """Cutting a dataset down to what a method has declared."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from shortbench.datasets.dataset import Dataset
 from shortbench.datasets.split import Split
+from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.track import Use
 from shortbench.support.errors import UndeclaredError, UsageError
@@ -23,6 +23,8 @@ class Allowed:
     unlabeled_ood: Split | None
     classes: int
     groups: int | None
+    frozen_recipe: Recipe | None
+    """The dataset's recipe for features, if it has one."""
 
 
 def check_available(spec: DatasetSpec, uses: Collection[Use], user: str) -> None:
@@ -32,26 +34,29 @@ def check_available(spec: DatasetSpec, uses: Collection[Use], user: str) -> None
         raise UsageError(f"{user} needs shifted validation data, and {spec.name} has none.")
 
 
-def allowed(dataset: Dataset, uses: Collection[Use], device: torch.device) -> Allowed:
+def allowed(
+    spec: DatasetSpec, splits: Mapping[str, Split], uses: Collection[Use], device: torch.device
+) -> Allowed:
     def copy(names: Sequence[str], *, labelled: bool = True) -> Split:
-        parts = [dataset.split(name) for name in names]
-        images = torch.cat([part.images for part in parts]).to(device)
+        parts = [splits[name] for name in names]
+        split = parts[0]._joined(parts)
         if not labelled:
-            return _Unlabeled(images, torch.full((len(images),), -1, device=device))
-        split = Split(images, torch.cat([part.labels for part in parts]).to(device))
+            split._labels, split._labelled = torch.full_like(split._labels, -1), False
+            return split.to(device)
         split.metadata = _Declared()
         if "groups" in uses:
-            split.metadata["group"] = torch.cat([p.metadata["group"] for p in parts]).to(device)
-        return split
+            split.metadata["group"] = torch.cat([part.metadata["group"] for part in parts])
+        return split.to(device)
 
-    shifted = dataset.spec.splits_for("ood_val")
+    shifted = spec.splits_for("ood_val")
     return Allowed(
         train=copy(["train"]),
         val=copy(["val"]),
         ood_val=copy(shifted) if "ood_validation" in uses else None,
         unlabeled_ood=copy(shifted, labelled=False) if "unlabeled_ood" in uses else None,
-        classes=len(dataset.spec.classes),
-        groups=len(dataset.spec.groups) if "groups" in uses else None,
+        classes=len(spec.classes),
+        groups=len(spec.groups) if "groups" in uses else None,
+        frozen_recipe=spec.recipe if spec.recipe.frozen else None,
     )
 
 
@@ -63,11 +68,3 @@ class _Declared(dict[str, Tensor]):
             f'No method can read the metadata column {column!r}. With uses = {{"groups"}} it gets '
             "the column 'group'."
         )
-
-
-class _Unlabeled(Split):
-    """Its items have the label −1."""
-
-    @property
-    def labels(self) -> Tensor:
-        raise UndeclaredError.of("these images' labels, as task.ood_val", "ood_validation")

@@ -22,6 +22,9 @@ class Method(Record, ABC):
     `uses` declares the side information that it needs: any of "groups", "ood_validation" and
     "unlabeled_ood". Make it a property where it depends on a hyperparameter.
 
+    With `needs_pixels` it is refused, before anything is computed, where a frozen backbone's
+    features would take the place of the images.
+
     `tuned_on` declares, by dataset name, what the defaults were chosen on: "validation",
     "ood_validation" or "test".
     """
@@ -29,6 +32,7 @@ class Method(Record, ABC):
     model_config = ConfigDict(validate_default=True)
 
     uses: ClassVar[Collection[str]] = frozenset()
+    needs_pixels: ClassVar[bool] = False
     tuned_on: ClassVar[Mapping[str, str]] = {}
 
     @abstractmethod

@@ -1,21 +1,20 @@
 """What a method returns, and the running of a model over a split."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from shortbench.datasets.split import Split
+from shortbench.datasets.split import Split, in_order
 from shortbench.models.gradients import input_gradient
+from shortbench.models.layers import untouched
 from shortbench.models.members import Members
 from shortbench.support.errors import ShortbenchError
 
 Member = Callable[[Tensor], Any]
 """A torch module that gives raw outputs, or any other callable that gives probabilities."""
-
-_BATCH_SIZE = 256
 
 
 class PredictorError(ShortbenchError):
@@ -44,15 +43,36 @@ class Predictor:
 
 def predict(model: Member, split: Split) -> Tensor:
     """The outputs of `model` for every row of `split`, in order, in evaluation mode."""
-    with torch.no_grad(), _evaluating(model):
-        return torch.cat([_as_tensor(model(x), x) for x in _inputs(split)])
+    return _predict_all([model], split)[0]
+
+
+def _predict_all(members: Sequence[Member], split: Split) -> list[Tensor]:
+    """Each batch is read once, and a backbone that the members start with runs once."""
+    first = [
+        m[0] if type(m) is nn.Sequential and untouched(m) and len(m) else None for m in members
+    ]
+    trunk = first[0] if len(members) > 1 and all(part is first[0] for part in first) else None
+    rests: Sequence[Any] = (
+        members if trunk is None else [m[1:] for m in members if isinstance(m, nn.Sequential)]
+    )
+    outputs: list[list[Tensor]] = [[] for _ in members]
+    with torch.no_grad(), ExitStack() as stack:
+        for member in members:
+            stack.enter_context(_evaluating(member))
+        for x in in_order(split):
+            h = x if trunk is None else trunk(x)
+            for rest, own in zip(rests, outputs, strict=True):
+                # A member may change its input in place.
+                mine = h.clone() if isinstance(h, Tensor) and len(members) > 1 else h
+                own.append(_as_tensor(rest(mine), x))
+    return [torch.cat(own) for own in outputs]
 
 
 def member_probabilities(predictor: Predictor, split: Split, classes: int) -> Tensor:
     """[M, N, classes], checked."""
     columns = []
-    for number, member in enumerate(predictor.members):
-        outputs = predict(member, split).float()
+    for number, raw in enumerate(_predict_all(predictor.members, split)):
+        member, outputs = predictor.members[number], raw.float()
         who = f"Member {number} of the Predictor"
         if outputs.shape != (len(split), classes):
             raise PredictorError(
@@ -82,18 +102,13 @@ def gradient_maps(predictor: Predictor, split: Split) -> Tensor | None:
     for member in predictor.members:
         if not isinstance(member, nn.Module):
             return None
-        x = split.inputs(slice(_BATCH_SIZE)).requires_grad_()
+        x = next(in_order(split)).requires_grad_()
         try:
             with _evaluating(member):
                 maps.append(input_gradient(member(x), x).detach().abs().mean(dim=(0, 1)))
         except (RuntimeError, AttributeError):  # it detaches its input, or computes in NumPy
             return None
     return torch.stack(maps)
-
-
-def _inputs(split: Split) -> Iterator[Tensor]:
-    for start in range(0, len(split), _BATCH_SIZE):
-        yield split.inputs(slice(start, start + _BATCH_SIZE))
 
 
 def _as_tensor(outputs: Any, x: Tensor) -> Tensor:

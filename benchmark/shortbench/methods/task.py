@@ -2,17 +2,19 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from shortbench.datasets.features import FeatureSplit
 from shortbench.datasets.split import Array, Split
 from shortbench.methods.access import Allowed
-from shortbench.methods.batches import Batch, epoch_order, sampling_weights, take
+from shortbench.methods.batches import Batch, augmentation, epoch_order, sampling_weights, take
 from shortbench.methods.journal import Journal
-from shortbench.methods.predictor import Member, Predictor, member_probabilities
+from shortbench.methods.predictor import Member, Predictor, member_probabilities, predict
 from shortbench.methods.seeds import Seeds
 from shortbench.models.architectures import Model, build_model
 from shortbench.schemas.recipe import Recipe
@@ -31,7 +33,7 @@ class Task:
         self.train = data.train
         self.val = data.val
         self.num_classes = data.classes
-        self.input_shape = tuple(data.train.images.shape[1:])
+        self.input_shape = data.train.input_shape
         self.recipe = recipe
         self.device = device
         self.seed = seed
@@ -69,11 +71,36 @@ class Task:
         task.recipe = self.recipe.replace(**changes)
         return task
 
+    def on_features(self, backbone: Member) -> "Task":
+        """This task with `backbone`'s outputs, computed once, in place of its inputs.
+
+        Its architecture is an MLP. After fine-tuning, its recipe is the one for frozen features.
+        """
+
+        def encode(split: Split) -> Split:
+            return FeatureSplit(predict(backbone, split).flatten(1), split)
+
+        data, frozen = self._data, self._data.frozen_recipe
+        task = self.with_recipe(model="mlp")
+        task.recipe = frozen if frozen and self.recipe.finetune else task.recipe
+        task.train, task.val = encode(self.train), encode(self.val)
+        task.input_shape = task.train.input_shape
+        shifted = {"ood_val": data.ood_val, "unlabeled_ood": data.unlabeled_ood}
+        encoded: dict[str, Any] = {k: encode(v) for k, v in shifted.items() if v is not None}
+        task._data = replace(data, train=task.train, val=task.val, **encoded)
+        return task
+
     def new_model(self, input_shape: Sequence[int] | None = None) -> Model:
         """The recipe's architecture on the device. Each call gives a new, seeded one."""
         shape = self.input_shape if input_shape is None else tuple(input_shape)
         model = self._seeds.build(lambda: build_model(self.recipe, shape, self.num_classes))
         return model.to(self.device)
+
+    def parameter_count(self) -> int:
+        """That of `new_model()`, without making one."""
+        with torch.device("meta"):
+            model = build_model(self.recipe, self.input_shape, self.num_classes)
+        return sum(parameter.numel() for parameter in model.parameters())
 
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         """The recipe's loss for each example: [..., B, classes] to [..., B].
@@ -94,7 +121,8 @@ class Task:
         """One shuffled epoch of `split` (the training data), for a loop of one's own."""
         split = self.train if split is None else split
         order = epoch_order(split, self._seeds.next_epoch(), sampling_weights(weights, split))
-        return (take(split, index) for index in order.split(self.recipe.batch_size))
+        augment = augmentation(self.recipe, split, None)
+        return (take(split, index, augment) for index in order.split(self.recipe.batch_size))
 
     def score(self, model: Member | Predictor, split: Split | None = None) -> float:
         """The accuracy on `split` (the in-distribution validation data)."""

@@ -21,7 +21,7 @@ class Backbone(nn.Module):
         config = timm.get_pretrained_cfg(name)
         assert config is not None
         pretrained = "." in name
-        if pretrained:
+        if pretrained and not next(self.network.parameters()).is_meta:
             self.network.load_state_dict(pretrained_weights(name))
         mean, std = (config.mean, config.std) if pretrained else ((0.0,), (1.0,))
         self.mean = nn.Buffer(torch.tensor(mean)[:, None, None], persistent=False)

@@ -51,12 +51,19 @@ def describe_dataset(spec: DatasetSpec) -> str:
         f"{spec.id}: {spec.description}",
         _block("Parameters", _settings("dataset", type(spec.parameters), dict(spec.parameters))),
         _block("Recipe", _settings("recipe", type(spec.recipe), recipe)),
+        _finetuning(spec),
         _block("Splits and their roles", list(spec.splits.items())),
         _block("Metrics", metrics),
         f"Sources: {', '.join(map(str, spec.sources.values())) or 'none'}\n"
         f"A full result: --data-seeds {spec.data_seeds} --train-seeds {spec.train_seeds}",
         spec.citation and f"Cite: {spec.citation}",
     )
+
+
+def _finetuning(spec: DatasetSpec) -> str:
+    changes = spec.finetuning.changes_from(spec.recipe) if spec.finetuning else {}
+    listed = ", ".join(f"{key}={value}" for key, value in changes.items() if key != "finetune")
+    return listed and f"With recipe.finetune=true: {listed}"
 
 
 def _listing(names: Iterable[str], describe: Callable[[str], str]) -> str:

@@ -47,6 +47,7 @@ def _own_line(spec: DatasetSpec, runs: Sequence[Run], store: Path) -> Line:
         setup.uses,
         setup.select,
         tuned_on(setup.method, searches_for(store, spec.id, setup.method.name)),
+        setup.recipe,
     )
     by_seeds = {(run.record.setup.data_seed, run.record.setup.train_seed): run for run in runs}
     names = {m.name: track.metric(m.name, runs[0].metrics) for m in spec.headline_metrics()}
@@ -119,7 +120,7 @@ def format_table(spec: DatasetSpec, lines: Sequence[Line], style: str) -> str:
     labels = [
         [
             x.name,
-            str(x.track).removeprefix("no side information") or "none",
+            str(x.track).replace("no side information", "none"),
             x.origin + ", non-canonical data" * (not x.canonical),
             str(x.runs),
         ]

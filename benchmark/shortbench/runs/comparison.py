@@ -86,7 +86,9 @@ def compare(names: tuple[str, str], results: Sequence[Result], store: Path) -> C
 
 def _track(result: Result, store: Path) -> str:
     searches = searches_for(store, result.dataset.id, result.method.name)
-    return str(Track.of(result.uses, result.select, tuned_on(result.method, searches)))
+    return str(
+        Track.of(result.uses, result.select, tuned_on(result.method, searches), result.recipe)
+    )
 
 
 def _verdict(gap: Estimate, higher_is_better: bool) -> Verdict:

@@ -19,7 +19,10 @@ _DECIDE_THE_NUMBERS = (
     "scoring",
     "methods",
     "training",
+    "sources/decoding.py",
     "datasets/split.py",
+    "datasets/photo_split.py",
+    "datasets/features.py",
     "schemas/recipe.py",
     "runs/fit.py",
 )

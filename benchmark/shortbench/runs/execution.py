@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from shortbench.datasets.dataset import refuse_folds
 from shortbench.methods.code import local_modules
 from shortbench.methods.predictor import DivergedError
 from shortbench.runs.experiment import Experiment
@@ -38,6 +39,8 @@ class Execution:
                 raise UsageError(f"{name} is a count, 1 or more, not {count!r}.")
 
     def jobs(self, experiment: Experiment, request: Request | None = None) -> list[Job]:
+        if self.save_models:
+            refuse_folds(experiment.spec, "model to save")
         return [
             Job(
                 experiment, data_seed, train_seed, self.store, request, self.force, self.save_models
@@ -70,4 +73,5 @@ class Execution:
 
 def _request(experiment: Experiment) -> Request:
     files = local_modules(type(experiment.method)).values()
-    return Request(time=datetime.now(UTC), files={f.resolve(): file_digest(f) for f in files})
+    digests = {file.resolve(): file_digest(file) for file in files}
+    return Request(time=datetime.now(UTC), dataset=experiment.reference, files=digests)

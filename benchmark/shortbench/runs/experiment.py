@@ -10,7 +10,8 @@ from typing import Any, get_args
 import torch
 
 from shortbench.datasets.dataset import Dataset, info_of
-from shortbench.datasets.registry import Definition, find_dataset
+from shortbench.datasets.features import needs_pixels
+from shortbench.datasets.registry import Definition, find_dataset, lasting_reference
 from shortbench.methods.access import check_available
 from shortbench.methods.code import code_digest
 from shortbench.methods.method import Method, declared_tuning, declared_uses
@@ -33,6 +34,8 @@ class Experiment:
     uses: tuple[Use, ...]
     """The method's own."""
     definition: Definition
+    reference: str
+    """What finds the dataset again, from any folder."""
     parameters: Parameters
     recipe: Recipe
     select: Select | None
@@ -49,7 +52,7 @@ class Experiment:
     def settings(self) -> dict[str, Any]:
         """Every hyperparameter, and what the recipe has changed, as `--set` names them."""
         chosen = {f"method.{k}": v for k, v in self.method_info.hyperparameters.items()}
-        changes = self.recipe.changes_from(self.spec.recipe)
+        changes = self.spec.settings_for(self.recipe)
         return chosen | {f"recipe.{k}": v for k, v in changes.items()}
 
     def setup(self, dataset: Dataset, train_seed: int) -> Setup:
@@ -91,13 +94,16 @@ def plan_experiment(
     instance = make_method(method, sections["method"], fallback["method"])
     uses = declared_uses(instance)
     check_available(spec, uses, f"The method {name_of(type(instance))}")
-    recipe = spec.recipe.replace(**fallback["recipe"] | sections["recipe"])
+    recipe = spec.recipe_with(fallback["recipe"] | sections["recipe"])
     check_architecture(recipe)
+    if recipe.frozen and instance.needs_pixels:
+        raise needs_pixels(f"The method {name_of(type(instance))}")
     return Experiment(
         method=instance,
         method_info=_describe(instance, spec),
         uses=uses,
         definition=definition,
+        reference=lasting_reference(dataset, definition),
         parameters=definition.parameters(sections["dataset"]),
         recipe=recipe,
         select=_selection(select, spec),

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,7 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shortbench.datasets.dataset import Dataset, truth_of
+from shortbench.datasets.dataset import Dataset, folds_of, truth_of
+from shortbench.datasets.features import frozen_features
+from shortbench.datasets.split import Split
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.methods.method import Method
@@ -51,16 +53,21 @@ class Fit:
     def run(self, method: Method) -> Fitted:
         # With the data seed mixed in, runs on different data are independent, as intervals assume.
         seed = derive(self._setup.data_seed, self._setup.train_seed)
-        with _reproducibly(seed, self._device):
-            predictor = self._fit(method, seed)
-            probabilities = self._predict(predictor)
-        return self._score(predictor, probabilities)
+        recipe, by_fold = self._setup.recipe, []
+        for splits in folds_of(self._dataset):
+            with _reproducibly(seed, self._device):
+                if recipe.frozen and recipe.backbone:
+                    features = frozen_features([*splits.values()], recipe.backbone, self._device)
+                    splits = dict(zip(splits, features, strict=True))
+                predictor = self._fit(method, splits, seed)
+                by_fold.append(self._predict(predictor, splits))
+        return self._score(predictor, self._joined(by_fold))
 
     def failure(self, error: str) -> FailureRecord:
         return FailureRecord(**self._attempt(), error=error)
 
-    def _fit(self, method: Method, seed: int) -> Predictor:
-        data = allowed(self._dataset, self._setup.uses, self._device)
+    def _fit(self, method: Method, splits: Mapping[str, Split], seed: int) -> Predictor:
+        data = allowed(self._dataset.spec, splits, self._setup.uses, self._device)
         task = Task(data, self._setup.recipe, self._device, seed, self._journal)
         start = time.perf_counter()
         try:
@@ -68,7 +75,7 @@ class Fit:
                 # A copy, so that nothing a method keeps on itself reaches its next run.
                 predictor: object = method.model_copy(deep=True).fit(task)
         finally:
-            self._seconds = time.perf_counter() - start
+            self._seconds += time.perf_counter() - start
         if not isinstance(predictor, Predictor):
             raise PredictorError(
                 f"{type(method).__name__}.fit returned {type(predictor).__name__}. "
@@ -76,28 +83,43 @@ class Fit:
             )
         return predictor
 
-    def _predict(self, predictor: Predictor) -> dict[str, Any]:
+    def _predict(self, predictor: Predictor, splits: Mapping[str, Split]) -> dict[str, Any]:
         spec, probabilities = self._dataset.spec, {}
-        splits = {name: self._dataset.split(name) for name in spec.splits if name != "train"}
+        splits = {name: split for name, split in splits.items() if name != "train"}
         with progress("Predicting", sum(map(len, splits.values()))) as advance:
             for name, split in splits.items():
                 checked = member_probabilities(predictor, split.to(self._device), len(spec.classes))
                 probabilities[name] = checked.cpu().numpy()
                 advance(len(split))
+        self._check_alive(probabilities["val"])
         return probabilities
 
-    def _score(self, predictor: Predictor, probabilities: dict[str, Any]) -> Fitted:
-        spec, truth = self._dataset.spec, truth_of(self._dataset)
-        diverged = (np.ptp(probabilities["val"], axis=(1, 2)) == 0) & bool(
-            self._journal.divergences
-        )
-        if diverged.all():
+    def _joined(self, by_fold: Sequence[dict[str, Any]]) -> dict[str, Any]:
+        if len(by_fold) == 1:
+            return by_fold[0]
+        if len({len(fold["val"]) for fold in by_fold}) > 1:
+            raise PredictorError("The Predictor needs the same number of members in every fold.")
+        joined = {}
+        for name in by_fold[0]:
+            order = self._dataset.split(name).metadata["fold"].argsort(stable=True).argsort()
+            joined[name] = np.concatenate([fold[name] for fold in by_fold], axis=1)[:, order]
+        return joined
+
+    def _diverged(self, probabilities: Any) -> Any:
+        return (np.ptp(probabilities, axis=(1, 2)) == 0) & bool(self._journal.divergences)
+
+    def _check_alive(self, probabilities: Any) -> None:
+        if self._diverged(probabilities).all():
             raise DivergedError(
                 "The loss stopped being finite in every member: "
                 f"{'; '.join(map(str, self._journal.divergences[:8]))}. "
                 "Lower the learning rate (the method's own, if it has one, else "
                 "recipe.learning_rate) or the penalty's weight."
             )
+
+    def _score(self, predictor: Predictor, probabilities: dict[str, Any]) -> Fitted:
+        spec, truth = self._dataset.spec, truth_of(self._dataset)
+        diverged = self._diverged(probabilities["val"])
         ensemble = Ensemble(probabilities)
         predictions = ensemble.predictions()
         constant = np.ptp(predictions.member_labels["val"], axis=1) == 0
@@ -110,7 +132,9 @@ class Fit:
             metrics=score_ensemble(spec, metrics, truth, ensemble),
             member_metrics=score_members(metrics, truth, predictions),
         )
-        maps = gradient_maps(predictor, self._dataset.split("val").to(self._device))
+        val = self._dataset.split("val")
+        small = type(val) is Split and self._setup.recipe.backbone is None
+        maps = gradient_maps(predictor, val.to(self._device)) if small else None
         return Fitted(record, predictions, predictor, maps)
 
     def _attempt(self) -> dict[str, Any]:

@@ -87,7 +87,7 @@ def seeds_line(result: Result) -> str:
 
 def problem_lines(result: Result) -> list[str]:
     lines = [f"Dataset: {_with_values(result.dataset.id, result.dataset.parameters)}"]
-    if changes := result.recipe.changes_from(result.spec.recipe):
+    if changes := result.spec.settings_for(result.recipe):
         lines.append(f"Recipe:  {_with_values('changed', changes)}")
     return lines
 

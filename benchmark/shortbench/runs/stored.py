@@ -75,9 +75,9 @@ class Run:
     @cached_property
     def gradient_maps(self) -> Tensor:
         """Each member's mean absolute input gradient on validation images: [M, H, W]."""
-        return self._tensors(GRADIENTS, "input gradients: its members are not differentiable")[
-            "maps"
-        ]
+        return self._tensors(
+            GRADIENTS, "input gradients: they are kept for differentiable models of small images"
+        )["maps"]
 
     def _tensors(self, file: str, what: str) -> dict[str, Tensor]:
         if file not in self.record.files:
@@ -96,6 +96,11 @@ def load_run(path: str | Path) -> Run:
             f"That run did not finish. Its history and error are in {folder / FAILURE}"
         )
     raise UsageError(f"{folder} holds no finished run. Runs lie in STORE/DATASET/METHOD/KEY.")
+
+
+def dataset_reference(run: Run) -> str:
+    request = Slot(run.path).last_request()
+    return request.dataset if request else run.record.setup.dataset.id
 
 
 def load_results(store: str | Path = DEFAULT_STORE, *, everything: bool = False) -> "DataFrame":

@@ -1,9 +1,9 @@
 """The base of every record, and the reading of one from a file."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from shortbench.support.errors import UsageError
 
@@ -21,6 +21,15 @@ class Record(BaseModel):
 
 
 R = TypeVar("R", bound=BaseModel)
+
+
+def _listed(value: Any) -> Any:
+    items = value if isinstance(value, list | tuple) else [value]
+    return [str(item) if type(item) is int else item for item in items]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+"""In a file that a user types: one name, or a list of them."""
 
 
 def read_record(cls: type[R], path: Path) -> R:

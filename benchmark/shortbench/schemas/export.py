@@ -24,6 +24,8 @@ class Manifest(Record):
     data_seed: int
     canonical: bool
     fingerprint: str
+    photos: bool = False
+    """Whether the images are files of any size and format, kept as they came."""
 
     @field_validator("spec", mode="before")
     @classmethod

@@ -125,6 +125,8 @@ class Request(Record):
 
     format_version: Literal[1] = FORMAT_VERSION
     time: datetime
+    dataset: str
+    """Its name and version, or where its file or export is."""
     files: dict[Path, str]
     """The method's own files, and the SHA-256 that each had then."""
 

@@ -1,6 +1,7 @@
 """What a dataset declares about itself."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, SerializeAsAny, model_validator
 
@@ -39,11 +40,19 @@ class Metric(Record):
     """The label, or a metadata column."""
     where: str | None = None
     """A metadata column: only the rows where it is true count."""
+    groups: tuple[int, ...] = ()
+    """Values of the metadata column `group`. Each is scored apart, and the lowest counts."""
+    weights: tuple[float, ...] = ()
+    """One for each of `groups`: take their weighted mean in place of the lowest."""
     of_members: bool = False
     """Score each member and take the mean, instead of scoring the averaged predictor."""
     higher_is_better: bool = True
     headline: bool = True
     """Whether a test metric has a column in leaderboards and tables."""
+
+
+def accuracy(split: str, description: str) -> Metric:
+    return Metric(name=f"{split}_accuracy", description=description, splits=(split,))
 
 
 class Selection(Record):
@@ -76,16 +85,35 @@ class DatasetSpec(Record):
     id_metric: str | None = None
     """The in-distribution accuracy that a leaderboard plots the ranking metric against."""
     selections: tuple[Selection, ...] = ()
+    folds: tuple[str, ...] = ()
+    """Datasets that this one joins. A run fits the method anew to each, on the rows that have its
+    position in the metadata column `fold`."""
     recipe: Recipe
+    finetuning: Recipe | None = None
+    """The recipe under `recipe.finetune=true`. Its results are ranked apart."""
     data_seeds: PositiveInt
     train_seeds: PositiveInt
     """A full result has `data_seeds` × `train_seeds` runs."""
+    fixed: bool = False
+    """Whether the builder ignores its seed."""
     fingerprints: tuple[str, ...] = ()
     """How the fingerprint of each data seed starts, at the protocol's parameters."""
 
     @property
     def id(self) -> str:
         return f"{self.name}@{self.version}"
+
+    def recipe_with(self, changes: Mapping[str, Any]) -> Recipe:
+        recipe = self.recipe.replace(**changes)
+        return self.protocol_for(recipe).replace(**changes)
+
+    def protocol_for(self, recipe: Recipe) -> Recipe:
+        return self.finetuning if recipe.finetune and self.finetuning else self.recipe
+
+    def settings_for(self, recipe: Recipe) -> dict[str, Any]:
+        """The changes from which `recipe_with` makes this recipe."""
+        protocol = self.protocol_for(recipe)
+        return ({"finetune": True} if protocol.finetune else {}) | recipe.changes_from(protocol)
 
     def splits_for(self, *roles: Role) -> list[str]:
         return [name for name, role in self.splits.items() if role in roles]
@@ -108,6 +136,11 @@ class DatasetSpec(Record):
         for splits in [m.splits for m in self.metrics] + [s.splits for s in self.selections]:
             if strays := set(splits) - set(self.splits_for("val", "ood_val", "test")):
                 raise ValueError(f"{sorted(strays)} are not among the held-out splits")
+        for metric in self.metrics:
+            if not set(metric.groups) <= set(range(len(self.groups))):
+                raise ValueError(f"{metric.name} names a group that the dataset does not have")
+            if metric.weights and len(metric.weights) != len(metric.groups):
+                raise ValueError(f"{metric.name} needs one weight for each of its groups")
         if len({metric.name for metric in self.metrics}) < len(self.metrics):
             raise ValueError("two metrics share a name")
         wanted: list[tuple[str, Role]] = [(self.ranking_metric, "test")]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
 
+from shortbench.schemas.recipe import Recipe
 from shortbench.support.errors import unknown
 
 Use = Literal["groups", "ood_validation", "unlabeled_ood"]
@@ -23,17 +24,20 @@ _USE_TITLES = {
 class Track(NamedTuple):
     """All the side information behind a result. Results are ranked only within one track."""
 
+    finetunes: bool
     selects: bool
     uses: tuple[Use, ...]
 
     @classmethod
-    def of(cls, uses: Iterable[Use], select: Select | None, tuned_on: TunedOn) -> "Track":
+    def of(
+        cls, uses: Iterable[Use], select: Select | None, tuned_on: TunedOn, recipe: Recipe
+    ) -> "Track":
         shifted: list[Use] = ["ood_validation"] if "ood_validation" in (select, tuned_on) else []
-        return cls(select is not None, tuple(sorted({*uses, *shifted})))
+        return cls(recipe.finetune, select is not None, tuple(sorted({*uses, *shifted})))
 
     def __str__(self) -> str:
         words = " + ".join(_USE_TITLES[use] for use in self.uses) or "no side information"
-        return words + (", with member selection" if self.selects else "")
+        return words + ", with member selection" * self.selects + ", fine-tuned" * self.finetunes
 
     def metric(self, name: str, available: Iterable[str]) -> str:
         """`name` as this track reports it: that of the selected members, where there is one."""

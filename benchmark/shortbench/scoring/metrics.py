@@ -25,10 +25,18 @@ def measure(metric: Metric, truth: Truth, labels: Mapping[str, Integers]) -> NDA
     """The metric of labels [..., N], in the shape [...]."""
     rates = []
     for split in metric.splits:
-        hits = labels[split] == truth[split][metric.target]
-        if metric.where is not None:
-            hits = hits[..., truth[split][metric.where].astype(bool)]
-        rates.append(hits.mean(axis=-1))
+        columns = truth[split]
+        hits = labels[split] == columns[metric.target]
+        counted = columns[metric.where] != 0 if metric.where else np.True_
+        parts = [counted & (columns["group"] == group) for group in metric.groups]
+        if not parts:
+            rates.append((hits[..., counted] if metric.where else hits).mean(axis=-1))
+            continue
+        present = [number for number, part in enumerate(parts) if part.any()]
+        each = [hits[..., parts[number]].mean(axis=-1) for number in present]
+        if metric.weights:
+            each = [np.average(each, axis=0, weights=[metric.weights[n] for n in present])]
+        rates += each
     return np.asarray(np.min(rates, axis=0))
 
 

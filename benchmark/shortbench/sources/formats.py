@@ -11,11 +11,7 @@ import numpy as np
 from shortbench.sources.catalog import Collection
 from shortbench.sources.images import Integers, Pixels
 from shortbench.support.console import progress
-from shortbench.support.errors import UsageError
-
-
-class UnreadableError(UsageError):
-    """The files are there, but do not hold the collection's images."""
+from shortbench.support.errors import UnreadableError
 
 
 def read(files: Sequence[Path], collection: Collection) -> tuple[Pixels, Integers]:

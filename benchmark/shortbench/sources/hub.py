@@ -1,4 +1,4 @@
-"""Downloading one file of a dataset repository from the Hugging Face Hub."""
+"""Downloading dataset files from the Hugging Face Hub."""
 
 import re
 from collections.abc import Iterator
@@ -6,11 +6,35 @@ from pathlib import Path
 
 from shortbench.sources.cache import cache_folder
 from shortbench.support.console import note, warn
-from shortbench.support.errors import ShortbenchError
+from shortbench.support.errors import ShortbenchError, UsageError
+
+PREFIX = "hf://"
+OR_COPIES = ", or give local copies with --sources DIR."
 
 
-def is_repo_name(name: str) -> bool:
-    return re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name) is not None
+def parse_reference(reference: str) -> tuple[str, str]:
+    """The repository and revision of `hf://owner/name[@revision]`."""
+    repo, _, revision = reference.removeprefix(PREFIX).removeprefix("datasets/").partition("@")
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo):
+        raise UsageError(f"A Hub repository is written {PREFIX}owner/name, not {reference}.")
+    return repo, revision or "main"
+
+
+def download_all(reference: str) -> Path:
+    """The folder of a whole repository, in the cache."""
+    import huggingface_hub as hub
+
+    repo, revision = parse_reference(reference)
+    try:
+        return Path(
+            hub.snapshot_download(
+                repo, repo_type="dataset", revision=revision, cache_dir=cache_folder() / "hub"
+            )
+        )
+    except Exception as error:
+        _raise_if_disk(error)
+        failure = f"Cannot download {reference}: {_explain(error, started=False)}."
+        raise ShortbenchError(failure) from error
 
 
 def download(repo: str, file: str, revision: str, *, advice: str, again: bool = False) -> Path:
@@ -46,13 +70,17 @@ def download(repo: str, file: str, revision: str, *, advice: str, again: bool = 
             )
         )
     except Exception as error:  # the client raises its own, its HTTP library's and the system's
-        if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError):
-            raise  # the disk, not the network
+        _raise_if_disk(error)
         failure = f"Cannot download {url}: {_explain(error, started=size is not None)}{advice}"
         if not usable:
             raise ShortbenchError(failure) from error
         warn(f"{failure} Using the copy from an earlier download, which may be out of date.")
         return usable
+
+
+def _raise_if_disk(error: Exception) -> None:
+    if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError):
+        raise error
 
 
 def _explain(error: BaseException, *, started: bool) -> str:

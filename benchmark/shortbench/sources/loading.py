@@ -2,25 +2,30 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from shortbench.schemas.spec import Source
 from shortbench.sources import formats, hub, local
+from shortbench.sources.albums import ALBUMS
 from shortbench.sources.cache import cache_folder, cached
 from shortbench.sources.catalog import COLLECTIONS
 from shortbench.sources.embedded import EMBEDDED
 from shortbench.sources.images import Images
+from shortbench.sources.photos import Photos
 from shortbench.support.console import note, warn
-from shortbench.support.errors import ShortbenchError, UsageError, unknown
+from shortbench.support.errors import ShortbenchError, UnreadableError, UsageError, unknown
 from shortbench.support.files import file_digest, writing_to
+
+Loaded = TypeVar("Loaded", Images, Photos)
 
 
 @dataclass(frozen=True)
 class LoadedSources:
-    images: dict[str, Images]
+    images: dict[str, Images | Photos]
     canonical: bool
 
 
@@ -41,20 +46,24 @@ def load_sources(sources: Mapping[str, Source], copies: str | Path | None) -> Lo
     return LoadedSources(images, canonical=not strays)
 
 
-def _pinned(images: Images, source: Source) -> bool:
+def _pinned(images: Images | Photos, source: Source) -> bool:
     counts = tuple(len(images.rows_of(label)) for label in source.classes)
     return source.fingerprint in (None, images.fingerprint) and source.counts in (None, counts)
 
 
-def _load(source: Source, root: Path | None) -> Images:
+def _load(source: Source, root: Path | None) -> Images | Photos:
+    if album := ALBUMS.get(source.collection):
+        with writing_to(cache_folder(), "SHORTBENCH_CACHE"):
+            return album.from_copy(root) if root else _download(source, album.download)
     if source.collection in EMBEDDED:
         return Images.in_content_order(*EMBEDDED[source.collection](), source.classes)
     if source.collection not in COLLECTIONS:
-        raise unknown("image collection", source.collection, [*COLLECTIONS, *EMBEDDED])
+        raise unknown("image collection", source.collection, [*COLLECTIONS, *EMBEDDED, *ALBUMS])
     collection = COLLECTIONS[source.collection]
     if root is None:
         with writing_to(cache_folder(), "SHORTBENCH_CACHE"):
-            return cached(_cache_name(source, [collection.revision]), lambda: _download(source))
+            name, fetch = _cache_name(source, [collection.revision]), partial(_from_hub, source)
+            return cached(name, lambda: _download(source, fetch))
     files = local.find(root, collection, source.split)
     name = _cache_name(source, map(file_digest, files))
     with writing_to(cache_folder(), "SHORTBENCH_CACHE"):
@@ -70,25 +79,28 @@ def _decode(source: Source, files: list[Path]) -> Images:
     arrays = formats.read(files, COLLECTIONS[source.collection])
     images = Images.in_content_order(*arrays, source.classes)
     if absent := [label for label in source.classes if not len(images.rows_of(label))]:
-        raise formats.UnreadableError(f"{files[0]} has no images with the labels {absent}.")
+        raise UnreadableError(f"{files[0]} has no images with the labels {absent}.")
     return images
 
 
-def _download(source: Source) -> Images:
-    """The Hub's client keeps corrupt bytes of the right length, so a bad file is fetched twice."""
+def _from_hub(source: Source, *, again: bool) -> Images:
     collection = COLLECTIONS[source.collection]
     file = (collection.repo, collection.hub_file(source.split), collection.revision)
-    fetch = partial(hub.download, *file, advice=", or give local copies with --sources DIR.")
+    return _decode(source, [hub.download(*file, advice=hub.OR_COPIES, again=again)])
+
+
+def _download(source: Source, fetch: Callable[..., Loaded]) -> Loaded:
+    """The Hub's client keeps corrupt bytes of the right length, so a bad file is fetched twice."""
     try:
-        images = _decode(source, [fetch()])
+        images = fetch(again=False)
         if _pinned(images, source):
             return images
         note(f"The download of {source} is not the pinned data. Fetching it again.")
-    except formats.UnreadableError:
+    except UnreadableError:
         note(f"The download of {source} is damaged. Fetching it again.")
     try:
-        return _decode(source, [fetch(again=True)])
-    except formats.UnreadableError as error:
+        return fetch(again=True)
+    except UnreadableError as error:
         raise ShortbenchError(
             f"{source} arrived damaged twice, perhaps through a proxy or a mirror. {error} "
             "Try again later, or give local copies with --sources DIR."

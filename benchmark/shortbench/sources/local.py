@@ -9,7 +9,7 @@ from shortbench.support.errors import UsageError
 
 def find(root: Path, collection: Collection, split: str) -> list[Path]:
     """The files of one split, in the Hub's layout or else in torchvision's."""
-    for folder in _hub_folders(root, collection):
+    for folder in hub_folders(root, collection.repo, collection.revision):
         if shards := sorted((folder / collection.config).glob(f"{split}-*.parquet")):
             return shards
     names = _torchvision_names(collection, split)
@@ -25,11 +25,11 @@ def find(root: Path, collection: Collection, split: str) -> list[Path]:
     )
 
 
-def _hub_folders(root: Path, collection: Collection) -> Iterator[Path]:
-    owner, name = collection.repo.split("/")
+def hub_folders(root: Path, repo: str, revision: str) -> Iterator[Path]:
+    owner, name = repo.split("/")
     yield root / owner / name
     yield root / name  # a git clone
-    yield root / f"datasets--{owner}--{name}" / "snapshots" / collection.revision  # a Hub cache
+    yield root / f"datasets--{owner}--{name}" / "snapshots" / revision  # a Hub cache
 
 
 def _torchvision_folders(root: Path, collection: Collection) -> Iterator[Path]:

@@ -16,6 +16,10 @@ class UsageError(ShortbenchError):
     exit_status = 2
 
 
+class UnreadableError(UsageError):
+    """The files are there, but do not hold the images that they should."""
+
+
 class UndeclaredError(Exception):
     """A method reached for side information that is not in its `uses`.
 

@@ -21,7 +21,7 @@ class Row(NamedTuple):
 
 def read_rows(path: Path) -> list[Row]:
     """The rows that hold something, with their cells stripped. Raises ValueError."""
-    text = _decode(path.read_bytes())
+    text = decode_text(path.read_bytes())
     lines = io.StringIO(text, newline=None).readlines()
     sample = [line for line in lines[:200] if line.strip()]
     if not sample:
@@ -41,7 +41,7 @@ def number(text: str) -> float:
     return float(text.replace(",", "."))
 
 
-def _decode(content: bytes) -> str:
+def decode_text(content: bytes) -> str:
     if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return content.decode("utf-16")
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")) or b"\0" in content:

@@ -3,6 +3,7 @@
 import io
 import shutil
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 import datasets
@@ -12,7 +13,9 @@ from huggingface_hub import DatasetCardData
 from PIL import Image
 from torch import Tensor
 
-from shortbench.datasets.dataset import Dataset, truth_of
+from shortbench.datasets.dataset import Dataset, refuse_folds, truth_of
+from shortbench.datasets.photo_split import PhotoSplit
+from shortbench.datasets.split import Split
 from shortbench.reports.exchange.prediction_files import example_id
 from shortbench.reports.markup import markdown_table, markdown_text
 from shortbench.schemas.export import MANIFEST, FixedParameters, Manifest, split_file
@@ -28,12 +31,14 @@ def check_destination(folder: Path) -> None:
 
 def export(dataset: Dataset, folder: Path) -> None:
     """The folder appears whole or not at all."""
+    refuse_folds(dataset.spec, "export")
     manifest = Manifest(
         spec=dataset.spec,
         parameters=FixedParameters(**dataset.parameters.model_dump(mode="json")),
         data_seed=dataset.seed,
         canonical=dataset.canonical,
         fingerprint=dataset.fingerprint,
+        photos=isinstance(dataset.split("val"), PhotoSplit),
     )
     partial = folder.resolve().with_name(f".export-{uuid.uuid4().hex}.partial")
     try:
@@ -57,13 +62,19 @@ def _write_splits(dataset: Dataset, folder: Path) -> None:
             features |= {column: datasets.Value("int64") for column in columns}
             features["label"] = datasets.ClassLabel(names=list(dataset.spec.classes))
             images = []
-            for image in dataset.split(name).images:
-                images.append({"bytes": _png(image), "path": None})
+            for content in _encoded(dataset.split(name)):
+                images.append({"bytes": content, "path": None})
                 advance(1)
             ids = [example_id(name, row, dataset.fingerprint) for row in range(len(images))]
             schema = datasets.Features(features).arrow_schema
             table = pyarrow.table({"id": ids, "image": images, **columns}, schema=schema)
-            pyarrow.parquet.write_table(table, folder / split_file(name), row_group_size=5000)
+            pyarrow.parquet.write_table(table, folder / split_file(name), row_group_size=1000)
+
+
+def _encoded(split: Split) -> Iterator[bytes]:
+    if isinstance(split, PhotoSplit):
+        return (file.read_bytes() for file in split._paths(split._data))
+    return map(_png, split.images)
 
 
 def _png(image: Tensor) -> bytes:

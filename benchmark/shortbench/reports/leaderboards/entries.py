@@ -26,7 +26,8 @@ def off_protocol(
     """The settings that are not the spec's."""
     protocol = spec.parameters.model_dump(mode="json")
     changed = {f"dataset.{k}": v for k, v in parameters.items() if v != protocol.get(k)}
-    return changed | {f"recipe.{k}": v for k, v in recipe.changes_from(spec.recipe).items()}
+    own = recipe.changes_from(spec.protocol_for(recipe))
+    return changed | {f"recipe.{k}": v for k, v in own.items()}
 
 
 def objections(
@@ -63,7 +64,8 @@ class Entry:
 
     @cached_property
     def track(self) -> Track:
-        return Track.of(self.submission.uses, self.submission.select, self.submission.tuning.on)
+        entry = self.submission
+        return Track.of(entry.uses, entry.select, entry.tuning.on, entry.recipe)
 
     @cached_property
     def changes(self) -> dict[str, Any]:
@@ -96,6 +98,7 @@ class Entry:
         words = ["shortbench", "evaluate", "--method", reference, "--dataset", self.spec.id]
         # Every hyperparameter, since a later release may have other defaults.
         settings = {f"method.{k}": v for k, v in method.hyperparameters.items()} | self.changes
+        settings |= {"recipe.finetune": True} if self.track.finetunes else {}
         for key, value in settings.items():
             words += ["--set", setting_text(key, value)]
         words += [

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from shortbench.datasets.dataset import targets_of
 from shortbench.datasets.exports import Export
+from shortbench.datasets.registry import DATASETS
 from shortbench.methods.code import local_modules
 from shortbench.methods.registry import package_of
 from shortbench.reports.leaderboards import evidence
@@ -53,6 +54,11 @@ class Draft:
         spec = self.experiment.spec
         if isinstance(self.experiment.definition, Export):
             raise UsageError(f"An export holds one data seed. Submit with --dataset {spec.id}.")
+        if spec.name not in DATASETS.names():
+            raise UsageError(
+                f"Nobody else can build {spec.name}, so it has no leaderboard. For a table of your "
+                "runs on it, use `shortbench table`."
+            )
         if self._seeds[0] > spec.data_seeds or self._seeds[1] > spec.train_seeds:
             raise UsageError(
                 f"Every entry on {spec.name} uses the same seeds: at most {spec.data_seeds} data "
@@ -74,12 +80,13 @@ class Draft:
         standing = f"no, it will stand apart ({'; '.join(reasons)})" if reasons else "yes"
         if not experiment.dataset(0).canonical:
             standing += "; on non-canonical data, so only beside entries on the same data"
+        track = Track.of(experiment.uses, experiment.select, self.tuning.on, experiment.recipe)
         folder, jobs = self._folder(), self.execution.jobs(experiment)
         missing = [f"{job.data_seed}/{job.train_seed}" for job in jobs if not is_stored(job)]
         return "\n".join(
             [
                 f"Entry:    {experiment.method_info.label()} on {spec.id}",
-                f"Track:    {Track.of(experiment.uses, experiment.select, self.tuning.on)}",
+                f"Track:    {track}",
                 f"Tuned on: {self.tuning}",
                 f"Eligible: {standing}",
                 f"Missing:  {len(missing)} of {len(jobs)} runs"

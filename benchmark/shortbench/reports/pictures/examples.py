@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from shortbench.datasets.dataset import Dataset
+from shortbench.datasets.dataset import Dataset, splits_of
 from shortbench.sources.images import Integers
 
 COLUMNS = 10
@@ -21,10 +21,9 @@ class Example(NamedTuple):
 def preview(dataset: Dataset) -> Figure:
     """A row for each split, with the classes in turn along it."""
     rows = {}
-    for name in dataset.spec.splits:
-        split = dataset.split(name)
+    for name, split in splits_of(dataset).items():
         rows[f"{name}\n{len(split):,}"] = [
-            Example(split.images[i], dataset.spec.classes[split.labels[i]])
+            Example(split.inputs(i), dataset.spec.classes[split.labels[i]])
             for i in _classes_in_turn(split.labels.numpy())
         ]
     return example_grid(f"{dataset.spec.id}, data seed {dataset.seed}", rows)
@@ -39,8 +38,14 @@ def example_grid(title: str, rows: Mapping[str, Sequence[Example]]) -> Figure:
             axes.set(xticks=[], yticks=[], frame_on=False)
         for axes, (image, caption) in zip(cells, examples, strict=False):
             pixels = image.permute(1, 2, 0).numpy()
-            axes.imshow(pixels, cmap="gray", vmin=0, vmax=255, interpolation="nearest")
-            axes.set_title(caption, fontsize=9, pad=2, parse_math=False)
+            axes.imshow(
+                pixels,
+                cmap="gray",
+                vmin=0,
+                vmax=1,
+                interpolation="auto" if len(pixels) > 64 else "nearest",
+            )
+            axes.set_title(caption, fontsize=9 if len(caption) < 12 else 6, pad=2, parse_math=False)
         cells[0].set_ylabel(name, rotation=0, ha="right", va="center")
     return figure
 

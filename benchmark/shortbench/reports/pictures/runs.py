@@ -8,24 +8,30 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from shortbench.datasets.registry import build_dataset, find_dataset
+from shortbench.datasets.registry import find_dataset
 from shortbench.reports.pictures.examples import Example, example_grid
-from shortbench.runs.stored import Run
+from shortbench.runs.stored import Run, dataset_reference
 from shortbench.support.errors import UsageError
 
 
 def errors(run: Run, sources: Path | None) -> Figure:
     """The first mistakes on each test split."""
     setup = run.record.setup
-    dataset = build_dataset(setup.dataset.id, setup.data_seed, sources, setup.dataset.parameters)
+    definition = find_dataset(dataset_reference(run))
+    built = definition.parameters({}).model_dump(mode="json")
+    changes = {k: v for k, v in setup.dataset.parameters.items() if v != built.get(k)}
+    dataset = definition.build(definition.parameters(changes), setup.data_seed, sources)
     if dataset.fingerprint != setup.fingerprint:
         raise UsageError("The run was made on other source images than these. Give its --sources.")
     rows, classes = {}, dataset.spec.classes
+    gap = " " if max(map(len, classes)) < 4 else "\n"
     for name in dataset.spec.splits_for("test"):
         split, predicted = dataset.split(name), run.predictions.labels[name]
         wrong = np.flatnonzero(predicted != split.labels.numpy())
         rows[f"{name}\n{len(wrong):,} of {len(split):,}"] = [
-            Example(split.images[i], f"{classes[split.labels[i]]} → {classes[predicted[i]]}")
+            Example(
+                split.inputs(int(i)), f"{classes[split.labels[i]]}{gap}→ {classes[predicted[i]]}"
+            )
             for i in wrong[:10]
         ]
     return example_grid(f"{_title(run)}: errors (label → prediction)", rows)
@@ -52,14 +58,14 @@ def gradients(run: Run) -> Figure:
 
 def members(run: Run) -> Figure:
     """Each member's accuracy on each test split, and that of the best (Table 5 of Teney et al.)."""
-    spec, scores = find_dataset(run.record.setup.dataset.id).spec, run.record.member_metrics
+    spec, scores = find_dataset(dataset_reference(run)).spec, run.record.member_metrics
     metrics = [
         m
         for m in spec.metrics_for("test")
         if len(m.splits) == 1 and m.target == "label" and not m.where
     ]
     matrix = 100 * np.array([scores[metric.name] for metric in metrics])  # [splits, members]
-    names = [metric.splits[0] for metric in metrics]
+    names = [metric.name.removesuffix("_accuracy") for metric in metrics]
 
     selected = run.record.setup.select is not None
     judges = [s.validation_metric if selected else s.test_metric for s in spec.selections]

@@ -1,0 +1,48 @@
+"""The training schedule of IRM, which V-REx and EIIL took over."""
+
+from abc import abstractmethod
+
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor
+
+import shortbench as sb
+from shortbench_baselines._groups import group_means
+
+
+class Invariance(sb.Method):
+    """The environments' mean risk, plus a penalty whose weight jumps after a warm-up."""
+
+    weight: NonNegativeFloat = 100.0
+    """Of the penalty, after the warm-up."""
+    warmup: float = Field(default=0.4, ge=0, lt=1)
+    """The share of the epochs in which the weight is at most 1."""
+
+    @abstractmethod
+    def penalty(
+        self, task: sb.Task, logits: Tensor, y: Tensor, where: Tensor, count: int
+    ) -> Tensor:
+        """On a batch whose examples come from the environments `where`, out of `count`."""
+
+    def train(self, task: sb.Task, environment: Tensor) -> sb.Predictor:
+        task = task.with_recipe(loss="cross_entropy")
+        model, count = task.new_model(), int(environment.max()) + 1
+
+        def stage(weight: float, epochs: int) -> None:
+            """With an optimiser of its own, since the gradients change their size."""
+            scale = max(weight, 1)
+
+            def objective(model: sb.Model, batch: sb.Batch) -> Tensor:
+                logits, where = model(batch.x), environment[batch.index]
+                risks, sizes = group_means(task.loss(logits, batch.y), where, count)
+                risk = risks.sum() / sizes.count_nonzero()
+                penalty = self.penalty(task, logits, batch.y, where, count)
+                task.log(risk=risk, penalty=penalty)
+                return (risk + weight * penalty) / scale
+
+            scaled = task.with_recipe(weight_decay=task.recipe.weight_decay / scale)
+            sb.train(model, scaled, objective=objective, epochs=epochs)
+
+        if early := int(self.warmup * task.recipe.epochs):
+            stage(min(self.weight, 1), early)
+        stage(self.weight, task.recipe.epochs - early)
+        return sb.Predictor([model])

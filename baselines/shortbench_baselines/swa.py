@@ -1,0 +1,29 @@
+"""Izmailov, Podoprikhin, Garipov, Vetrov and Wilson (2018), Averaging Weights Leads to Wider
+Optima and Better Generalization: with a constant learning rate."""
+
+from pydantic import Field
+from torch.optim.swa_utils import AveragedModel, update_bn
+
+import shortbench as sb
+
+
+@sb.register_method("swa")
+class SWA(sb.Method):
+    """One model, whose weights are the mean of those after each of the last epochs."""
+
+    start: float = Field(default=0.75, ge=0, lt=1)
+    """The share of training after which the averaging begins."""
+
+    def fit(self, task: sb.Task) -> sb.Predictor:
+        model = task.new_model()
+        average = AveragedModel(model)
+
+        def collect(epoch: int) -> None:
+            if epoch > self.start * task.recipe.epochs:
+                average.update_parameters(model)
+
+        sb.train(model, task, callbacks=[collect])
+        if not any(parameter.any() for parameter in model.parameters()):  # it has diverged
+            return sb.Predictor([model])
+        update_bn((batch.x for batch in task.batches()), average)
+        return sb.Predictor([average.module])

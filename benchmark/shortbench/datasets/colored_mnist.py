@@ -1,0 +1,92 @@
+"""Digits whose colour tells a noisy label better than their shape does, until the test
+(Arjovsky et al., 2019, section 5.2)."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from pydantic import Field
+
+from shortbench.datasets.registry import register_dataset
+from shortbench.datasets.sampling import stream
+from shortbench.datasets.shortcut_worlds import MNIST_CIFAR
+from shortbench.datasets.split import Split
+from shortbench.schemas.recipe import Recipe
+from shortbench.schemas.spec import DatasetSpec, Parameters, Selection, accuracy
+from shortbench.sources.images import Images, Integers
+
+FLIPS = np.array([0.2, 0.1, 0.9])
+"""In each environment, how often the colour disagrees with the label."""
+
+
+class ColorParameters(Parameters):
+    label_noise: float = Field(default=0.25, ge=0, le=0.5)
+    """The share of labels that are flipped, and so beyond what shape can tell."""
+
+
+COLORED_MNIST = DatasetSpec(
+    name="colored_mnist",
+    version=1,
+    description="Red and green digits in two environments; the test reverses the colours",
+    citation="Martin Arjovsky, Léon Bottou, Ishaan Gulrajani and David Lopez-Paz (2019). Invariant "
+    "Risk Minimization. arXiv:1907.02893.",
+    sources={name: MNIST_CIFAR.sources[name] for name in ("train_digits", "test_digits")},
+    parameters=ColorParameters(),
+    classes=("0 to 4", "5 to 9"),
+    splits={"train": "train", "val": "val", "ood_val": "ood_val", "id": "test", "reversed": "test"},
+    groups=("colour 80% right", "colour 90% right", "colour 10% right"),
+    metrics=(
+        accuracy("id", "ID accuracy"),
+        accuracy("reversed", "OOD accuracy, reversed colours"),
+        accuracy("val", "Validation accuracy"),
+        accuracy("ood_val", "Validation accuracy, reversed colours"),
+    ),
+    ranking_metric="reversed_accuracy",
+    id_metric="id_accuracy",
+    selections=(
+        Selection(
+            splits=("val", "ood_val", "id", "reversed"),
+            validation_metric="ood_val_accuracy",
+            test_metric="reversed_accuracy",
+        ),
+    ),
+    recipe=Recipe(
+        model="mlp",
+        width=256,
+        loss="cross_entropy",
+        optimizer="adam",
+        learning_rate=0.001,
+        weight_decay=0.002,
+        batch_size=5000,  # penalties on an environment's risk drown in the noise of small batches
+        epochs=50,
+    ),
+    data_seeds=5,
+    train_seeds=1,
+    fingerprints=("b97fdaa68e8e", "fb77bbec1022", "93a7f416404a", "df0cea491840", "b326ccb128b4"),
+)
+
+
+@register_dataset(COLORED_MNIST)
+def build(
+    sources: Mapping[str, Images], parameters: ColorParameters, seed: int
+) -> dict[str, Split]:
+    def split(name: str, digits: Images, rows: Integers, environments: list[int]) -> Split:
+        random = stream(seed, name)
+        rows = random.permutation(rows)
+        group = np.resize(environments, len(rows))
+        digit = digits.labels[rows]
+        labels = (digit >= 5) ^ (random.random_sample(len(rows)) < parameters.label_noise)
+        red = labels ^ (random.random_sample(len(rows)) < FLIPS[group])
+        images = np.zeros((len(rows), 3, 14, 14), dtype=np.uint8)
+        images[np.arange(len(rows)), np.where(red, 0, 1)] = digits.pixels[rows, 0, ::2, ::2]
+        return Split(images, labels, {"digit": digit, "red": red, "group": group})
+
+    seen, test = sources["train_digits"], sources["test_digits"]
+    order = stream(seed, "digits").permutation(len(seen.labels))
+    val, ood_val, train = np.split(order, [len(order) // 12, len(order) // 6])
+    return {
+        "train": split("train", seen, train, [0, 1]),
+        "val": split("val", seen, val, [0, 1]),
+        "ood_val": split("ood_val", seen, ood_val, [2]),
+        "id": split("id", test, np.arange(len(test.labels)), [0, 1]),
+        "reversed": split("reversed", test, np.arange(len(test.labels)), [2]),
+    }

@@ -1,0 +1,185 @@
+"""A user's own images, from the TOML file that describes them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shortbench.datasets.photo_protocol import group_metrics, recipes
+from shortbench.datasets.photo_split import PhotoSplit, hold_out, unseen_in
+from shortbench.datasets.split import Split
+from shortbench.schemas.own_dataset import OwnDatasetFile
+from shortbench.schemas.spec import DatasetSpec, Metric, Role, Selection, accuracy
+from shortbench.schemas.toml_files import read_toml
+from shortbench.sources import hub, listings
+from shortbench.sources.cache import cache_folder
+from shortbench.sources.images import Integers
+from shortbench.sources.listings import Listing
+from shortbench.sources.photos import Photos
+from shortbench.support.console import warn
+from shortbench.support.errors import UsageError, unknown
+from shortbench.support.files import writing_to
+
+_ROLES: tuple[Role, ...] = ("train", "val", "ood_val", "test")
+_MOST_GROUP_METRICS = 50
+
+
+@dataclass(frozen=True)
+class OwnDataset:
+    spec: DatasetSpec
+    photos: Photos
+    rows: Mapping[str, Integers]
+
+    def build(self, sources: Any, parameters: Any, seed: int) -> dict[str, Split]:
+        groups = {"group": self.photos.columns["group"]} if self.spec.groups else {}
+        return {
+            name: PhotoSplit(self.photos, rows, {k: v[rows] for k, v in groups.items()})
+            for name, rows in self.rows.items()
+        }
+
+
+def read_own_dataset(path: Path, taken: Collection[str]) -> OwnDataset:
+    file = read_toml(OwnDatasetFile, path)
+    if file.name in taken:
+        raise UsageError(f"{path}: there is already a dataset named {file.name}. Choose another.")
+    listing = _listing(file, path.parent)
+    roles = _roles(file, listing.columns[file.columns.split], path)
+    kept = [row for row, role in enumerate(roles) if role is not None]
+    classes, labels = _numbered(listing, [file.columns.label], kept, path)
+    groups, memberships = _numbered(listing, file.columns.group, kept, path)
+    columns = {"label": labels, "group": memberships, "role": [roles[row] or 0 for row in kept]}
+    photos = Photos.of([listing.files[row] for row in kept], columns).in_content_order()
+    rows = _rows(photos)
+    if len(classes) < 2:
+        raise UsageError(f"{path}: the column {file.columns.label!r} needs two classes or more.")
+    if untaught := set(labels) - set(photos.columns["label"][rows["train"]].tolist()):
+        raise UsageError(
+            f"{path}: no training image has the label {classes[min(untaught)]!r}. Is it misspelt?"
+        )
+    tested = np.unique(photos.columns["group"][rows["test"]]).tolist()
+    spec = _spec(file, classes, groups if file.columns.group else (), tested, "ood_val" in rows)
+    return OwnDataset(spec, photos, rows)
+
+
+def _listing(file: OwnDatasetFile, here: Path) -> Listing:
+    if file.images.startswith(hub.PREFIX):
+        with writing_to(cache_folder(), "SHORTBENCH_CACHE"):
+            root = hub.download_all(file.images)
+    else:
+        root = here / Path(file.images).expanduser()
+    if not root.is_dir():
+        raise UsageError(f"There is no folder {root}, which `images` names.")
+    named = file.columns
+    columns = list(dict.fromkeys([named.label, *named.group, named.split]))
+    table = here / Path(file.metadata).expanduser() if file.metadata else root / "metadata.csv"
+    if file.metadata or table.is_file():
+        return listings.from_csv(table, root, named.image or "file_name", columns)
+    if parquet := [path for path in listings.files_under(root) if path.suffix == ".parquet"]:
+        return listings.from_parquet(parquet, named.image or "image", columns)
+    for column in (column for column in columns if column not in file.folders):
+        raise unknown("column (there is no metadata.csv, so see `folders`)", column, file.folders)
+    return listings.from_folders(root, file.folders, listings.images_under(root))
+
+
+def _roles(file: OwnDatasetFile, values: Sequence[str], path: Path) -> list[int | None]:
+    """For each row its role's position, or None. What the file says overrides the defaults."""
+    given = file.splits.model_fields_set
+    meaning: dict[str, int | None] = {}
+    for key, names in sorted(file.splits, key=lambda item: item[0] in given):
+        for name in (listings.plain_value(name).casefold() for name in names):
+            if key in given and name not in {value.casefold() for value in values}:
+                raise unknown(f"value of {file.columns.split!r} in splits.{key}:", name, {*values})
+            meaning[name] = next((n for n, role in enumerate(_ROLES) if role == key), None)
+    named = [name.casefold() for key, names in file.splits if key in given for name in names]
+    for name in (name for name in named if named.count(name) > 1):
+        raise UsageError(f"{path}: [splits] names {name!r} twice.")
+    for value in sorted({value for value in values if value.casefold() not in meaning}):
+        raise UsageError(
+            f"{path}: the split {value!r} has no role. Under [splits], list it as one of "
+            f"{', '.join(_ROLES)} or ignore."
+        )
+    roles = [meaning[value.casefold()] for value in values]
+    for role in (role for role in ("train", "test") if _ROLES.index(role) not in roles):
+        raise UsageError(f"{path}: there are no {role} images. Name their split in splits.{role}.")
+    return roles
+
+
+def _numbered(
+    listing: Listing, columns: Sequence[str], rows: Sequence[int], path: Path
+) -> tuple[tuple[str, ...], list[int]]:
+    """The combinations of the columns' values in their natural order, and each row's number."""
+    for column in columns:
+        spellings: dict[str, str] = {}
+        for value in dict.fromkeys(listing.columns[column][row] for row in rows):
+            if (other := spellings.setdefault(value.casefold(), value)) != value:
+                raise UsageError(f"{path}: {column!r} has both {other!r} and {value!r}. Use one.")
+    keys = [tuple(listing.columns[column][row] for column in columns) for row in rows]
+    ordered = sorted(set(keys), key=lambda key: [v.zfill(20) if v.isdecimal() else v for v in key])
+    named = [{str(n): name for n, name in enumerate(listing.names.get(c, []))} for c in columns]
+    names = (", ".join(n.get(v, v) for n, v in zip(named, key, strict=True)) for key in ordered)
+    numbers = {key: number for number, key in enumerate(ordered)}
+    return tuple(names), [numbers[key] for key in keys]
+
+
+def _rows(photos: Photos) -> dict[str, Integers]:
+    """A file that is in two splits stays in the later one."""
+    role = photos.columns["role"]
+    rows: dict[str, Integers] = {
+        name: unseen_in(photos, np.flatnonzero(role == number), np.flatnonzero(role > number))
+        for number, name in enumerate(_ROLES)
+    }
+    if dropped := sorted(set(range(len(role))).difference(*(r.tolist() for r in rows.values()))):
+        warn(
+            f"Images that have a copy in a held-out split are left out: {len(dropped)}, such as "
+            f"{photos.files[dropped[0]]}."
+        )
+    if not len(rows["val"]):
+        strata = photos.columns["label"] * len(role) + photos.columns["group"]
+        rows["train"], rows["val"] = hold_out(photos, rows["train"], strata)
+    return {name: own for name, own in rows.items() if len(own) or name != "ood_val"}
+
+
+def _spec(
+    file: OwnDatasetFile,
+    classes: tuple[str, ...],
+    groups: tuple[str, ...],
+    tested: Sequence[int],
+    shifted: bool,
+) -> DatasetSpec:
+    def metrics(split: str, prefix: str, words: str) -> list[Metric]:
+        worst = Metric(
+            name=f"{prefix}worst_group_accuracy",
+            description=f"Worst-group {words}",
+            splits=(split,),
+            groups=tuple(range(len(groups))),
+        )
+        return [*([worst] if groups else []), accuracy(split, words.capitalize())]
+
+    tests = metrics("test", "", "test accuracy")
+    if groups and len(tested) <= _MOST_GROUP_METRICS:
+        tests += group_metrics("test", groups, tested, headline=False)
+    judges = metrics("ood_val", "ood_val_", "shifted validation accuracy") if shifted else []
+    splits: dict[str, Role] = {role: role for role in _ROLES if shifted or role != "ood_val"}
+    usual = recipes("resnet50.a1_in1k", epochs=30)
+    frozen = usual["recipe"].replace(**file.recipe)
+    return DatasetSpec(
+        name=file.name,
+        version=file.version,
+        description=file.description,
+        classes=classes,
+        splits=splits,
+        groups=groups,
+        metrics=(*tests, *metrics("val", "val_", "validation accuracy"), *judges),
+        ranking_metric=tests[0].name,
+        selections=tuple(
+            Selection(splits=(*splits,)[1:], validation_metric=m.name, test_metric=tests[0].name)
+            for m in judges[:1]
+        ),
+        recipe=frozen,
+        finetuning=usual["finetuning"].replace(**{"backbone": frozen.backbone, **file.finetuning}),
+        data_seeds=1,
+        train_seeds=5,
+        fixed=True,
+    )

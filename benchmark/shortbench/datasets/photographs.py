@@ -1,0 +1,187 @@
+"""BAR, PACS and Waterbirds."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from shortbench.datasets.photo_protocol import group_metrics, recipes
+from shortbench.datasets.photo_split import PhotoSplit, hold_out, unseen_in
+from shortbench.datasets.registry import register_dataset
+from shortbench.datasets.split import Split
+from shortbench.schemas.spec import DatasetSpec, Metric, Selection, Source, accuracy
+from shortbench.sources.albums import BAR_CLASSES, PACS_CLASSES, PACS_DOMAINS
+from shortbench.sources.images import Integers
+from shortbench.sources.photos import Photos
+
+Sources = Mapping[str, Photos]
+
+BAR = DatasetSpec(
+    name="bar",
+    version=1,
+    description="Biased Action Recognition: each action has its typical place, but not in the test",
+    citation="Junhyun Nam, Hyuntak Cha, Sungsoo Ahn, Jaeho Lee and Jinwoo Shin (2020). Learning "
+    "from Failure: Training Debiased Classifier from Biased Classifier. NeurIPS.",
+    sources={
+        "photos": Source(
+            collection="bar",
+            split="all",
+            classes=tuple(range(6)),
+            fingerprint="12185ec21c8c7783d17e9b19b2a41d7edc788f43da05d00232eb22b03e9b87bb",
+        )
+    },
+    classes=BAR_CLASSES,
+    splits={"train": "train", "val": "val", "test": "test"},
+    metrics=(accuracy("test", "Test accuracy"), accuracy("val", "Validation accuracy")),
+    ranking_metric="test_accuracy",
+    **recipes("resnet50.a1_in1k", epochs=29),  # the 200 steps of Teney et al.
+    data_seeds=1,
+    train_seeds=5,
+    fixed=True,
+    fingerprints=("9daaa4b289f1",),
+)
+
+
+@register_dataset(BAR)
+def build_bar(sources: Sources, parameters: Any, seed: int) -> dict[str, Split]:
+    photos = sources["photos"]
+    seen, test = (np.flatnonzero(photos.columns["split"] == split) for split in (0, 1))
+    train, val = hold_out(photos, unseen_in(photos, seen, test), photos.columns["label"])
+    rows = {"train": train, "val": val, "test": test}
+    return {name: PhotoSplit(photos, own, {}) for name, own in rows.items()}
+
+
+def _pacs(name: str, description: str, tests: Sequence[Metric], **more: Any) -> DatasetSpec:
+    # The Hub's copy may hold the same pictures in other bytes, so only counts are pinned.
+    source = Source(
+        collection="pacs",
+        split="all",
+        classes=tuple(range(7)),
+        counts=(1729, 1654, 1566, 1113, 1540, 943, 1446),
+    )
+    return DatasetSpec(
+        name=name,
+        version=1,
+        description=description,
+        citation="Da Li, Yongxin Yang, Yi-Zhe Song and Timothy Hospedales (2017). Deeper, Broader "
+        "and Artier Domain Generalization. ICCV.",
+        sources={"photos": source},
+        classes=PACS_CLASSES,
+        splits={"train": "train", "val": "val", "test": "test"},
+        groups=PACS_DOMAINS,
+        metrics=(*tests, accuracy("val", "Validation accuracy")),
+        ranking_metric=tests[0].name,
+        **recipes("resnet18.a1_in1k", epochs=10),
+        data_seeds=1,
+        train_seeds=3,
+        fixed=True,
+        **more,
+    )
+
+
+def _leave_out(
+    domains: Sequence[int], sources: Sources, parameters: Any, seed: int
+) -> dict[str, Split]:
+    """A fold for each of `domains`."""
+    photos = sources["photos"]
+    domain = photos.columns["domain"]
+    train, val = hold_out(photos, np.arange(len(domain)), 7 * domain + photos.columns["label"])
+    tests = [np.flatnonzero(domain == held_out) for held_out in domains]
+
+    def split(by_fold: Sequence[Integers]) -> Split:
+        rows = np.concatenate(by_fold)
+        fold = np.repeat(np.arange(len(by_fold)), [len(own) for own in by_fold])
+        return PhotoSplit(photos, rows, {"group": domain[rows], "fold": fold})
+
+    return {
+        "train": split([unseen_in(photos, train, test) for test in tests]),
+        "val": split([unseen_in(photos, val, test) for test in tests]),
+        "test": split(tests),
+    }
+
+
+def _register_pacs() -> None:
+    mean = Metric(
+        name="mean_accuracy",
+        description="Mean over held-out domains",
+        splits=("test",),
+        groups=(0, 1, 2, 3),
+        weights=(1, 1, 1, 1),
+    )
+    folds = tuple(f"pacs_{domain}" for domain in PACS_DOMAINS)
+    description = "Seven classes in four styles, of which each is held out in turn"
+    each = group_metrics("test", PACS_DOMAINS, range(4), headline=True)
+    register_dataset(_pacs("pacs", description, [mean, *each], folds=folds))(
+        partial(_leave_out, range(4))
+    )
+    for number, domain in enumerate(PACS_DOMAINS):
+        tests = [accuracy("test", f"Accuracy on {domain}")]
+        spec = _pacs(folds[number], f"PACS with the domain {domain} held out", tests)
+        register_dataset(spec)(partial(_leave_out, [number]))
+
+
+_register_pacs()
+
+_GROUPS = tuple(f"{b}bird on {place}" for b in ("land", "water") for place in ("land", "water"))
+
+
+def _bird_metrics(split: str, prefix: str, words: str) -> list[Metric]:
+    over_groups = partial(Metric, splits=(split,), groups=(0, 1, 2, 3))
+    return [
+        over_groups(name=f"{prefix}worst_group_accuracy", description=f"Worst-group {words}"),
+        over_groups(
+            name=f"{prefix}mean_accuracy",
+            description=f"Mean {words}, weighted as in training",
+            weights=(3498, 184, 56, 1057),
+        ),
+    ]
+
+
+WATERBIRDS = DatasetSpec(
+    name="waterbirds",
+    version=1,
+    description="Land and water birds, which in training are nearly always on their own ground",
+    citation="Shiori Sagawa, Pang Wei Koh, Tatsunori Hashimoto and Percy Liang (2020). "
+    "Distributionally Robust Neural Networks for Group Shifts. ICLR.",
+    sources={
+        "photos": Source(collection="waterbirds", split="all", classes=(0, 1), counts=(9125, 2663))
+    },
+    classes=("landbird", "waterbird"),
+    splits={"train": "train", "val": "val", "ood_val": "ood_val", "test": "test"},
+    groups=_GROUPS,
+    metrics=(
+        *_bird_metrics("test", "", "accuracy"),
+        accuracy("test", "Test accuracy, unweighted").model_copy(update={"headline": False}),
+        *group_metrics("test", _GROUPS, range(4), headline=False),
+        accuracy("val", "Validation accuracy"),
+        accuracy("ood_val", "Shifted validation accuracy"),
+        *_bird_metrics("ood_val", "ood_val_", "validation accuracy"),
+    ),
+    ranking_metric="worst_group_accuracy",
+    id_metric="mean_accuracy",
+    selections=(
+        Selection(
+            splits=("val", "ood_val", "test"),
+            validation_metric="ood_val_worst_group_accuracy",
+            test_metric="worst_group_accuracy",
+        ),
+    ),
+    **recipes("resnet50.a1_in1k", epochs=12),
+    data_seeds=1,
+    train_seeds=5,
+    fixed=True,
+)
+
+
+@register_dataset(WATERBIRDS)
+def build_waterbirds(sources: Sources, parameters: Any, seed: int) -> dict[str, Split]:
+    photos = sources["photos"]
+    place, group = photos.columns["place"], 2 * photos.columns["label"] + photos.columns["place"]
+    seen, ood_val, test = (np.flatnonzero(photos.columns["split"] == split) for split in range(3))
+    train, val = hold_out(photos, unseen_in(photos, seen, np.concatenate([ood_val, test])), group)
+    rows = {"train": train, "val": val, "ood_val": unseen_in(photos, ood_val, test), "test": test}
+    return {
+        name: PhotoSplit(photos, own, {"place": place[own], "group": group[own]})
+        for name, own in rows.items()
+    }

@@ -1,0 +1,45 @@
+"""Downloading a ZIP archive into the cache."""
+
+import http.client
+import io
+import shutil
+import urllib.request
+import zipfile
+from pathlib import Path
+
+from shortbench.sources.cache import cache_folder
+from shortbench.support.console import note
+from shortbench.support.errors import ShortbenchError
+from shortbench.support.files import acquire_lock, writing_to
+
+
+def unpacked_archive(url: str, name: str, *, again: bool = False) -> Path:
+    """The folder of its contents, which appears whole or not at all."""
+    folder = cache_folder() / "archives" / name
+    partial = folder.with_suffix(".partial")
+    with writing_to(cache_folder(), "SHORTBENCH_CACHE"):
+        lock = acquire_lock(folder.with_suffix(".lock"))
+        try:
+            if again or not folder.is_dir():
+                with _download(url) as archive:
+                    archive.extractall(partial)
+                shutil.rmtree(folder, ignore_errors=True)
+                partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+            lock.release()
+    return folder
+
+
+def _download(url: str) -> zipfile.ZipFile:
+    note(f"Downloading {url}")
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            archive = zipfile.ZipFile(io.BytesIO(response.read()))
+        if damaged := archive.testzip():
+            raise zipfile.BadZipFile(f"{damaged} arrived damaged")
+    except (OSError, http.client.HTTPException, zipfile.BadZipFile) as error:
+        raise ShortbenchError(
+            f"Cannot download {url} ({error}). Try again, or give a local copy with --sources DIR."
+        ) from error
+    return archive
