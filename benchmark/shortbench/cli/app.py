@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from shortbench import __version__
-from shortbench.cli import browse, data, results, running, scaffold
+from shortbench.cli import browse, data, results, running, scaffold, sweeping
 from shortbench.support.console import note, use_plain_warnings
 from shortbench.support.errors import ShortbenchError
 from shortbench.support.machine import keep_freed_memory
@@ -39,7 +39,9 @@ def _root(
 
 app.command()(running.evaluate)
 app.command()(running.compare)
-app.command()(running.tune)
+app.command()(sweeping.tune)
+app.command()(sweeping.sweep)
+app.command()(results.report)
 app.command()(scaffold.new_method)
 app.command("list")(browse.list_)
 app.command()(browse.info)

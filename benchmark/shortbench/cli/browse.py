@@ -1,5 +1,6 @@
 """Commands that say what is there."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 from typer import Argument
@@ -9,13 +10,18 @@ from shortbench.support.errors import unknown
 
 def list_(
     kind: Annotated[
-        str | None, Argument(metavar="[methods|datasets]", help="All if left out.")
+        str | None, Argument(metavar="[methods|datasets|studies]", help="All if left out.")
     ] = None,
 ) -> None:
-    """List the methods or the datasets."""
-    from shortbench.reports.descriptions import list_datasets, list_methods
+    """List the methods, the datasets or the studies."""
+    from shortbench.reports.descriptions import list_datasets, list_methods, list_studies
+    from shortbench.sweeps.studies import shipped_studies
 
-    listings = {"methods": list_methods, "datasets": list_datasets}
+    listings: dict[str, Callable[[], str]] = {
+        "methods": list_methods,
+        "datasets": list_datasets,
+        "studies": lambda: list_studies(shipped_studies()),
+    }
     if kind is None:
         print("\n\n".join(f"{name.title()}\n{listing()}" for name, listing in listings.items()))
     elif kind in listings:

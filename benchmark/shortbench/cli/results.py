@@ -54,6 +54,26 @@ def table(
     print(format_table(spec, [*own, *published_lines(spec, parameters, leaderboards, own)], style))
 
 
+def report(
+    store: Annotated[Path, Argument(metavar="[DIR]", help="The store of runs.")] = DEFAULT_STORE,
+    metric: Annotated[
+        list[str] | None,
+        Option("--metric", metavar="NAME", help="Plot this in place of the headline metrics."),
+    ] = None,
+    against: Annotated[
+        list[str] | None,
+        Option(
+            "--against", metavar="KEY", help="A setting to plot against, such as method.members."
+        ),
+    ] = None,
+    out: Annotated[Path, Option("--out", metavar="DIR", help="Where to write.")] = Path("report"),
+) -> None:
+    """Write Markdown, CSV and figures from the runs in a store."""
+    from shortbench.reports.studies.writing import write_report
+
+    print(write_report(store, out, metric or [], against or []))
+
+
 def submit(
     method: o.MethodOption,
     dataset: o.DatasetOption = DEFAULT_DATASET,

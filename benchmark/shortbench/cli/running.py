@@ -67,55 +67,6 @@ def _suggest_more(method: str, result: "Result", data_seeds: int, train_seeds: i
         note(f"\nA full result takes: --dataset {spec.name} {seeds}")
 
 
-def tune(
-    method: o.MethodOption,
-    grid: Annotated[
-        list[str],
-        Option("--grid", metavar="KEY=A,B", help="Values to try; repeat it for more keys."),
-    ],
-    metric: Annotated[
-        str,
-        Option("--metric", metavar="NAME", help="A validation metric, such as ood_val_accuracy."),
-    ],
-    dataset: o.DatasetOption = DEFAULT_DATASET,
-    settings: o.Settings = None,
-    data_seeds: o.DataSeeds = 1,
-    train_seeds: o.TrainSeeds = 1,
-    device: o.Device = "auto",
-    jobs: o.Jobs = None,
-    sources: o.Sources = None,
-    out: o.Store = DEFAULT_STORE,
-    json: o.Json = False,
-) -> None:
-    """Search a grid on a validation metric. `submit` then takes the best point."""
-    from shortbench.runs.execution import Execution
-    from shortbench.runs.experiment import plan_experiment
-    from shortbench.runs.tuning import parse_grid, tune
-    from shortbench.schemas.settings import parse_settings, setting_text
-
-    fixed, points = parse_settings(settings or []), parse_grid(grid)
-    with redirect_stdout(sys.stderr):
-        search, table = tune(
-            lambda point, select: plan_experiment(
-                method, dataset, {**fixed, **point}, select=select, device=device, sources=sources
-            ),
-            points,
-            metric,
-            Execution(out, data_seeds, train_seeds, jobs),
-        )
-    print(search.model_dump_json(indent=2) if json else table, flush=True)
-    command = ["shortbench", "submit", "--method", method, "--dataset", dataset]
-    command += ["--select", "ood_validation"] if metric.startswith("selected_") else []
-    command += [
-        w for text in settings or [] if text.startswith("dataset.") for w in ("--set", text)
-    ]
-    command += ["--out", str(out)] if out != DEFAULT_STORE else []
-    chosen = [setting_text(key, search.choice[key]) for key in points if key in search.choice]
-    flags = shlex.join(word for setting in chosen for word in ("--set", setting))
-    note(f"\nTuned on {search.tuned_on}. For `evaluate`, the choice is: {flags or 'the defaults'}")
-    note(f"To submit that choice, with the search declared:\n  {shlex.join(command)}")
-
-
 def compare(
     first: Annotated[str, Argument(metavar="METHOD", help="A name, a variant or a file.")],
     second: Annotated[str, Argument(metavar="METHOD", help="The one to compare it with.")],

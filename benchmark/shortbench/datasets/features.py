@@ -1,7 +1,7 @@
 """Splits of features, and the cache of those that a frozen backbone gives."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from torch import Tensor
 from shortbench.datasets.photo_split import PhotoSplit
 from shortbench.datasets.split import Split, in_order
 from shortbench.models.backbones import Backbone
+from shortbench.schemas.recipe import Recipe
 from shortbench.sources.cache import cache_folder
 from shortbench.sources.images import digest
 from shortbench.support.console import progress, warn
@@ -47,7 +48,16 @@ class FeatureSplit(Split):
         return rows.clone()
 
 
-def frozen_features(splits: Sequence[Split], backbone: str, device: torch.device) -> list[Split]:
+def as_inputs(
+    splits: Mapping[str, Split], recipe: Recipe, device: torch.device
+) -> Mapping[str, Split]:
+    """The splits as the recipe's model takes them."""
+    if recipe.backbone is None or recipe.finetune:
+        return splits
+    return dict(zip(splits, _frozen([*splits.values()], recipe.backbone, device), strict=True))
+
+
+def _frozen(splits: Sequence[Split], backbone: str, device: torch.device) -> list[Split]:
     """An image's features are computed once, whichever datasets it is in."""
     folder = cache_folder() / "features" / f"{slug(backbone)}-{device.type}-{_PREPARATION}"
     keys = [_keys(split) for split in splits]

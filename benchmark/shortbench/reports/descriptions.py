@@ -11,6 +11,7 @@ from shortbench.datasets.registry import DATASETS
 from shortbench.methods.method import Method
 from shortbench.methods.registry import METHODS, name_of
 from shortbench.schemas.spec import DatasetSpec
+from shortbench.schemas.study import Study
 from shortbench.support.errors import ShortbenchError
 
 
@@ -20,6 +21,10 @@ def list_methods() -> str:
 
 def list_datasets() -> str:
     return _listing(DATASETS.names(), lambda name: DATASETS.get(name).spec.description)
+
+
+def list_studies(studies: Mapping[str, Study]) -> str:
+    return _listing(studies, lambda name: studies[name].description)
 
 
 def describe_method(cls: type[Method]) -> str:

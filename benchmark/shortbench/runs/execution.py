@@ -1,18 +1,19 @@
 """Experiments over their seeds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from shortbench.datasets.dataset import refuse_folds
 from shortbench.methods.code import local_modules
-from shortbench.methods.predictor import DivergedError
 from shortbench.runs.experiment import Experiment
-from shortbench.runs.job import Job, Outcome
+from shortbench.runs.job import Job, Outcome, obtain
 from shortbench.runs.result import Result, summarise
-from shortbench.runs.workers import run_jobs
+from shortbench.runs.workers import WorkerDiedError, each_answer
 from shortbench.schemas.run import Request
+from shortbench.support.console import Countdown, note
 from shortbench.support.errors import UsageError
 from shortbench.support.files import file_digest
 
@@ -50,28 +51,27 @@ class Execution:
         ]
 
     def run(self, *experiments: Experiment) -> list[Result]:
-        results = []
-        for result in self._gather([self.jobs(each, _request(each)) for each in experiments]):
-            if isinstance(result, DivergedError):
-                raise result
-            results.append(result)
-        return results
-
-    def try_each(self, trials: Sequence[Experiment]) -> list[Result | None]:
-        """None for one that diverges. These runs stay out of tables until they are asked for."""
-        results = self._gather([self.jobs(trial) for trial in trials])
-        return [result if isinstance(result, Result) else None for result in results]
-
-    def _gather(self, jobs: Sequence[Sequence[Job]]) -> Iterator[Result | DivergedError]:
-        answers = iter(run_jobs([job for own in jobs for job in own], self.workers))
-        for own in jobs:
-            mine = [next(answers) for _ in own]
-            errors = [answer for answer in mine if isinstance(answer, DivergedError)]
-            outcomes = [answer for answer in mine if isinstance(answer, Outcome)]
-            yield errors[0] if errors else summarise(own[0].experiment.spec, outcomes)
+        """The first failure ends it."""
+        jobs = [self.jobs(experiment, request_for(experiment)) for experiment in experiments]
+        outcomes = iter(_obtain_all([job for own in jobs for job in own], self.workers))
+        return [summarise(own[0].experiment.spec, [next(outcomes) for _ in own]) for own in jobs]
 
 
-def _request(experiment: Experiment) -> Request:
+def _obtain_all(jobs: Sequence[Job], workers: int | None) -> list[Outcome]:
+    if len(jobs) > 1:
+        note(f"{len(jobs)} runs in all. Those in the store are not trained again.")
+    outcomes: dict[int, Outcome] = {}
+    countdown = Countdown(len(jobs), workers or 1)
+    with closing(each_answer(obtain, jobs, workers)) as answers:
+        for number, answer in answers:
+            if isinstance(answer, WorkerDiedError):
+                raise answer
+            outcomes[number] = answer
+            countdown.count(trained=not answer.stored)
+    return [outcomes[number] for number in range(len(jobs))]
+
+
+def request_for(experiment: Experiment) -> Request:
     files = local_modules(type(experiment.method)).values()
     digests = {file.resolve(): file_digest(file) for file in files}
     return Request(time=datetime.now(UTC), dataset=experiment.reference, files=digests)

@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import torch
 
-from shortbench.datasets.dataset import Dataset, info_of
+from shortbench.datasets.dataset import Dataset, Identity
 from shortbench.datasets.features import needs_pixels
 from shortbench.datasets.registry import Definition, find_dataset, lasting_reference
 from shortbench.methods.access import check_available
@@ -55,10 +55,10 @@ class Experiment:
         changes = self.spec.settings_for(self.recipe)
         return chosen | {f"recipe.{k}": v for k, v in changes.items()}
 
-    def setup(self, dataset: Dataset, train_seed: int) -> Setup:
+    def setup(self, dataset: Identity, train_seed: int) -> Setup:
         """That of the training run. Member selection comes after it."""
         return Setup(
-            dataset=info_of(dataset),
+            dataset=dataset.info,
             spec=hashlib.sha256(self.spec.model_dump_json().encode()).hexdigest(),
             fingerprint=dataset.fingerprint,
             method=self.method_info,
@@ -83,11 +83,12 @@ def plan_experiment(
     settings: Mapping[str, Any],
     *,
     select: str | None,
-    device: str,
+    device: str | torch.device,
     sources: str | Path | None,
     defaults: Mapping[str, Any] | None = None,
 ) -> Experiment:
-    """`settings` override the method's variant, which overrides `defaults`."""
+    """`settings` override the method's variant, which overrides `defaults`. A device that is
+    given by name must be on this machine."""
     sections, fallback = split_settings(settings), split_settings(defaults or {})
     definition = find_dataset(dataset)
     spec = definition.spec
@@ -107,7 +108,7 @@ def plan_experiment(
         parameters=definition.parameters(sections["dataset"]),
         recipe=recipe,
         select=_selection(select, spec),
-        device=choose_device(device),
+        device=choose_device(device) if isinstance(device, str) else device,
         sources=sources,
     )
 

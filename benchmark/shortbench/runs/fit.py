@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from shortbench.datasets.dataset import Dataset, folds_of, truth_of
-from shortbench.datasets.features import frozen_features
+from shortbench.datasets.features import as_inputs
 from shortbench.datasets.split import Split
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
@@ -53,12 +53,10 @@ class Fit:
     def run(self, method: Method) -> Fitted:
         # With the data seed mixed in, runs on different data are independent, as intervals assume.
         seed = derive(self._setup.data_seed, self._setup.train_seed)
-        recipe, by_fold = self._setup.recipe, []
-        for splits in folds_of(self._dataset):
+        by_fold = []
+        for fold in folds_of(self._dataset):
             with _reproducibly(seed, self._device):
-                if recipe.frozen and recipe.backbone:
-                    features = frozen_features([*splits.values()], recipe.backbone, self._device)
-                    splits = dict(zip(splits, features, strict=True))
+                splits = as_inputs(fold, self._setup.recipe, self._device)
                 predictor = self._fit(method, splits, seed)
                 by_fold.append(self._predict(predictor, splits))
         return self._score(predictor, self._joined(by_fold))
@@ -152,13 +150,11 @@ class Fit:
 
 def with_selection(record: RunRecord, dataset: Dataset, predictions: Predictions) -> RunRecord:
     """The same run with its members selected on shifted validation data. Nothing trains again."""
-    uses = tuple(sorted({*record.setup.uses, "ood_validation"}))
-    setup = record.setup.model_copy(update={"select": "ood_validation", "uses": uses})
     spec, truth = dataset.spec, truth_of(dataset)
     selected = score_best_members("selected", spec, truth, predictions)
     return record.model_copy(
         update={
-            "setup": setup,
+            "setup": record.setup.selecting(),
             "metrics": record.metrics | score(spec.metrics, truth, predictions) | selected,
             "member_metrics": score_members(spec.metrics, truth, predictions),
         }

@@ -7,7 +7,7 @@ from pathlib import Path
 from safetensors.torch import save as pack_tensors
 from torch import nn
 
-from shortbench.datasets.dataset import Dataset
+from shortbench.datasets.dataset import Dataset, identity_of
 from shortbench.methods.predictor import Predictor
 from shortbench.runs.experiment import Experiment
 from shortbench.runs.fit import Fit, with_selection
@@ -48,16 +48,11 @@ class Outcome:
     """Whether it was there already."""
 
 
-def is_stored(job: Job) -> bool:
-    setup = job.experiment.setup(job.experiment.dataset(job.data_seed), job.train_seed)
-    return Slot.of(job.store, setup).load() is not None
-
-
-def obtain(job: Job) -> Outcome:
+def obtain(job: Job, patient: bool = True) -> Outcome:
     dataset = job.experiment.dataset(job.data_seed)
-    setup = job.experiment.setup(dataset, job.train_seed)
+    setup = job.experiment.setup(identity_of(dataset), job.train_seed)
     slot = Slot.of(job.store, setup)
-    with slot.locked():
+    with slot.locked(patient=patient):
         record = None if job.force else slot.load()
         if record is not None and (MODELS in record.files or not job.save_models):
             outcome = Outcome(record, slot.folder, stored=True)

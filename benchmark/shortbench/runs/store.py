@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from filelock import Timeout
 from pydantic import ValidationError
 
 from shortbench.schemas.run import FailureRecord, Request, RunRecord, Setup
@@ -22,6 +23,10 @@ REQUEST = "request.json"
 PREDICTIONS = "predictions.npz"
 GRADIENTS = "gradients.safetensors"
 MODELS = "models.safetensors"
+
+
+class BusyError(Exception):
+    """Another process is working on the run."""
 
 
 def key_of(setup: Setup) -> str:
@@ -50,10 +55,13 @@ class Slot:
         return cls(method_folder(store, setup.dataset.id, setup.method.name) / key_of(setup))
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Held while a run trains, so that another process waits for its result."""
-        with writing_to(self.folder, "--out"):
-            lock = acquire_lock(self.folder / ".lock")
+    def locked(self, *, patient: bool) -> Iterator[None]:
+        """Held while a run trains, so that no other process repeats it."""
+        try:
+            with writing_to(self.folder, "--out"):
+                lock = acquire_lock(self.folder / ".lock", wait=patient)
+        except Timeout:
+            raise BusyError from None
         try:
             yield
         finally:
@@ -93,6 +101,12 @@ class Slot:
         """None if only a search has needed this run."""
         try:
             return Request.model_validate_json(self.read(REQUEST))
+        except (OSError, ValidationError):
+            return None
+
+    def last_failure(self) -> FailureRecord | None:
+        try:
+            return FailureRecord.model_validate_json(self.read(FAILURE))
         except (OSError, ValidationError):
             return None
 

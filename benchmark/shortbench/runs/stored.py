@@ -111,7 +111,7 @@ def load_results(store: str | Path = DEFAULT_STORE, *, everything: bool = False)
     from pandas import DataFrame
 
     runs = stored_runs(Path(store).expanduser())
-    return DataFrame([_row(run) for run in (runs if everything else current_runs(runs))])
+    return DataFrame([row_of(run) for run in (runs if everything else current_runs(runs))])
 
 
 def stored_runs(store: Path, dataset_id: str = "*") -> list[Run]:
@@ -147,20 +147,15 @@ def current_runs(runs: Iterable[Run]) -> list[Run]:
     return [kept[key] for key in sorted(kept)]
 
 
-def _row(run: Run) -> dict[str, Any]:
+def row_of(run: Run) -> dict[str, Any]:
     record, setup = run.record, run.record.setup
-    sections = {
-        "method": setup.method.hyperparameters,
-        "dataset": setup.dataset.parameters,
-        "recipe": setup.recipe.model_dump(exclude={"rate_for_loss"}),
-    }
     return {
         "dataset": setup.dataset.id,
         "method": setup.method.name,
         "data_seed": setup.data_seed,
         "train_seed": setup.train_seed,
         **record.metrics,
-        **{f"{name}.{k}": v for name, section in sections.items() for k, v in section.items()},
+        **setup.settings(),
         "uses": ",".join(setup.uses),
         "selection": setup.select,
         "canonical": setup.dataset.canonical,

@@ -1,108 +1,130 @@
-"""Many runs: in this process, or over worker processes."""
+"""Worker processes, of which any may die without harming the others."""
 
 import multiprocessing
 import os
 import signal
 import sys
 import threading
-import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor, as_completed
+from collections import deque
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import torch
 
 from shortbench.methods.code import code_digest
 from shortbench.methods.method_files import file_of, load_file
-from shortbench.methods.predictor import DivergedError
-from shortbench.runs.job import Job, Outcome, obtain
+from shortbench.runs.job import Job
+from shortbench.runs.store import BusyError
 from shortbench.support import console
 from shortbench.support.errors import ShortbenchError, UsageError
 from shortbench.support.machine import keep_freed_memory
 
-Answer = Outcome | DivergedError
+T = TypeVar("T")
+Work = Callable[[Job, bool], T]
+"""Does a job. Unless it is told to wait, it raises `BusyError` where another process has it."""
 
 
-def run_jobs(jobs: Sequence[Job], workers: int | None) -> list[Answer]:
-    """The outcomes, in the order of `jobs`. Says how long the rest will take as they finish."""
-    outcomes: dict[int, Answer] = {}
-    start, trained = time.monotonic(), 0
-    if len(jobs) > 1:
-        console.note(f"{len(jobs)} runs in all. Those in the store are not trained again.")
-    for number, outcome in _here(jobs) if workers is None else _in_workers(jobs, workers):
-        outcomes[number] = outcome
-        if isinstance(outcome, Outcome) and outcome.stored:
-            continue
-        trained += 1
-        if left := len(jobs) - len(outcomes):
-            seconds = (time.monotonic() - start) * left / max(trained, workers or 1)
-            done = f"{len(outcomes)} of {len(jobs)} runs done"
-            console.note(f"{done}, about {console.duration(seconds)} left")
-    return [outcomes[number] for number in range(len(jobs))]
+class WorkerDiedError(ShortbenchError):
+    def __init__(self) -> None:
+        super().__init__(
+            "A worker process died: it was killed, it ran out of memory (use fewer jobs), or a "
+            'script calls sb.evaluate outside `if __name__ == "__main__":`.'
+        )
 
 
-def _answer(job: Job) -> Answer:
+def each_answer(
+    work: Work[T], jobs: Sequence[Job], workers: int | None
+) -> Generator[tuple[int, T | WorkerDiedError], None, None]:
+    """Each job's position and answer, as they come. An error that `work` raises ends them all."""
+    if workers is None:
+        yield from enumerate(work(job, True) for job in jobs)
+    else:
+        yield from _in_workers(work, jobs, workers)
+
+
+def _in_workers(
+    work: Work[T], jobs: Sequence[Job], workers: int
+) -> Iterator[tuple[int, T | WorkerDiedError]]:
+    files = method_files(jobs)
+    others = set(multiprocessing.active_children())
+    pending = deque((number, False) for number in range(len(jobs)))
+    # A pool for each worker, since a pool that loses one process gives up on all its work.
+    pools = [_pool(files, place) for place in range(min(workers, len(jobs)))]
+    idle = list(range(len(pools)))
+    running: dict[Future[T], tuple[int, int]] = {}
     try:
-        return obtain(job)
-    except DivergedError as error:
-        return DivergedError(f"{job}: {error}")
+        while pending or running:
+            while pending and idle:
+                (number, patient), place = pending.popleft(), idle.pop()
+                try:
+                    future = pools[place].submit(checked, work, jobs[number], patient)
+                except BrokenProcessPool:  # it died between two jobs
+                    pools[place] = _pool(files, place)
+                    future = pools[place].submit(checked, work, jobs[number], patient)
+                running[future] = number, place
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                number, place = running.pop(future)
+                idle.append(place)
+                if isinstance(future.exception(), BusyError):
+                    pending.append((number, True))
+                elif isinstance(future.exception(), BrokenProcessPool):
+                    yield number, WorkerDiedError()
+                else:
+                    yield number, future.result()
+    except BaseException:
+        for worker in set(multiprocessing.active_children()) - others:
+            worker.kill()
+        raise
+    finally:
+        for pool in pools:
+            pool.shutdown()
 
 
-def _here(jobs: Sequence[Job]) -> Iterator[tuple[int, Answer]]:
-    for number, job in enumerate(jobs):
-        yield number, _answer(job)
-
-
-def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[int, Answer]]:
+def method_files(jobs: Sequence[Job]) -> set[Path]:
+    """What a worker must run before it can take these jobs."""
     if any(job.experiment.method_info.code is None for job in jobs):
         raise UsageError("Worker processes need a method that is defined in a file. Drop `jobs`.")
-    files = {file for job in jobs if (file := file_of(type(job.experiment.method)))}
-    context = multiprocessing.get_context("spawn")
-    others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(workers, context, _start_worker, (files,)) as pool:
-        try:
-            futures = {
-                pool.submit(_answer_in_worker, job): number for number, job in enumerate(jobs)
-            }
-            for future in as_completed(futures):
-                yield futures[future], future.result()
-        except BrokenProcessPool as error:
-            raise ShortbenchError(
-                "A worker process died: for lack of memory (use fewer jobs), or because a script "
-                'calls sb.evaluate outside `if __name__ == "__main__":`. Finished runs are stored.'
-            ) from error
-        except BaseException:
-            for worker in set(multiprocessing.active_children()) - others:
-                worker.terminate()
-            raise
+    return {file for job in jobs if (file := file_of(type(job.experiment.method)))}
 
 
-def _answer_in_worker(job: Job) -> Answer:
-    if _digest_at_start(type(job.experiment.method)) != job.experiment.method_info.code:
-        raise UsageError(
-            f"A worker process finds other code for {job.experiment.method_info.name}: its file "
-            "was just edited, or a script has changed a global that it reads. Run it again, or "
-            "without jobs."
-        )
-    return _answer(job)
-
-
-_digest_at_start = cache(code_digest)
-
-
-def _start_worker(method_files: set[Path]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+def become_worker(files: Collection[Path]) -> None:
     # Sums round differently on different numbers of threads: one each, whatever the machine.
     torch.set_num_threads(1)
     keep_freed_memory()
     sys.stdout = sys.stderr
     console.forbid_bars()
     console.use_plain_warnings()
-    for path in method_files:
+    for path in files:
         load_file(path)
+
+
+def checked(work: Work[T], job: Job, patient: bool) -> T:
+    if _digest_at_start(type(job.experiment.method)) != job.experiment.method_info.code:
+        raise UsageError(
+            f"A worker process finds other code for {job.experiment.method_info.name}: its file "
+            "was just edited, or a script has changed a global that it reads. Run it again, or "
+            "without jobs."
+        )
+    return work(job, patient)
+
+
+_digest_at_start = cache(code_digest)
+
+
+def _pool(files: Collection[Path], place: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (files, place))
+
+
+def _start(files: Collection[Path], place: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    if (gpus := torch.cuda.device_count()) > 1:
+        torch.cuda.set_device(place % gpus)
+    become_worker(files)
 
 
 def _exit_with_parent() -> None:

@@ -59,6 +59,20 @@ class Setup(Record):
     data_seed: int
     train_seed: int
 
+    def settings(self) -> dict[str, Any]:
+        """All that `--set` can change, under the names that it takes."""
+        sections = {
+            "method": self.method.hyperparameters,
+            "dataset": self.dataset.parameters,
+            "recipe": self.recipe.model_dump(exclude={"rate_for_loss"}),
+        }
+        return {f"{name}.{k}": v for name, section in sections.items() for k, v in section.items()}
+
+    def selecting(self) -> "Setup":
+        """That of the same run, with its members selected on shifted validation data."""
+        uses = tuple(sorted({*self.uses, "ood_validation"}))
+        return self.model_copy(update={"select": "ood_validation", "uses": uses})
+
 
 class Stage(Record):
     """One call of `sb.train`."""

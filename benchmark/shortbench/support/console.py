@@ -38,7 +38,22 @@ def forbid_bars() -> None:
 def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
+
+
+class Countdown:
+    """Says how long the rest of some runs will take, as they finish."""
+
+    def __init__(self, runs: int, at_once: int) -> None:
+        self._runs, self._at_once = runs, at_once
+        self._start, self._done, self._trained = time.monotonic(), 0, 0
+
+    def count(self, *, trained: bool = True) -> None:
+        self._done += 1
+        self._trained += trained
+        if trained and (left := self._runs - self._done):
+            seconds = (time.monotonic() - self._start) * left / max(self._trained, self._at_once)
+            note(f"{self._done} of {self._runs} runs done, about {duration(seconds)} left")
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The processor and the memory allocator that this process runs on."""
 
 import ctypes
+import os
 import platform
 import re
 from contextlib import suppress
@@ -16,6 +17,10 @@ def processor() -> str:
         if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
             return found[1]
     return platform.processor() or platform.machine()
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def keep_freed_memory() -> None:

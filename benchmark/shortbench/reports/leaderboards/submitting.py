@@ -20,9 +20,9 @@ from shortbench.reports.leaderboards.entries import (
     objections,
     off_protocol,
 )
+from shortbench.runs.census import locate
 from shortbench.runs.execution import Execution
 from shortbench.runs.experiment import Experiment
-from shortbench.runs.job import is_stored
 from shortbench.runs.stored import load_run
 from shortbench.schemas.settings import validated
 from shortbench.schemas.submission import Credit, Submission, SubmittedMethod, SubmittedRun, Tuning
@@ -82,7 +82,11 @@ class Draft:
             standing += "; on non-canonical data, so only beside entries on the same data"
         track = Track.of(experiment.uses, experiment.select, self.tuning.on, experiment.recipe)
         folder, jobs = self._folder(), self.execution.jobs(experiment)
-        missing = [f"{job.data_seed}/{job.train_seed}" for job in jobs if not is_stored(job)]
+        missing = [
+            f"{run.job.data_seed}/{run.job.train_seed}"
+            for run in locate(jobs)
+            if not run.training.load()
+        ]
         return "\n".join(
             [
                 f"Entry:    {experiment.method_info.label()} on {spec.id}",

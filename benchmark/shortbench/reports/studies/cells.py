@@ -1,0 +1,113 @@
+"""A store's runs, grouped by all but their seeds."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from shortbench.runs.stored import Run, configuration
+from shortbench.schemas.run import RunRecord, Setup
+from shortbench.schemas.settings import setting_text
+from shortbench.schemas.spec import DatasetSpec
+from shortbench.scoring.intervals import Seeds
+
+FITTED = 0.9
+"""The thesis counts a predictor with a lower ID accuracy as having failed to fit."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    spec: DatasetSpec
+    records: Mapping[Seeds, RunRecord]
+    fitted_only: bool = False
+
+    @property
+    def setup(self) -> Setup:
+        return next(iter(self.records.values())).setup
+
+    @cached_property
+    def members(self) -> int:
+        return min(record.members for record in self.records.values())
+
+    @property
+    def parameters(self) -> int | None:
+        return next(iter(self.records.values())).parameters
+
+    @property
+    def sizes(self) -> list[int]:
+        """The numbers of first members that have scores."""
+        return sorted({self.members, *(2**k for k in range(self.members.bit_length()))})
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return self.setup.settings()
+
+    @cached_property
+    def changes(self) -> dict[str, Any]:
+        """The settings that are not the defaults."""
+        usual = self.spec.parameters.model_dump(mode="json")
+        keys = [f"method.{name}" for name in self.setup.method.changed]
+        keys += [
+            f"dataset.{k}" for k, v in self.setup.dataset.parameters.items() if v != usual.get(k)
+        ]
+        keys += [f"recipe.{name}" for name in self.spec.settings_for(self.setup.recipe)]
+        return {key: self.settings[key] for key in keys}
+
+    def label(self, *without: str) -> str:
+        changes = [
+            setting_text(key.removeprefix("method."), value)
+            for key, value in self.changes.items()
+            if key not in without
+        ]
+        marks = ["selected"] * bool(self.setup.select)
+        marks += ["non-canonical"] * (not self.setup.dataset.canonical)
+        return ", ".join([self.setup.method.name, *changes, *marks])
+
+    def on_track(self, metric: str) -> str:
+        """That of the selected members, where there is one."""
+        selected = f"selected_{metric}"
+        return selected if selected in next(iter(self.records.values())).metrics else metric
+
+    def values(self, metric: str, size: int | None = None) -> dict[Seeds, float]:
+        """Of the first `size` members, or of all."""
+
+        def at(name: str, record: RunRecord) -> float | None:
+            return record.metrics.get(name if size in (None, record.members) else f"{name}@{size}")
+
+        return {
+            seeds: value
+            for seeds, record in self.records.items()
+            if (value := at(metric, record)) is not None
+            and not (self.fitted_only and (at("id_accuracy", record) or 0) < FITTED)
+        }
+
+    def fitted(self) -> "Cell":
+        return replace(self, fitted_only=True)
+
+
+def cells_of(spec: DatasetSpec, runs: Iterable[Run]) -> list[Cell]:
+    groups: dict[str, dict[Seeds, RunRecord]] = {}
+    for record in (run.record for run in runs):
+        seeds = record.setup.data_seed, record.setup.train_seed
+        groups.setdefault(configuration(record.setup), {})[seeds] = record
+    cells = [Cell(spec, records) for records in groups.values()]
+    return sorted(
+        cells, key=lambda c: (c.setup.method.name, [(k, order(v)) for k, v in c.changes.items()])
+    )
+
+
+def series_over(key: str, cells: Sequence[Cell]) -> dict[str, list[Cell]]:
+    """By label: the cells that differ in the setting `key` alone, in its order."""
+    series: dict[str, list[Cell]] = {}
+    for cell in (cell for cell in cells if key in cell.settings):
+        series.setdefault(cell.label(key), []).append(cell)
+    return {k: sorted(series[k], key=lambda c: order(c.settings[key])) for k in sorted(series)}
+
+
+def difference(first: Mapping[Seeds, float], second: Mapping[Seeds, float]) -> dict[Seeds, float]:
+    return {seeds: value - second[seeds] for seeds, value in first.items() if seeds in second}
+
+
+def order(value: Any) -> tuple[float, str]:
+    """Numbers by size, then all else as text."""
+    return (value, "") if type(value) in (int, float) else (float("inf"), str(value))

@@ -1,0 +1,61 @@
+"""What a report's figures and tables hold, apart from how they are drawn."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from shortbench.scoring.bootstrap import bootstrap
+from shortbench.scoring.intervals import Estimate, Seeds
+
+
+class Point(NamedTuple):
+    x: Any
+    estimate: Estimate
+    runs: int
+
+
+class Curve(NamedTuple):
+    label: str
+    points: list[Point]
+    colour: int
+    dashed: bool
+
+
+class Panel(NamedTuple):
+    title: str
+    x_label: str
+    y_label: str
+    curves: Sequence[Curve]
+    zero_line: bool = False
+
+
+class Chart(NamedTuple):
+    name: str
+    title: str
+    panels: Sequence[Panel]
+
+    def trimmed(self) -> "Chart":
+        """Without curves and panels that have no points."""
+        panels = (p._replace(curves=[c for c in p.curves if c.points]) for p in self.panels)
+        return self._replace(panels=[panel for panel in panels if panel.curves])
+
+
+class Table(NamedTuple):
+    name: str
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str | int | Estimate | None]]
+
+
+def curve(
+    label: str,
+    values: Iterable[tuple[Any, Mapping[Seeds, float]]],
+    colour: int,
+    *,
+    dashed: bool = False,
+) -> Curve:
+    points = [Point(x, bootstrap(runs), len(runs)) for x, runs in values if runs]
+    return Curve(label, points, colour, dashed)
+
+
+def estimate_of(values: Mapping[Seeds, float]) -> Estimate | None:
+    return bootstrap(values) if values else None

@@ -1,0 +1,87 @@
+"""A chart as a figure."""
+
+import math
+import textwrap
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator
+
+from shortbench.reports.studies.cells import order
+from shortbench.reports.studies.charts import Chart, Panel
+
+MOST_PANELS = 8
+MOST_CURVES = 12
+
+_MOST_TICKS = 12
+
+
+def draw(chart: Chart, heading: str) -> Figure:
+    panels = chart.panels[:MOST_PANELS]
+    columns = min(len(panels), 2)
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(max(5.4 * columns, 6.5), 4.3 * rows + 0.4), layout="constrained")
+    figure.suptitle(f"{chart.title}\n{heading}", fontsize=11, parse_math=False)
+    for number, panel in enumerate(panels, 1):
+        _draw_panel(figure.add_subplot(rows, columns, number), panel)
+    return figure
+
+
+def _draw_panel(axes: Axes, panel: Panel) -> None:
+    curves = panel.curves[:MOST_CURVES]
+    xs = sorted({str(p.x): p.x for curve in curves for p in curve.points}.values(), key=order)
+    numeric = all(type(x) in (int, float) for x in xs) and len(xs) > 1
+    names = ["default" if x is None else f"{x:g}" if type(x) is float else str(x) for x in xs]
+    places = {str(x): x if numeric else number for number, x in enumerate(xs)}
+
+    handles: list[Any] = []
+    for number, curve in enumerate(curves):
+        colour, marker = f"C{curve.colour % 10}", "osD^v"[curve.colour // 10 % 5]
+        beside = 0 if numeric else 0.5 * ((number + 0.5) / len(curves) - 0.5)
+        x = [places[str(point.x)] + beside for point in curve.points]
+        mean, low, high = (
+            [100 * (e.mean if (v := getattr(e, end)) is None else v) for _, e, _ in curve.points]
+            for end in ("mean", "low", "high")
+        )
+        joined = numeric and len(x) > 1
+        handles += axes.plot(
+            x,
+            mean,
+            color=colour,
+            linestyle=("--" if curve.dashed else "-") if joined else "none",
+            marker=marker,
+            markersize=4 if joined else 6,
+            markerfacecolor="white" if curve.dashed else colour,
+        )
+        if joined:
+            axes.fill_between(x, low, high, color=colour, alpha=0.13, linewidth=0)
+        else:
+            axes.vlines(x, low, high, color=colour, linewidth=1, zorder=1)
+
+    if numeric and xs[0] > 0 and xs[-1] >= 4 * xs[0]:
+        axes.set_xscale("log")
+        axes.xaxis.set_minor_locator(NullLocator())
+    if not numeric:
+        axes.set_xlim(-0.5, len(xs) - 0.5)
+    step = math.ceil(len(xs) / _MOST_TICKS)
+    axes.set_xticks([*places.values()][::step], names[::step], parse_math=False)
+    if panel.zero_line:
+        axes.axhline(0, color="black", linewidth=0.8, zorder=0)
+    axes.set_title(textwrap.fill(panel.title, 60), fontsize=10, parse_math=False)
+    axes.set_xlabel(panel.x_label, parse_math=False)
+    axes.set_ylabel(panel.y_label, fontsize=9)
+    axes.ticklabel_format(axis="y", useOffset=False)
+    axes.grid(alpha=0.3)
+    labels = [textwrap.fill(curve.label, 70) for curve in curves]
+    legend = axes.legend(
+        handles,
+        labels,
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.2),
+        ncols=max(1, min(4, 72 // (max(map(len, labels)) + 7))),
+        fontsize=8,
+        frameon=False,
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)

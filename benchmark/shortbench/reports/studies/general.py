@@ -1,0 +1,56 @@
+"""Any metric against any swept setting."""
+
+from collections.abc import Sequence
+
+from shortbench.reports.studies.cells import Cell, series_over
+from shortbench.reports.studies.charts import Chart, Panel, Table, curve, estimate_of
+
+
+def swept_settings(cells: Sequence[Cell]) -> list[str]:
+    """Those in which some cells differ while they agree in all else."""
+    changed = sorted({key for cell in cells for key in cell.changes})
+    return [key for key in changed if any(len(own) > 1 for own in series_over(key, cells).values())]
+
+
+def against(key: str, cells: Sequence[Cell], metrics: Sequence[str]) -> Chart:
+    """With no `metrics`, the headline ones, each as a cell's track reports it."""
+    series = series_over(key, cells)
+    series = {label: own for label, own in series.items() if len(own) > 1} or series
+    titles = dict(zip(metrics, metrics, strict=True)) or {
+        metric.name: metric.description for metric in cells[0].spec.headline_metrics()
+    }
+    panels = [
+        Panel(
+            title,
+            key,
+            "%",
+            [
+                curve(
+                    label,
+                    (
+                        (c.settings[key], c.values(name if metrics else c.on_track(name)))
+                        for c in own
+                    ),
+                    colour,
+                )
+                for colour, (label, own) in enumerate(series.items())
+            ],
+        )
+        for name, title in titles.items()
+    ]
+    return Chart(f"against_{key}", f"Against {key}", panels)
+
+
+def summary(cells: Sequence[Cell]) -> Table:
+    metrics = cells[0].spec.headline_metrics()
+    rows = [
+        (
+            cell.label(),
+            len(cell.records),
+            cell.parameters,
+            *(estimate_of(cell.values(cell.on_track(metric.name))) for metric in metrics),
+        )
+        for cell in cells
+    ]
+    header = ["Method and settings", "Runs", "Parameters", *(m.description for m in metrics)]
+    return Table("summary", "Every configuration", header, rows)

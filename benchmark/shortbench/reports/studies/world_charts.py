@@ -1,0 +1,176 @@
+"""Figures 2 to 8 of Hidayat (2026), for the runs on a shortcut world.
+
+N is the number of backgrounds that a class owns, and M the number of members.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from shortbench.reports.studies.cells import Cell, difference, series_over
+from shortbench.reports.studies.charts import Chart, Curve, Panel, curve
+
+N = "dataset.backgrounds_per_class"
+SEEN, UNSEEN = "seen_shuffle_accuracy", "unseen_background_accuracy"
+SHIFTS = {SEEN: "Shuffled backgrounds", UNSEEN: "Unseen backgrounds"}
+
+_LOSSES = ("method.loss", "recipe.loss")
+_N_LABEL = "N, backgrounds a class"
+_ACCURACY = "Accuracy on shuffled backgrounds (%)"
+
+Families = Mapping[str, Sequence[Cell]]
+"""By label: the cells that differ in N alone."""
+
+
+def is_world(cell: Cell) -> bool:
+    return N in cell.settings and {SEEN, UNSEEN, "bfr"} <= {m.name for m in cell.spec.metrics}
+
+
+def world_charts(cells: Sequence[Cell]) -> list[Chart]:
+    families = series_over(N, cells)
+    swept = {label: own for label, own in families.items() if len(own) > 1} or families
+    ensembles = {label: own for label, own in families.items() if own[0].members > 1}
+    return [
+        Chart("accuracy_against_n", "Accuracy against N (figure 2)", [*_accuracy(swept)]),
+        Chart("shifts_and_bfr", "The two shifts, and BFR (figure 3)", [*_shifts(swept)]),
+        Chart("accuracy_against_m", "Accuracy against M (figure 4)", [*_sizes(ensembles)]),
+        Chart("losses", "MSE against cross-entropy (figure 5)", [*_losses(families)]),
+        Chart("capacity", "Single models, and the control (figure 6a)", [*_capacity(families)]),
+        Chart("parameter_matched", "At equal parameters (figure 6b)", [*_matched(cells)]),
+        Chart("subset_variance", "Which members? (figure 7)", [*_subsets(ensembles)]),
+        Chart("ensemble_gain", "The gain over one member (figure 8)", [*_gains(ensembles)]),
+    ]
+
+
+def matched_pairs(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Cell, int]]:
+    """Each `param_matched` cell, the deep ensemble that it matches, and that one's size."""
+    for single in (cell for cell in cells if cell.setup.method.name == "param_matched"):
+        size = single.settings["method.members"]
+        problem = single.label("method.members").removeprefix("param_matched")
+        rivals = [c for c in cells if c.label("method.members") == f"deep_ensemble{problem}"]
+        if rivals := [cell for cell in rivals if size in cell.sizes]:
+            yield single, min(rivals, key=lambda cell: cell.members), size
+
+
+def _over_n(
+    label: str,
+    cells: Sequence[Cell],
+    metric: str,
+    size: int | None,
+    colour: int,
+    dashed: bool = False,
+) -> Curve:
+    return curve(
+        label, ((c.settings[N], c.values(metric, size)) for c in cells), colour, dashed=dashed
+    )
+
+
+def _ends(cells: Sequence[Cell]) -> list[tuple[int, int]]:
+    """A colour and a size, for one member and for all."""
+    sizes = list(enumerate(cells[0].sizes))
+    return sizes[:1] + sizes[1:][-1:]
+
+
+def _accuracy(families: Families) -> Iterator[Panel]:
+    for label, own in families.items():
+        sizes = list(enumerate(own[0].sizes))
+        curves = [_over_n(f"M = {m}", own, SEEN, m, colour) for colour, m in sizes]
+        curves += [_over_n(f"ID, M = {m}", own, "id_accuracy", m, c, True) for c, m in _ends(own)]
+        yield Panel(label, _N_LABEL, _ACCURACY, curves)
+
+
+def _shifts(families: Families) -> Iterator[Panel]:
+    for label, own in families.items():
+        curves = [
+            _over_n(f"{words}, M = {m}", own, metric, m, colour, metric == UNSEEN)
+            for metric, words in SHIFTS.items()
+            for colour, m in _ends(own)
+        ]
+        yield Panel(label, _N_LABEL, "Accuracy (%)", curves)
+        curves = [_over_n(f"M = {m}", own, "bfr", m, colour) for colour, m in _ends(own)]
+        if own[0].members > 1:
+            curves.append(_over_n("The members' mean", own, "member_bfr", None, 7, True))
+        yield Panel(label, _N_LABEL, "Background-follow rate (%)", curves)
+
+
+def _sizes(ensembles: Families) -> Iterator[Panel]:
+    every_n = sorted({cell.settings[N] for own in ensembles.values() for cell in own})
+    for label, own in ensembles.items():
+        for metric, words in SHIFTS.items():
+            curves = [
+                curve(
+                    f"N = {cell.settings[N]}",
+                    ((m, cell.values(metric, m)) for m in cell.sizes),
+                    every_n.index(cell.settings[N]),
+                )
+                for cell in own
+            ]
+            yield Panel(label, "M, members", f"Accuracy on {words.lower()} (%)", curves)
+
+
+def _losses(families: Families) -> Iterator[Panel]:
+    alike: dict[str, list[Sequence[Cell]]] = {}
+    for own in families.values():
+        alike.setdefault(own[0].label(N, *_LOSSES), []).append(own)
+    for label, rivals in alike.items():
+        losses = {
+            own[0].settings.get(_LOSSES[0]) or own[0].setup.recipe.loss: own for own in rivals
+        }
+        curves = [
+            _over_n(f"{loss}, M = {m}", own, SEEN, m, colour, loss != "mse")
+            for loss, own in losses.items()
+            for colour, m in _ends(own)
+        ]
+        if len(losses) > 1:
+            yield Panel(label, _N_LABEL, _ACCURACY, curves)
+
+
+def _capacity(families: Families) -> Iterator[Panel]:
+    models: dict[str, Sequence[Cell]] = {}
+    for own in sorted(families.values(), key=lambda own: (len(own), -len(own[0].changes))):
+        cell = own[0]
+        plain = cell.setup.method.name in ("erm", "deep_ensemble", "param_matched")
+        others = {*cell.changes} - {N, "method.members", "dataset.input_mode"}
+        if plain and others <= {"recipe.model", "recipe.width", "recipe.depth"}:
+            control = ", digits only" * (cell.settings["dataset.input_mode"] == "digit_only")
+            size = (cell.parameters or 0) // cell.members
+            models[f"{cell.setup.recipe.model}, {size:,} parameters{control}"] = own
+    curves = [
+        _over_n(label, own, SEEN, 1, colour, label.endswith("only"))
+        for colour, (label, own) in enumerate(sorted(models.items()))
+    ]
+    if len(curves) > 1:
+        yield Panel("M = 1", _N_LABEL, _ACCURACY, curves)
+
+
+def _matched(cells: Sequence[Cell]) -> Iterator[Panel]:
+    pairs: dict[str, list[tuple[Cell, Cell, int]]] = {}
+    for pair in sorted(matched_pairs(cells), key=lambda pair: pair[0].settings[N]):
+        pairs.setdefault(pair[0].label(N), []).append(pair)
+    for label, own in pairs.items():
+        singles, ensembles = [pair[0] for pair in own], [pair[1] for pair in own]
+        size, each = own[0][2], (ensembles[0].parameters or 0) // ensembles[0].members
+        curves = [
+            _over_n(f"1 × {each:,} parameters", ensembles, SEEN, 1, 0, True),
+            _over_n(f"{size} × {each:,}", ensembles, SEEN, size, 0),
+            _over_n(f"1 × {singles[0].parameters or 0:,}", singles, SEEN, 1, 1),
+        ]
+        yield Panel(label, _N_LABEL, _ACCURACY, curves)
+
+
+def _subsets(ensembles: Families) -> Iterator[Panel]:
+    for label, own in ensembles.items():
+        sizes = enumerate(own[0].sizes[:-1])
+        curves = [_over_n(f"M = {m}", own, f"subset_std_{SEEN}", m, colour) for colour, m in sizes]
+        yield Panel(label, _N_LABEL, "Standard deviation over subsets (points)", curves)
+
+
+def _gains(ensembles: Families) -> Iterator[Panel]:
+    for label, own in ensembles.items():
+        curves = [
+            curve(
+                f"M = {m}",
+                ((c.settings[N], difference(c.values(SEEN, m), c.values(SEEN, 1))) for c in own),
+                colour,
+            )
+            for colour, m in list(enumerate(own[0].sizes))[1:]
+        ]
+        yield Panel(label, _N_LABEL, "Paired gain on shuffled backgrounds (points)", curves, True)

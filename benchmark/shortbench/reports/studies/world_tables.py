@@ -1,0 +1,109 @@
+"""Tables 1 and 3 of Hidayat (2026), and the paired differences behind its claims."""
+
+from collections.abc import Sequence
+
+from shortbench.reports.studies.cells import FITTED, Cell, difference, series_over
+from shortbench.reports.studies.charts import Table, estimate_of
+from shortbench.reports.studies.world_charts import SEEN, SHIFTS, N, matched_pairs
+from shortbench.scoring.intervals import Estimate
+
+
+def world_tables(cells: Sequence[Cell]) -> list[Table]:
+    return [_key_quantities(cells), _members(cells), _matched(cells)]
+
+
+def failures_to_fit(cells: Sequence[Cell]) -> Table:
+    """Like the thesis, it counts a run once for each number of members that is scored."""
+    rows = []
+    for label, own in series_over(N, cells).items():
+        for cell in own:
+            total = sum(len(cell.values(SEEN, size)) for size in cell.sizes)
+            kept = sum(len(cell.fitted().values(SEEN, size)) for size in cell.sizes)
+            rows.append((label, cell.settings[N], total - kept, total, kept))
+    title = f"Predictors with an ID accuracy under {FITTED:.0%} (Table 3)"
+    return Table(
+        "failed_to_fit", title, ["Method and settings", "N", "Failed", "Total", "Kept"], rows
+    )
+
+
+def _key_quantities(cells: Sequence[Cell]) -> Table:
+    rows = [
+        (
+            label,
+            words,
+            own[0].parameters and own[0].parameters // own[0].members,
+            _first_above(0.5, own, metric),
+            _first_above(0.9, own, metric),
+            *_largest_gain(own, metric),
+        )
+        for label, own in series_over(N, cells).items()
+        for metric, words in SHIFTS.items()
+        if len(own) > 1
+    ]
+    header = ["Method and settings", "Test", "Parameters", "N50", "N90", "Largest gain", "at N"]
+    title = "The least N at which one model passes 50% and 90%, and the largest gain (Table 1)"
+    return Table("key_quantities", title, header, rows)
+
+
+def _first_above(level: float, cells: Sequence[Cell], metric: str) -> int | None:
+    scores = ((cell.settings[N], estimate_of(cell.values(metric, 1))) for cell in cells)
+    return next((n for n, score in scores if score and score.mean > level), None)
+
+
+def _largest_gain(cells: Sequence[Cell], metric: str) -> tuple[Estimate | None, int | None]:
+    gains = [
+        (gain, cell.settings[N])
+        for cell in cells
+        if cell.members > 1
+        and (gain := estimate_of(difference(cell.values(metric), cell.values(metric, 1))))
+    ]
+    return max(gains, key=lambda pair: pair[0].mean) if gains else (None, None)
+
+
+def _members(cells: Sequence[Cell]) -> Table:
+    """The mean of all members is a steadier baseline than the first one."""
+    rows = []
+    for label, own in series_over(N, cells).items():
+        for cell in (cell for cell in own if cell.members > 1):
+            alone = {
+                seeds: record.metrics[f"subset_mean_{SEEN}@1"]
+                for seeds, record in cell.records.items()
+            }
+            bfr, member_bfr = cell.values("bfr"), cell.values("member_bfr")
+            scores = (
+                difference(cell.values(SEEN), alone),
+                member_bfr,
+                bfr,
+                difference(bfr, member_bfr),
+            )
+            rows.append((label, cell.settings[N], *map(estimate_of, scores)))
+    header = [
+        "Method and settings",
+        "N",
+        "Gain in accuracy",
+        "Members' BFR",
+        "Ensemble's BFR",
+        "Change in BFR",
+    ]
+    return Table("against_members", "Ensembles against the mean of their members", header, rows)
+
+
+def _matched(cells: Sequence[Cell]) -> Table:
+    rows = []
+    for single, ensemble, size in matched_pairs(cells):
+        target = size * (ensemble.parameters or 0) // ensemble.members
+        scores = ensemble.values(SEEN, size), single.values(SEEN)
+        mismatch = f"{(single.parameters or 0) / target - 1:+.1%}"
+        estimates = map(estimate_of, (*scores, difference(*scores)))
+        rows.append((single.label(N), single.settings[N], mismatch, *estimates))
+    header = [
+        "Method and settings",
+        "N",
+        "Mismatch in parameters",
+        "Ensemble",
+        "One model",
+        "Paired difference",
+    ]
+    return Table(
+        "parameter_matched_differences", "Ensembles against one model of their size", header, rows
+    )

@@ -1,0 +1,117 @@
+"""What goes into a report, and in what order."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from shortbench.datasets.registry import find_dataset
+from shortbench.reports.studies.cells import Cell, cells_of
+from shortbench.reports.studies.charts import Chart, Table
+from shortbench.reports.studies.files import Section, write_csv
+from shortbench.reports.studies.general import against, summary, swept_settings
+from shortbench.reports.studies.world_charts import N, is_world, world_charts
+from shortbench.reports.studies.world_tables import failures_to_fit, world_tables
+from shortbench.runs.store import FAILURE, RECORD
+from shortbench.runs.stored import Run, current_runs, dataset_reference, row_of, stored_runs
+from shortbench.scoring.bootstrap import REPLICATES
+from shortbench.support.console import progress, warn
+from shortbench.support.errors import ShortbenchError, UsageError, unknown
+from shortbench.support.files import slug, write_atomically, writing_to
+
+Item = Chart | Table
+
+
+def write_report(store: Path, out: Path, metrics: Sequence[str], keys: Sequence[str]) -> Path:
+    """With `metrics` or `keys` it has those plots, in place of the ready-made ones."""
+    runs = current_runs(stored_runs(store))
+    datasets = list(_by_dataset(runs))
+    if not datasets:
+        raise UsageError(f"{store} holds no runs to report on. `shortbench sweep` makes some.")
+    _check_names(metrics, keys, datasets)
+    sections = [
+        (heading, Section(out, folder, heading), [item for item in items if _has_content(item)])
+        for cells in datasets
+        for heading, folder, items in _sections(cells, metrics, keys)
+    ]
+    parts = [_introduction(store, len(runs))]
+    total = sum(len(items) for _, _, items in sections)
+    with writing_to(out, "--out"), progress("Writing the report", total) as advance:
+        for heading, section, items in sections:
+            parts.append(f"## {heading}")
+            for item in items:
+                parts.append(section.add(item))
+                advance(1)
+        rows = [row_of(run) for run in runs]
+        header = list(dict.fromkeys(key for row in rows for key in row))
+        write_csv(out / "runs.csv", header, [[row.get(key) for key in header] for row in rows])
+        write_atomically(out / "report.md", ("\n\n".join(parts) + "\n").encode())
+    return out / "report.md"
+
+
+def _by_dataset(runs: Sequence[Run]) -> Iterator[list[Cell]]:
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(run.record.setup.dataset.id, []).append(run)
+    for name, own in sorted(groups.items()):
+        try:
+            yield cells_of(find_dataset(dataset_reference(own[-1])).spec, own)
+        except ShortbenchError as error:
+            warn(f"The runs on {name} are left out, since its spec cannot be had. {error}")
+
+
+def _check_names(
+    metrics: Sequence[str], keys: Sequence[str], datasets: Sequence[Sequence[Cell]]
+) -> None:
+    cells = [cell for own in datasets for cell in own]
+    known = {name for cell in cells for record in cell.records.values() for name in record.metrics}
+    for name in (name for name in metrics if name not in known):
+        raise unknown("metric", name, (name for name in known if "@" not in name))
+    settings = {key for cell in cells for key in cell.settings}
+    for key in (key for key in keys if key not in settings):
+        raise unknown("setting", key, settings)
+    if metrics and not keys and not any(map(swept_settings, datasets)):
+        raise UsageError("No setting was swept in this store. Name one with --against.")
+
+
+def _sections(
+    cells: Sequence[Cell], metrics: Sequence[str], keys: Sequence[str]
+) -> Iterator[tuple[str, str, list[Item]]]:
+    """Each with its heading and its folder."""
+    name, world = cells[0].spec.id, is_world(cells[0])
+    ready_made = world and not (metrics or keys)
+    covered = {N, "method.loss", "dataset.input_mode"} if ready_made else set()
+    plotted = keys or [key for key in swept_settings(cells) if key not in covered]
+
+    def items(cells: Sequence[Cell]) -> list[Item]:
+        charts = [against(key, cells, metrics) for key in plotted]
+        charts = [*world_charts(cells), *charts] if ready_made else charts
+        tables = world_tables(cells) if ready_made else []
+        return [*(chart.trimmed() for chart in charts), *tables, summary(cells)]
+
+    if not world:
+        yield name, slug(name), items(cells)
+        return
+    failures = failures_to_fit(cells)
+    yield f"{name}, all runs", slug(name), [*items(cells), failures]
+    if any(row[2] for row in failures.rows):
+        fitted = [cell.fitted() for cell in cells]
+        yield (
+            f"{name}, without predictors that failed to fit",
+            f"{slug(name)}-fitted",
+            items(fitted),
+        )
+
+
+def _has_content(item: Item) -> bool:
+    return bool(item.rows if isinstance(item, Table) else item.panels)
+
+
+def _introduction(store: Path, runs: int) -> str:
+    failed = sum(not f.with_name(RECORD).exists() for f in store.glob(f"*/*/*/{FAILURE}"))
+    unfinished = f" {failed:,} more did not finish, and are in no figure." if failed else ""
+    return (
+        f"# Report\n\nOn {runs:,} runs ([CSV](runs.csv)).{unfinished} Scores are percentages here "
+        "and fractions in the CSV files. Brackets and bands are 95% intervals from a hierarchical "
+        f"bootstrap: {REPLICATES:,} replicates, with data seeds drawn outside and training seeds "
+        "inside. With few data seeds these are too narrow; `shortbench compare` gives a verdict. "
+        "Numbers of figures and tables are those of Hidayat (2026)."
+    )

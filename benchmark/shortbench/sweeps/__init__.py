@@ -1,0 +1,1 @@
+"""Many runs at once: studies and searches, on this machine or on Slurm."""
