@@ -19,6 +19,7 @@ REAL_SOURCES = os.environ.pop("SHORTBENCH_SOURCES", None)
 REAL_SOURCES = REAL_SOURCES and Path(REAL_SOURCES).resolve()
 
 import toy  # noqa: E402, F401 (registers the dataset `toy`)
+from fake_photos import write_original_layouts  # noqa: E402
 from fakes import write_hub_layout  # noqa: E402
 from shortbench.cli.app import main  # noqa: E402
 from shortbench.methods import method_files, registry  # noqa: E402
@@ -62,7 +63,23 @@ def real_sources():
 
 @pytest.fixture(scope="session")
 def fake_sources(tmp_path_factory):
-    return write_hub_layout(tmp_path_factory.mktemp("sources"))
+    return write_original_layouts(write_hub_layout(tmp_path_factory.mktemp("sources")))
+
+
+@pytest.fixture
+def offline_backbones(monkeypatch):
+    """Seeded weights in place of pretrained ones."""
+    import timm
+    import torch
+
+    create = timm.create_model
+
+    def made_up(name, pretrained=False, **options):
+        if pretrained:
+            torch.manual_seed(0)
+        return create(name, **options)
+
+    monkeypatch.setattr(timm, "create_model", made_up)
 
 
 @pytest.fixture

@@ -7,12 +7,11 @@ from torch import nn
 from torch.nn.utils import parameters_to_vector as vector
 
 import shortbench as sb
-from shortbench.methods.registry import METHODS
 from shortbench_baselines.gradient_diversity import GradientDiversity
 from shortbench_baselines.gradient_penalty import GradientPenalty
 from shortbench_baselines.input_dropout import InputDropout
 from shortbench_baselines.spectral_decoupling import SpectralDecoupling
-from toy import make_task
+from toy import gradient_of, make_task, one_step
 
 
 def plain_gradient(model, x):
@@ -82,17 +81,6 @@ def test_diversity_finds_the_block_that_an_ensemble_misses(real_sources):
     assert hard_block("gradient_diversity:members=16") > 0.6
 
 
-def one_step(method):
-    """The model before, and the gradient that one full-batch step of SGD at rate 1 applied."""
-    task, twin = (make_task(epochs=1, batch_size=100, learning_rate=1) for _ in range(2))
-    (after,), before = method.fit(task).members, twin.new_model()
-    return before, twin.train, vector(before.parameters()) - vector(after.parameters())
-
-
-def gradient_of(loss, model):
-    return vector(g.contiguous() for g in torch.autograd.grad(loss, list(model.parameters())))
-
-
 @pytest.mark.parametrize(
     ("kind", "norm"),
     [
@@ -123,27 +111,6 @@ def test_input_dropout_hides_its_share_of_the_pixels():
     (after,) = InputDropout(rate=0.8).fit(task).members
     unchanged = (after.features[1].weight == twin.new_model().features[1].weight).all(0)
     assert unchanged.float().mean() == pytest.approx(0.8, abs=0.05)
-
-
-VARIANTS = [
-    "gradient_diversity:inputs=features",
-    "deep_ensemble:shared_batches=true,loss=cross_entropy",
-]
-
-
-@pytest.mark.filterwarnings("ignore:.*not the pinned ones")
-@pytest.mark.parametrize("dataset", ["digits_photos", "collages_2block"])
-@pytest.mark.parametrize("method", [*METHODS.names(), *VARIANTS])
-def test_every_baseline_runs_on_each_family(method, dataset, fake_sources):
-    settings = {"recipe.epochs": 1, "recipe.batch_size": 1024}
-    settings |= (
-        {"method.members": 2}
-        if "members" in METHODS.get(method.partition(":")[0]).model_fields
-        else {}
-    )
-    (run,) = sb.evaluate(method, dataset, settings=settings, sources=fake_sources).runs
-    assert run.steps >= 4
-    assert not run.divergences
 
 
 def test_ninety_six_heads():

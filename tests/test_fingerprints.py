@@ -5,7 +5,16 @@ import pytest
 import shortbench as sb
 
 
-@pytest.mark.parametrize("name", ["mnist_cifar@1", "mnist_cifar_small@1", "collages_2block@1"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mnist_cifar@1",
+        "mnist_cifar_small@1",
+        "mnist_cifar_partial@1",
+        "collages_2block@1",
+        "colored_mnist@1",
+    ],
+)
 def test_real_data_has_the_fingerprints_that_its_spec_pins(real_sources, name):
     for seed in range(5):
         data = sb.get_dataset(name, seed, sources=real_sources)
@@ -19,3 +28,15 @@ def test_real_data_has_the_fingerprints_that_its_spec_pins(real_sources, name):
 def test_made_up_sources_give_the_same_bytes_as_ever(fake_sources, name, start):
     with pytest.warns(UserWarning, match="not the pinned"):
         assert sb.get_dataset(name, sources=fake_sources).fingerprint.startswith(start)
+
+
+def test_colored_mnist_has_the_papers_rates(real_sources):
+    data = sb.get_dataset("colored_mnist", sources=real_sources)
+    train, test = data.split("train"), data.split("reversed")
+    assert train.metadata["group"].bincount().tolist() == [25_000, 25_000]
+    for split, group, rate in ((train, 0, 0.8), (train, 1, 0.9), (test, 2, 0.1)):
+        own = split.subset(split.metadata["group"] == group)
+        red = own.images[:, 0].flatten(1).any(1)
+        assert (red == own.labels).float().mean() == pytest.approx(rate, abs=0.01)
+        shape = own.metadata["digit"] >= 5
+        assert (shape == own.labels).float().mean() == pytest.approx(0.75, abs=0.015)

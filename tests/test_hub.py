@@ -4,16 +4,20 @@ import errno
 import hashlib
 import json
 import re
+import shutil
 import socket
 import threading
 from base64 import b64decode
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from huggingface_hub import HfApi, constants, file_download
 
+import fake_photos
 import fakes
 import shortbench as sb
+from shortbench.sources.albums import ALBUMS
 from shortbench.sources.catalog import COLLECTIONS
 from shortbench.sources.loading import load_sources
 
@@ -25,9 +29,26 @@ class Handler(BaseHTTPRequestHandler):
         self.answer()
 
     def do_GET(self):
+        if found := re.match(r"/api/datasets/(.+)/(revision|tree)/", self.path):
+            return self.describe(*found.groups())
         content, faults = self.answer(), self.server.faults
         self.server.fetched.append(self.path)
         self.wfile.write(faults.pop(0)(content) if faults else content)
+        return None
+
+    def describe(self, repo, what):
+        """Just enough of the API to download a whole repository."""
+        root = self.server.root / repo
+        files = {f.relative_to(root).as_posix(): f for f in root.rglob("*") if f.is_file()}
+        reply = {"id": repo, "sha": self.server.main, "siblings": [{"rfilename": f} for f in files]}
+        if what == "tree":
+            reply = [
+                {"type": "file", "path": name, "size": file.stat().st_size, "oid": "0" * 40}
+                for name, file in files.items()
+            ]
+        self.send_response(200 if files else 404)
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
 
     def do_POST(self):
         """Just enough of the API for an upload."""
@@ -50,7 +71,10 @@ class Handler(BaseHTTPRequestHandler):
             r"/datasets/(.+)/resolve/(\w+)/(.+)", self.path
         ).groups()
         revision = self.server.main if revision == "main" else revision
-        pinned = revision in {self.server.main, *(c.revision for c in COLLECTIONS.values())}
+        pinned = revision in {
+            self.server.main,
+            *(c.revision for c in [*COLLECTIONS.values(), *ALBUMS.values()]),
+        }
         status = self.server.status if pinned else 404
         content = (self.server.root / repo / file).read_bytes() if status == 200 else b""
         self.send_response(status)
@@ -185,3 +209,38 @@ def test_an_uploaded_export_follows_its_branch_and_works_offline(hub, cli, tmp_p
     assert sb.get_dataset(f"hf://lab/toy@{'a' * 40}").seed == 0
     with pytest.warns(UserWarning, match="may be out of date"):
         assert sb.get_dataset("hf://lab/toy").seed == 1
+
+
+@pytest.mark.filterwarnings("ignore:.*not the pinned ones")
+@pytest.mark.parametrize("name", ["pacs", "waterbirds"])
+def test_photographs_come_from_the_hub(hub, name, fake_sources, tmp_path):
+    hub.root = fake_photos.write_hub_layouts(tmp_path / "hub")
+    hub.faults = [lambda content: content[::-1]]
+    assert (
+        sb.get_dataset(name).fingerprint == sb.get_dataset(name, sources=fake_sources).fingerprint
+    )
+
+
+@pytest.mark.filterwarnings("ignore:.*not the pinned ones")
+def test_bar_comes_as_an_archive(hub, fake_sources, tmp_path, monkeypatch):
+    hub.root = tmp_path / "files"
+    shutil.make_archive(hub.root / "lab/bar/all", "zip", fake_sources, "BAR")
+    url = f"{hub.endpoint}/datasets/lab/bar/resolve/main/all.zip"
+    monkeypatch.setitem(ALBUMS, "bar", replace(ALBUMS["bar"], archive=url))
+    hub.faults = [lambda content: content[:100]]
+    with pytest.raises(sb.ShortbenchError, match=r"Cannot download .*--sources DIR"):
+        sb.get_dataset("bar")
+    assert (
+        sb.get_dataset("bar").fingerprint == sb.get_dataset("bar", sources=fake_sources).fingerprint
+    )
+
+
+def test_a_users_own_repository(hub, tmp_path):
+    hub.root = fake_photos.write_hub_layouts(tmp_path / "hub")
+    spec = tmp_path / "mine.toml"
+    spec.write_text('name = "mine"\nimages = "hf://grodino/waterbirds"\ncolumns.group = "place"')
+    data = sb.get_dataset(str(spec))
+    assert [len(data.split(name)) for name in data.spec.splits] == [14, 8, 8]
+    spec.write_text('name = "mine"\nimages = "hf://nobody/nothing"')
+    with pytest.raises(sb.ShortbenchError, match="404"):
+        sb.get_dataset(str(spec))

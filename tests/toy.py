@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from torch.nn.utils import parameters_to_vector as vector
 
 import shortbench as sb
 from shortbench.methods.access import allowed
@@ -72,6 +73,18 @@ def make_task(uses=(), dataset="toy", device="cpu", **recipe):
     splits = {name: data.split(name) for name in data.spec.splits}
     given = allowed(data.spec, splits, uses, device)
     return sb.Task(given, data.spec.recipe_with(recipe), device, 0, Journal())
+
+
+def one_step(method, dataset="toy"):
+    """The model before, and the gradient that one full-batch step of SGD at rate 1 applied."""
+    recipe = {"epochs": 1, "batch_size": 100, "learning_rate": 1}
+    task, twin = (make_task(method.uses, dataset, **recipe) for _ in range(2))
+    (after,), before = method.fit(task).members, twin.new_model()
+    return before, twin.train, vector(before.parameters()) - vector(after.parameters())
+
+
+def gradient_of(loss, model):
+    return vector(g.contiguous() for g in torch.autograd.grad(loss, list(model.parameters())))
 
 
 DIAL = '''

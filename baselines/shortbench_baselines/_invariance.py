@@ -12,7 +12,9 @@ from shortbench_baselines._groups import group_means
 class Invariance(sb.Method):
     """The environments' mean risk, plus a penalty whose weight jumps after a warm-up."""
 
-    weight: NonNegativeFloat = 100.0
+    tuned_on = {"colored_mnist": "ood_validation"}
+
+    weight: NonNegativeFloat = 10_000.0
     """Of the penalty, after the warm-up."""
     warmup: float = Field(default=0.4, ge=0, lt=1)
     """The share of the epochs in which the weight is at most 1."""

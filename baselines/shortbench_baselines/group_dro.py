@@ -19,7 +19,6 @@ class GroupDRO(sb.Method):
     """How fast a group's weight grows with its loss."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:
-        task = task.with_recipe(loss="cross_entropy")
         group = task.train.metadata["group"]
         log_weights = torch.bincount(group, minlength=task.num_groups).clamp(max=1).log()
 

@@ -91,8 +91,9 @@ def cells_of(spec: DatasetSpec, runs: Iterable[Run]) -> list[Cell]:
         seeds = record.setup.data_seed, record.setup.train_seed
         groups.setdefault(configuration(record.setup), {})[seeds] = record
     cells = [Cell(spec, records) for records in groups.values()]
+    swept = sorted({key for cell in cells for key in cell.changes}, reverse=True)
     return sorted(
-        cells, key=lambda c: (c.setup.method.name, [(k, order(v)) for k, v in c.changes.items()])
+        cells, key=lambda c: (c.setup.method.name, [order(c.settings.get(k)) for k in swept])
     )
 
 

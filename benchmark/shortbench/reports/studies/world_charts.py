@@ -42,7 +42,8 @@ def world_charts(cells: Sequence[Cell]) -> list[Chart]:
 
 def matched_pairs(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Cell, int]]:
     """Each `param_matched` cell, the deep ensemble that it matches, and that one's size."""
-    for single in (cell for cell in cells if cell.setup.method.name == "param_matched"):
+    singles = (cell for cell in cells if cell.setup.method.name == "param_matched")
+    for single in sorted(singles, key=lambda cell: (cell.label(N), cell.settings[N])):
         size = single.settings["method.members"]
         problem = single.label("method.members").removeprefix("param_matched")
         rivals = [c for c in cells if c.label("method.members") == f"deep_ensemble{problem}"]
@@ -143,7 +144,7 @@ def _capacity(families: Families) -> Iterator[Panel]:
 
 def _matched(cells: Sequence[Cell]) -> Iterator[Panel]:
     pairs: dict[str, list[tuple[Cell, Cell, int]]] = {}
-    for pair in sorted(matched_pairs(cells), key=lambda pair: pair[0].settings[N]):
+    for pair in matched_pairs(cells):
         pairs.setdefault(pair[0].label(N), []).append(pair)
     for label, own in pairs.items():
         singles, ensembles = [pair[0] for pair in own], [pair[1] for pair in own]

@@ -1,0 +1,79 @@
+"""Every baseline on every dataset either runs, or says why not before it trains."""
+
+from pathlib import Path
+
+import pytest
+
+import shortbench as sb
+from fake_photos import BACKBONE
+from shortbench.datasets.registry import DATASETS, Family
+from shortbench.methods.registry import METHODS
+
+NAMES = [name for name in DATASETS.names() if name != "toy"]
+VARIANTS = [
+    "deep_ensemble:shared_batches=true,loss=cross_entropy",
+    "dfr:reweight_on=validation",
+    "gradient_diversity:inputs=features",
+]
+GROUP_METHODS = {"group_balanced", "group_dro", "irm", "vrex", "dfr", VARIANTS[1]}
+
+
+def refusal(method, dataset):
+    if method in GROUP_METHODS and dataset.startswith(("collages", "bar")):
+        return "needs group labels"
+    if method in ("dfr", "divdis") and dataset.startswith(("pacs", "bar")):
+        return "needs shifted validation data"
+    return None
+
+
+@pytest.fixture(scope="module")
+def built():
+    return {}
+
+
+@pytest.fixture
+def few_rows(monkeypatch, built):
+    """Each dataset is built once, and cut short."""
+    build = Family.build
+
+    def small(family, *arguments):
+        if (spec := family.spec).name not in built:
+            data = build(family, *arguments)
+            splits = {name: split.subset(slice(150)) for name, split in data._splits.items()}
+            built[spec.name] = sb.Dataset(spec, data.parameters, 0, splits, data.canonical)
+        return built[spec.name]
+
+    monkeypatch.setattr(Family, "build", small)
+
+
+@pytest.mark.filterwarnings("ignore:.*not the pinned ones")
+@pytest.mark.usefixtures("few_rows", "offline_backbones")
+@pytest.mark.parametrize("method", [*METHODS.names(), *VARIANTS])
+@pytest.mark.parametrize("dataset", NAMES)
+def test_a_pair_runs_or_refuses(method, dataset, fake_sources):
+    settings = {"recipe.epochs": 2}
+    if "members" in METHODS.get(method.partition(":")[0]).model_fields:
+        settings["method.members"] = 2
+    if DATASETS.get(dataset).spec.recipe.backbone:
+        settings |= {"recipe.backbone": BACKBONE, "recipe.width": 32}
+    if reason := refusal(method, dataset):
+        with pytest.raises(sb.ShortbenchError, match=reason):
+            sb.evaluate(method, dataset, settings=settings, sources=fake_sources)
+        assert not Path("results").exists()
+    else:
+        (run,) = sb.evaluate(method, dataset, settings=settings, sources=fake_sources).runs
+        assert run.steps >= 2
+        assert not run.divergences
+
+
+@pytest.mark.parametrize("model", ["wrn", "test_resnet"])
+@pytest.mark.parametrize("method", METHODS.names())
+def test_any_method_runs_on_any_model(method, model):
+    settings = {"recipe.model": model, "recipe.epochs": 2, "recipe.batch_size": 100}
+    if "members" in METHODS.get(method).model_fields:
+        settings["method.members"] = 2
+    if (method, model) == ("param_matched", "test_resnet"):
+        with pytest.raises(sb.ShortbenchError, match="test_resnet has a fixed size"):
+            sb.evaluate(method, "toy", settings=settings)
+    else:
+        assert sb.evaluate(method, "toy", settings=settings).runs[0].steps >= 2

@@ -1,0 +1,115 @@
+import csv
+from pathlib import Path
+
+import numpy as np
+import pytest
+from markdown_it import MarkdownIt
+
+from made_up_store import write_store
+from shortbench.scoring.bootstrap import bootstrap
+
+
+def plain_bootstrap(table, replicates=20_000):
+    random, means = np.random.default_rng(1), []
+    for _ in range(replicates):
+        drawn = [table[i] for i in random.integers(len(table), size=len(table))]
+        means.append(np.mean([random.choice(row, len(row)).mean() for row in drawn]))
+    return np.percentile(means, [2.5, 97.5])
+
+
+@pytest.mark.parametrize("counts", [(4, 4, 4, 4, 4), (4, 1, 3, 2), (10,)], ids=str)
+def test_the_bootstrap_matches_a_plain_one(counts):
+    random = np.random.default_rng(0)
+    table = [random.normal() + 2 * random.normal(size=count) for count in counts]
+    ours = bootstrap({(d, t): v for d, row in enumerate(table) for t, v in enumerate(row)})
+    low, high = plain_bootstrap(table, 8000)
+    assert ours.mean == pytest.approx(np.mean([row.mean() for row in table]))
+    assert (ours.low, ours.high) == pytest.approx((low, high), abs=0.04 * (high - low))
+
+
+def test_the_bootstrap_by_hand():
+    # The mean of two draws from {0, 1} is 0 or 1 a quarter of the time each.
+    assert dict(bootstrap({(0, 0): 0, (1, 0): 1})) == {"mean": 0.5, "low": 0, "high": 1}
+    assert dict(bootstrap({(0, 0): 0.3})) == {"mean": 0.3, "low": None, "high": None}
+
+
+def rows(name, folder="digits_photos@1"):
+    with Path("report", folder, f"{name}.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def score(setup, metric, size):
+    """Accuracy is N / 10, and an ensemble adds 0.05 at N = 4. One run at N = 2 fails to fit."""
+    n = setup.dataset.parameters["backgrounds_per_class"]
+    failed = (n, setup.data_seed, setup.train_seed, setup.method.name) == (2, 0, 0, "deep_ensemble")
+    if metric == "id_accuracy":
+        return 0.1 if failed and size == 1 else 1
+    return 0.1 if failed else n / 10 + 0.05 * (size > 1 and n == 4)
+
+
+def test_the_thesis_tables_by_hand(cli):
+    write_store(
+        Path("results"),
+        ["deep_ensemble:members=2", "param_matched:members=2"],
+        [2, 4, 6, 10],
+        (2, 2),
+        score,
+    )
+    page = Path(cli("report").out.strip()).read_text("utf-8")
+
+    key = rows("key_quantities")[0]
+    assert [key[k] for k in ("N50", "N90", "Largest gain", "at N")] == ["6", "10", "0.05", "4"]
+    assert list(rows("failed_to_fit")[0].values()) == [
+        "deep_ensemble, members=2",
+        "2",
+        "1",
+        "8",
+        "7",
+    ]
+    differences = [row["Paired difference"] for row in rows("parameter_matched_differences")]
+    assert differences == ["-0.025", "0.05", "0.0", "0.0"]
+    for folder, expected in (
+        ("digits_photos@1", ("0.175", "4")),
+        ("digits_photos@1-fitted", ("0.2", "3")),
+    ):
+        first = rows("accuracy_against_n", folder)[0]
+        assert (first["curve"], first["x"], first["mean"], first["runs"]) == (
+            "M = 1",
+            "2",
+            *expected,
+        )
+    assert len(rows("runs", "")) == 32
+
+    tokens = [child for token in MarkdownIt().parse(page) for child in token.children or []]
+    links = [token.attrs.get("src") or token.attrs.get("href") for token in tokens if token.attrs]
+    assert len(links) > 40
+    assert all(Path("report", link.replace("%40", "@")).stat().st_size for link in links)
+
+
+def test_any_metric_against_any_setting(cli):
+    write_store(
+        Path("results"), ["deep_ensemble:members=2", "deep_ensemble:members=4"], [4], (1, 1), score
+    )
+    cli("report", "--metric", "bfr@1", "--against", "method.members")
+    assert [(r["x"], r["mean"], r["low"]) for r in rows("against_method_members")] == [
+        ("2", "0.4", ""),
+        ("4", "0.4", ""),
+    ]
+    assert "Did you mean 'bfr'?" in cli("report", "--metric", "bfrr", status=2).err
+    assert "'method.members'?" in cli("report", "--against", "method.member", status=2).err
+    assert "no store" in cli("report", "elsewhere", status=2).err
+
+
+def test_a_methods_name_stays_text(cli):
+    Path("odd.py").write_text(
+        "import shortbench as sb\n"
+        "@sb.register_method('=<b>|$\\\\x{$')\n"
+        "class Odd(sb.Method):\n"
+        "    note: str = ''\n"
+        "    def fit(self, task):\n"
+        "        return sb.Predictor(task.new_model())\n"
+    )
+    for note in ("$_$", "../up"):
+        cli("evaluate", "--method", f"odd.py:note={note}", "--dataset", "toy")
+    assert "<b>" not in Path(cli("report").out.strip()).read_text("utf-8")
+    assert rows("summary", "toy@1")[0]["Method and settings"].startswith("'=<b>|")
