@@ -14,6 +14,7 @@ class GroupDRO(sb.Method):
     """One model, trained on a mixture of groups that keeps moving towards the worst."""
 
     uses = {"groups"}
+    tuned_on = {"mnist_cifar_partial": "validation"}
 
     step_size: NonNegativeFloat = 0.01
     """How fast a group's weight grows with its loss."""

@@ -72,16 +72,17 @@ class Overrides:
 def jobs_of(
     study: Study, overrides: Overrides, store: Path, device: torch.device, sources: Path | None
 ) -> list[Job]:
-    spec_of = cache(lambda name: find_dataset(name).spec)
+    find = cache(find_dataset)
 
     def execution(block: Block, dataset: str) -> Execution:
-        spec = spec_of(dataset)
+        spec = find(dataset).spec
         data_seeds = 1 if spec.fixed else overrides.data_seeds or block.data_seeds
         return Execution(store, data_seeds, overrides.train_seeds or block.train_seeds)
 
     def count(block: Block, dataset: str) -> int:
-        spec, seeds = spec_of(dataset), execution(block, dataset)
-        pairs = (seeds.data_seeds or spec.data_seeds) * (seeds.train_seeds or spec.train_seeds)
+        spec, seeds = find(dataset).spec, execution(block, dataset)
+        data_seeds = len(find(dataset).seeds(seeds.data_seeds))
+        pairs = data_seeds * (seeds.train_seeds or spec.train_seeds)
         return len(block.methods) * size_of(block.grid) * pairs
 
     def jobs(block: Block, dataset: str) -> Iterator[Job]:
