@@ -43,11 +43,13 @@ def test_narrow_networks_match_their_layers(path, shape, members):
     twin = plain(models[-1])
     torch.testing.assert_close(models[-1](x), twin(x))
     assert path
-    ours, theirs = sb.Members(models)(x)[-1], twin(x)
-    torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(
-        gradients(ours.square().mean(), models[-1]), gradients(theirs.square().mean(), twin)
-    )
+    batches = torch.stack([*torch.rand(members - 1, *shape), x])
+    for ours in (sb.Members(models)(x)[-1], sb.Members(models).each(batches)[-1]):
+        theirs = twin(x)
+        torch.testing.assert_close(ours, theirs)
+        torch.testing.assert_close(
+            gradients(ours.square().mean(), models[-1]), gradients(theirs.square().mean(), twin)
+        )
 
 
 def test_a_gradient_of_gradients_matches(path):

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from shortbench.models.merging import aligned_layers, run_merged
-from shortbench.models.narrow import run_products, suits_products
+from shortbench.models.merging import aligned_layers, apart, run_merged
+from shortbench.models.narrow import run_phases, run_products, suits_phases, suits_products
 
 _Batched = Callable[[Tensor], Tensor]
 
@@ -65,9 +65,13 @@ def _batched(parts: Sequence[Any]) -> _Batched:
     columns = list(zip(*rows or [], strict=True))
 
     def call(x: Tensor) -> Tensor:
-        if columns and len(x) == 1 and suits_products(columns[0], x[0]):
-            return torch.stack(run_products(columns, x[0]))
-        if rows is not None and len(parts) > 1:
+        if columns and suits_products(columns[0], x[0]):
+            if len(x) == 1:
+                return torch.stack(run_products(columns, x[0]))
+        elif rows and len(parts) > 1 and suits_phases(columns[0], x[0]):
+            wide, done = run_phases(columns, x)
+            return run_merged(rows[done:], apart(wide, len(parts)))
+        elif rows is not None and len(parts) > 1:
             out = run_merged(rows, x)
             return out.expand(len(parts), *out.shape[1:])
         inputs = x.expand(len(parts), *x.shape[1:])

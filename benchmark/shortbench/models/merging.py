@@ -60,11 +60,11 @@ def _mergeable(layer: Any) -> bool:
 
 
 def _side_by_side(x: Tensor) -> Tensor:
-    """[M, B, C, H, W] as [B, M·C, H, W]: a view, when `x` comes from `_apart`."""
+    """[M, B, C, H, W] as [B, M·C, H, W]: a view, when `x` comes from `apart`."""
     return x.transpose(0, 1).flatten(1, 2)
 
 
-def _apart(x: Tensor, members: int) -> Tensor:
+def apart(x: Tensor, members: int) -> Tensor:
     return torch.unflatten(x, 1, (members, -1)).transpose(0, 1)
 
 
@@ -75,14 +75,14 @@ def _conv(row: Row, x: Tensor) -> Tensor:
     wide = F.conv2d(
         _side_by_side(x), weight, bias, first.stride, first.padding, first.dilation, groups=len(x)
     )
-    return _apart(wide, len(row))
+    return apart(wide, len(row))
 
 
 def _linear(row: Row, x: Tensor) -> Tensor:
     weight = torch.stack([linear.weight for linear in row])  # [M, out, in]
     flat = x.flatten(1, -2)
     if len(x) == 1:
-        out = _apart(F.linear(flat[0], weight.flatten(0, 1)), len(row))
+        out = apart(F.linear(flat[0], weight.flatten(0, 1)), len(row))
     else:
         out = torch.bmm(flat, weight.mT)
     if row[0].bias is not None:
@@ -104,7 +104,7 @@ def _batch_norm(row: Row, x: Tensor) -> Tensor:
         kept = [getattr(norm, name) for name in names[:2] for norm in row]
         torch._foreach_copy_(kept, [*mean.chunk(len(row)), *var.chunk(len(row))])
         torch._foreach_add_([norm.num_batches_tracked for norm in row], 1)
-    return _apart(wide, len(row))
+    return apart(wide, len(row))
 
 
 def _residual(row: Row, x: Tensor) -> Tensor:
@@ -114,7 +114,7 @@ def _residual(row: Row, x: Tensor) -> Tensor:
 
 
 def _per_channel(row: Row, x: Tensor) -> Tensor:
-    return _apart(row[0](_side_by_side(x)), len(x))
+    return apart(row[0](_side_by_side(x)), len(x))
 
 
 def _per_element(row: Row, x: Tensor) -> Tensor:

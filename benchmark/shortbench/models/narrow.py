@@ -14,7 +14,7 @@ from shortbench.support.machine import processor
 Layers = Sequence[Any]
 
 _MOST_CHANNELS = 16
-_PHASE_CHANNELS = 8
+_VECTOR = 8
 _MOST_BUFFER_FLOATS = 2**19
 
 
@@ -25,8 +25,9 @@ class Narrow(nn.Sequential):
         layers: Layers = list(self)
         if suits_products(layers, x):
             return run_products([layers], x)[0]
-        if (starts := _blocks(layers, x)) and layers[starts[0]].out_channels <= _PHASE_CHANNELS:
-            return _run(layers[starts[0] + 3 :], _by_phases(layers[starts[0]], x))
+        if suits_phases(layers, x):
+            x, done = run_phases([layers], x[None])
+            layers = layers[done:]
         return _run(layers, x)
 
 
@@ -36,24 +37,40 @@ def _run(layers: Layers, x: Tensor) -> Tensor:
     return x
 
 
-def _by_phases(conv: Any, x: Tensor) -> Tensor:
-    """A block as one strided convolution, with channels for the four values that are pooled."""
-    spare = _PHASE_CHANNELS - conv.out_channels
+def suits_phases(layers: Layers, x: Tensor) -> bool:
+    starts = _blocks(layers, x)
+    return bool(starts) and layers[starts[0]].out_channels <= _VECTOR
+
+
+def run_phases(members: Sequence[Layers], x: Tensor) -> tuple[Tensor, int]:
+    """The first block on batches [M or 1, B, ...]: [B, M·C, H, W], and the layers that it took."""
+    start = _blocks(members[0], x[0])[0]
+    weights = [layers[start].weight for layers in members]
+    if len(x) == 1:
+        pooled = _by_phases(torch.cat(weights), x[0])
+    else:
+        pooled = torch.cat([_by_phases(*own) for own in zip(weights, x, strict=True)], dim=-1)
+    bias = torch.cat([layers[start].bias for layers in members])
+    return (pooled + bias).relu_().movedim(-1, 1), start + 3
+
+
+def _by_phases(weight: Tensor, x: Tensor) -> Tensor:
+    """A convolution and its pooling, as [B, H, W, C]. One strided convolution gives, as channels,
+    the four values that each pooling compares."""
+    spare = -len(weight) % _VECTOR
     shifts = [(j, 1 - j, i, 1 - i, 0, 0, 0, spare) for i in (0, 1) for j in (0, 1)]
-    weight = torch.cat([F.pad(conv.weight, shift) for shift in shifts])
-    phases = F.conv2d(x.contiguous(memory_format=torch.channels_last), weight, stride=2)
-    quads = phases.movedim(1, -1).reshape(len(x), -1, 4, _PHASE_CHANNELS)
+    shifted = torch.cat([F.pad(weight, shift) for shift in shifts])
+    phases = F.conv2d(x.contiguous(memory_format=torch.channels_last), shifted, stride=2)
+    quads = phases.movedim(1, -1).reshape(len(x), -1, 4, len(weight) + spare)
     pooled = F.max_pool2d(quads.movedim(-1, 1), (1, 4)).movedim(1, -1)
-    pixels = pooled.reshape(len(x), *phases.shape[2:], -1)[..., : conv.out_channels]
-    out: Tensor = (pixels + conv.bias).relu_().movedim(-1, 1)
-    return out
+    pixels = pooled.reshape(len(x), *phases.shape[2:], -1)
+    return pixels[..., : len(weight)] if spare else pixels
 
 
 def suits_products(layers: Layers, x: Tensor) -> bool:
     """Whether `run_products` is the fastest way through the layers, for this batch."""
     # MKL, which PyTorch multiplies with, runs at half speed on other makers' processors.
-    tuned = torch.backends.mkl.is_available() and "Intel" in processor()
-    return tuned and bool(_blocks(layers, x))
+    return bool(_blocks(layers, x)) and torch.backends.mkl.is_available() and "Intel" in processor()
 
 
 def run_products(members: Sequence[Layers], x: Tensor) -> list[Tensor]:

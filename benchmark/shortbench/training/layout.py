@@ -8,9 +8,9 @@ import torch
 from torch import nn
 
 from shortbench.models.merging import aligned_layers
+from shortbench.models.narrow import suits_phases, suits_products
 from shortbench.training.lanes import Plan
 
-_FULL_VECTOR = 16
 _MOST_IN_CACHE = 4
 
 
@@ -27,14 +27,15 @@ def choose_layout(plan: Plan, models: Sequence[nn.Module]) -> Layout:
     if plan.joint_objective is not None:
         return Layout([positions])
     # A user's functions may hold state or draw random numbers, so each member calls them alone.
-    if plan.objective or plan.augment or plan.optimizer or not aligned_layers(models):
+    if plan.objective or plan.augment or plan.optimizer or not (rows := aligned_layers(models)):
         return Layout(alone)
-    convolutions = [module for module in models[0].modules() if isinstance(module, nn.Conv2d)]
-    if plan.task.device.type != "cpu" or not convolutions:
+    convolves = any(isinstance(module, nn.Conv2d) for module in models[0].modules())
+    if plan.task.device.type != "cpu" or not convolves:
         return Layout([positions])
-    # On a CPU, merged convolutions gain only where they are narrow and read the same batch.
+    # On a CPU, merged convolutions gain only where they are narrow, and few enough for the cache.
     concurrent = not plan.task.recipe.compile
-    if not (plan.shared_batches and convolutions[0].out_channels < _FULL_VECTOR):
+    layers, batch = [row[0] for row in rows], plan.data.inputs(slice(plan.task.recipe.batch_size))
+    if not (plan.shared_batches if suits_products(layers, batch) else suits_phases(layers, batch)):
         return Layout(alone, concurrent)
     threads = min(torch.get_num_threads(), len(models))
     lanes = threads * math.ceil(len(models) / (threads * _MOST_IN_CACHE))
