@@ -43,8 +43,9 @@ def plain_overlap(method, heads, x):
 @pytest.mark.parametrize("rectify", ["absolute", "positive", "signed"])
 @pytest.mark.parametrize(("model", "classes"), [("mlp", 2), ("lenet", 3)])
 def test_the_overlap_and_its_gradients_match_a_plain_version(
-    model, classes, rectify, gradient, blur
+    model, classes, rectify, gradient, blur, monkeypatch
 ):
+    monkeypatch.setattr("shortbench_baselines.gradient_diversity.GRADIENTS_AT_ONCE", 12)
     task = make_task(model=model)
     task.num_classes = classes
     heads = nn.ModuleList(task.new_model((2, 8, 6)) for _ in range(4)).double()

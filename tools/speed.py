@@ -10,13 +10,14 @@ after each epoch. The contenders take turns, so that a busy moment slows them al
 import argparse
 import multiprocessing
 import os
-import resource
+import re
 import statistics
 import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
+from pathlib import Path
 from typing import NamedTuple
 
 import plain_loops
@@ -46,8 +47,8 @@ class Workload(NamedTuple):
     compile: bool = False
 
 
-def diversity(heads: int, rows: int, options: str = PAPERS_PENALTY) -> Workload:
-    return Workload(f"gradient_diversity:members={heads},{options}".strip(","), heads, "mlp", rows)
+def diversity(heads: int, rows: int) -> Workload:
+    return Workload(f"gradient_diversity:members={heads},{PAPERS_PENALTY}", heads, "mlp", rows)
 
 
 WORKLOADS = {
@@ -211,27 +212,33 @@ def costs(rounds: int) -> None:
     print()
 
 
-def time_and_memory(work: Workload, rounds: int) -> tuple[float, float]:
-    ours(work._replace(rows=256))
-    time_taken = statistics.median(ours(work) for _ in range(rounds))
-    return time_taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+def time_and_memory(work: Workload) -> tuple[float, float]:
+    """Linux only. The memory is the process's peak once the dataset is built, in GB."""
+    dataset(work.model, work.backgrounds)
+    Path("/proc/self/clear_refs").write_text("5")
+    time_taken = ours(work)
+    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
+    return time_taken, int(peak[1]) / 2**20
 
 
 def scaling(rounds: int) -> None:
     def lenets(members: int, rows: int) -> Workload:
         return Workload(f"deep_ensemble:members={members},shared_batches=true", members, rows=rows)
 
-    rows = []
-    for name, work in {
+    works = {
         "8 LeNets, 2,560 images": lenets(8, 2560),
         "80 LeNets": lenets(80, 2560),
         "25,600 images": lenets(8, 25_600),
         "16 heads, 5,120 images": diversity(16, 5120),
         "160 heads": diversity(160, 5120),
         "51,200 images": diversity(16, 51_200),
-    }.items():
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            rows.append([name, *fresh.submit(time_and_memory, work, rounds).result()])
+    }
+
+    def one_round() -> list[tuple[float, float]]:
+        return [processes(k, 1)[0].submit(time_and_memory, w).result() for k, w in works.items()]
+
+    medians = torch.tensor([one_round() for _ in range(rounds + 1)][1:]).quantile(0.5, dim=0)
+    rows = [[name, *figures] for name, figures in zip(works, medians.tolist(), strict=True)]
     print(tabulate(rows, ["One epoch", "Seconds", "Peak memory (GB)"], "github", floatfmt=".2f"))
 
 
@@ -264,6 +271,7 @@ def main() -> None:
     for part in [parts[name] for name in arguments.parts or parts]:
         part(arguments.rounds)
         sys.stdout.flush()
+    processes.cache_clear()  # which ends them
 
 
 if __name__ == "__main__":

@@ -8,6 +8,9 @@ from torch import Tensor, nn
 
 import shortbench as sb
 
+GRADIENTS_AT_ONCE = 8192
+"""More would not fit in a CPU's cache."""
+
 
 @sb.register_method("gradient_diversity")
 class GradientDiversity(sb.Method):
@@ -65,6 +68,13 @@ class GradientDiversity(sb.Method):
 
     def overlap(self, heads: sb.Members, h: Tensor, centre: nn.Module) -> Tensor:
         """The dot product of two heads' gradients, averaged over pairs and examples."""
+        parts = h.split(max(GRADIENTS_AT_ONCE // len(heads), 1))
+        total = torch.stack([self._products(heads, part, centre) for part in parts]).sum()
+        mean = total / (len(h) * len(heads) * (len(heads) - 1))
+        # The overlap is symmetric, so its gradient is twice that through one side.
+        return 2 * mean - mean.detach()
+
+    def _products(self, heads: sb.Members, h: Tensor, centre: nn.Module) -> Tensor:
         x = centre(h).expand(len(heads), *h.shape).requires_grad_()
         g = sb.input_gradient(heads.each(x), x)  # [heads, examples, ...]
         if self.gradient == "times_input" or (self.gradient is None and h.ndim == 2):
@@ -75,9 +85,7 @@ class GradientDiversity(sb.Method):
         with torch.no_grad():
             near = blurred(g, self.blur) if self.blur and h.ndim == 4 else g
             others = near.sum(0) - near
-        mean = g.flatten() @ others.flatten() / (len(h) * len(heads) * (len(heads) - 1))
-        # The overlap is symmetric, so its gradient is twice that through one side.
-        return 2 * mean - mean.detach()
+        return g.flatten() @ others.flatten()
 
 
 def blurred(images: Tensor, sigma: float) -> Tensor:
