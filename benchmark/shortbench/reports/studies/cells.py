@@ -1,6 +1,7 @@
 """A store's runs, grouped by all but their seeds."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +20,8 @@ FITTED = 0.9
 class Cell:
     spec: DatasetSpec
     records: Mapping[Seeds, RunRecord]
+    swept: Collection[str] = ()
+    """The settings that its label names even at their defaults."""
     fitted_only: bool = False
 
     @property
@@ -56,8 +59,9 @@ class Cell:
     def label(self, *without: str) -> str:
         changes = [
             setting_text(key.removeprefix("method."), value)
-            for key, value in self.changes.items()
+            for key, value in self.settings.items()
             if key not in without
+            and (key in self.changes or (key in self.swept and value is not None))
         ]
         marks = ["selected"] * bool(self.setup.select)
         marks += ["non-canonical"] * (not self.setup.dataset.canonical)
@@ -91,10 +95,10 @@ def cells_of(spec: DatasetSpec, runs: Iterable[Run]) -> list[Cell]:
         seeds = record.setup.data_seed, record.setup.train_seed
         groups.setdefault(configuration(record.setup), {})[seeds] = record
     cells = [Cell(spec, records) for records in groups.values()]
-    swept = sorted({key for cell in cells for key in cell.changes}, reverse=True)
-    return sorted(
-        cells, key=lambda c: (c.setup.method.name, [order(c.settings.get(k)) for k in swept])
-    )
+    keys = sorted({key for cell in cells for key in cell.changes}, reverse=True)
+    swept = {k for k in keys if len({str(c.changes[k]) for c in cells if k in c.changes}) > 1}
+    cells.sort(key=lambda c: (c.setup.method.name, [order(c.settings.get(key)) for key in keys]))
+    return [replace(cell, swept=swept) for cell in cells]
 
 
 def series_over(key: str, cells: Sequence[Cell]) -> dict[str, list[Cell]]:
@@ -102,7 +106,7 @@ def series_over(key: str, cells: Sequence[Cell]) -> dict[str, list[Cell]]:
     series: dict[str, list[Cell]] = {}
     for cell in (cell for cell in cells if key in cell.settings):
         series.setdefault(cell.label(key), []).append(cell)
-    return {k: sorted(series[k], key=lambda c: order(c.settings[key])) for k in sorted(series)}
+    return {k: sorted(own, key=lambda c: order(c.settings[key])) for k, own in series.items()}
 
 
 def difference(first: Mapping[Seeds, float], second: Mapping[Seeds, float]) -> dict[Seeds, float]:
@@ -110,5 +114,7 @@ def difference(first: Mapping[Seeds, float], second: Mapping[Seeds, float]) -> d
 
 
 def order(value: Any) -> tuple[float, str]:
-    """Numbers by size, then all else as text."""
-    return (value, "") if type(value) in (int, float) else (float("inf"), str(value))
+    """What is not set, then numbers by size, then all else as text."""
+    if value is None:
+        return -math.inf, ""
+    return (value, "") if type(value) in (int, float) else (math.inf, str(value))

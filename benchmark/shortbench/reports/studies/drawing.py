@@ -21,18 +21,25 @@ def draw(chart: Chart, heading: str) -> Figure:
     panels = chart.panels[:MOST_PANELS]
     columns = min(len(panels), 2)
     rows = math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(max(5.4 * columns, 6.5), 4.3 * rows + 0.4), layout="constrained")
+    entries = max(math.ceil(len(p.curves[:MOST_CURVES]) / _legend_columns(p)) for p in panels)
+    height = 3.9 + 0.18 * entries
+    figure = Figure(figsize=(max(5.4 * columns, 6.5), height * rows + 0.4))
+    figure.set_layout_engine("constrained", hspace=0.06, wspace=0.04)
     figure.suptitle(f"{chart.title}\n{heading}", fontsize=11, parse_math=False)
     for number, panel in enumerate(panels, 1):
         _draw_panel(figure.add_subplot(rows, columns, number), panel)
     return figure
 
 
+def _legend_columns(panel: Panel) -> int:
+    return max(1, min(4, 72 // (max(len(curve.label) for curve in panel.curves) + 7)))
+
+
 def _draw_panel(axes: Axes, panel: Panel) -> None:
     curves = panel.curves[:MOST_CURVES]
     xs = sorted({str(p.x): p.x for curve in curves for p in curve.points}.values(), key=order)
     numeric = all(type(x) in (int, float) for x in xs) and len(xs) > 1
-    names = ["default" if x is None else f"{x:g}" if type(x) is float else str(x) for x in xs]
+    names = ["not set" if x is None else f"{x:g}" if type(x) is float else str(x) for x in xs]
     places = {str(x): x if numeric else number for number, x in enumerate(xs)}
 
     handles: list[Any] = []
@@ -78,8 +85,8 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         handles,
         labels,
         loc="upper center",
-        bbox_to_anchor=(0.5, -0.2),
-        ncols=max(1, min(4, 72 // (max(map(len, labels)) + 7))),
+        bbox_to_anchor=(0.5, -0.17),
+        ncols=_legend_columns(panel),
         fontsize=8,
         frameon=False,
     )
