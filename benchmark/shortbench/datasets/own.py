@@ -113,7 +113,7 @@ def _numbered(
     for column in columns:
         spellings: dict[str, str] = {}
         for value in dict.fromkeys(listing.columns[column][row] for row in rows):
-            if (other := spellings.setdefault(value.casefold(), value)) != value:
+            if (other := spellings.setdefault(listings.likeness(value), value)) != value:
                 raise UsageError(f"{path}: {column!r} has both {other!r} and {value!r}. Use one.")
     keys = [tuple(listing.columns[column][row] for column in columns) for row in rows]
     ordered = sorted(set(keys), key=lambda key: [v.zfill(20) if v.isdecimal() else v for v in key])

@@ -2,9 +2,10 @@
 
 from typing import Any, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt
 
 from shortbench.schemas.base import Names, Record
+from shortbench.schemas.spec import Name
 
 
 class Columns(Record):
@@ -28,7 +29,7 @@ class SplitValues(Record):
 
 class OwnDatasetFile(Record):
     format_version: Literal[1] = 1
-    name: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
+    name: Name
     version: PositiveInt = 1
     description: str = "Your own images"
     images: str

@@ -1,14 +1,24 @@
 """What a dataset declares about itself."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, SerializeAsAny, model_validator
+from pydantic import AfterValidator, Field, PositiveInt, SerializeAsAny, model_validator
 
 from shortbench.schemas.base import Record
 from shortbench.schemas.recipe import Recipe
 
 Role = Literal["train", "val", "ood_val", "test"]
+
+
+def _plain(name: str) -> str:
+    if not re.fullmatch("[a-z][a-z0-9_]*", name):
+        raise ValueError("use small letters from a to z, digits and underscores, as in my_birds")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_plain)]
 
 
 class Parameters(Record):
@@ -68,7 +78,7 @@ class Selection(Record):
 class DatasetSpec(Record):
     """Anything that changes a byte of the data or the meaning of a metric is a new version."""
 
-    name: str = Field(pattern=r"^[a-z][a-z0-9_]*$")
+    name: Name
     version: PositiveInt
     description: str
     citation: str = ""
@@ -77,7 +87,7 @@ class DatasetSpec(Record):
     parameters: SerializeAsAny[Parameters] = Parameters()
     """The protocol's values."""
     classes: tuple[str, ...] = Field(min_length=2)
-    splits: dict[Annotated[str, Field(pattern=r"^[a-z][a-z0-9_]*$")], Role]
+    splits: dict[Name, Role]
     groups: tuple[str, ...] = ()
     """Names for the values of the metadata column `group`, if the dataset has one."""
     metrics: tuple[Metric, ...]

@@ -59,12 +59,14 @@ def from_csv(file: Path, root: Path, image: str, columns: Sequence[str]) -> List
         raise UsageError(f"Cannot read {file}: {reason}") from None
     if not rows:
         raise UsageError(f"{file} has no rows.")
-    header = max(rows[:20], key=lambda row: len({*map(_key, row.cells)} & {*map(_key, wanted)}))
-    keys = [_key(cell) for cell in header.cells]
+    header = max(
+        rows[:20], key=lambda row: len({*map(likeness, row.cells)} & {*map(likeness, wanted)})
+    )
+    keys = [likeness(cell) for cell in header.cells]
     for name in wanted:
-        if _key(name) not in keys:
+        if likeness(name) not in keys:
             raise unknown(f"column of {file}:", name, filter(None, header.cells))
-        if keys.count(_key(name)) > 1:
+        if keys.count(likeness(name)) > 1:
             raise UsageError(f"{file} has two columns named {name!r}.")
     listing = Listing([], {column: [] for column in columns}, {})
     lines: dict[Path, int] = {}
@@ -72,7 +74,7 @@ def from_csv(file: Path, root: Path, image: str, columns: Sequence[str]) -> List
         if row.line <= header.line or row.cells == header.cells:
             continue
         place = f"Line {row.line} of {file}"
-        cells = {name: row.cell(keys.index(_key(name))) for name in wanted}
+        cells = {name: row.cell(keys.index(likeness(name))) for name in wanted}
         if empty := [name for name, cell in cells.items() if not cell]:
             raise UsageError(f"{place} has no value for {empty[0]!r}.")
         if any(row.cells[len(keys) :]):
@@ -125,8 +127,10 @@ def plain_value(text: str) -> str:
     return str(int(number(text))) if whole else unicodedata.normalize("NFC", " ".join(text.split()))
 
 
-def _key(name: str) -> str:
-    return plain_value(name).casefold()
+def likeness(text: str) -> str:
+    """The same for spellings that differ in case, width, separators or a closing full stop."""
+    plain = unicodedata.normalize("NFKC", text).casefold().rstrip(".,; ")
+    return re.sub(r"[\s_]+|(?<=\D)-", " ", plain)
 
 
 def _existing(root: Path, name: str, place: str) -> Path:

@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-_DELIMITERS = ",;\t| "
+_DELIMITERS = ",;\t|"
 
 
 class Row(NamedTuple):
@@ -55,4 +55,6 @@ def decode_text(content: bytes) -> str:
 def _delimiter(lines: list[str]) -> str:
     """The one on the most lines. Where commas tie with another, they are decimal commas."""
     unquoted = [re.sub(r'"[^"]*"', "", line.strip("\n ")) for line in lines]
-    return max(_DELIMITERS, key=lambda d: (sum(d in line for line in unquoted), d in ";\t|"))
+    best = max(_DELIMITERS, key=lambda d: (sum(d in line for line in unquoted), d in ";\t|"))
+    found, spaced = (sum(d in line for line in unquoted) for d in (best, " "))
+    return " " if spaced > 2 * found else best  # text has spaces whatever its delimiter
