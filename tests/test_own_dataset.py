@@ -130,3 +130,37 @@ def test_a_mistake_is_named(text, row, message):
     write_csv([*ROWS, *filter(None, [row])])
     with pytest.raises(sb.ShortbenchError, match=message):
         load(text)
+
+
+def test_runs_on_earlier_labels_leave_tables_and_reports(cli, offline_backbones):
+    def runs():
+        table = cli("table", "--dataset", "pets.toml", "--format", "csv").out
+        return table.splitlines()[1].split(",")[3], Path(cli("report").out.strip()).read_text(
+            "utf-8"
+        )
+
+    write_csv()
+    recipe = f'[recipe]\nbackbone = "{BACKBONE}"\nepochs = 1\n'
+    load(SPEC + '[columns]\nlabel = "animal"\n' + recipe)
+    sb.evaluate("erm", "pets.toml", train_seeds=3)
+    load(SPEC + COLUMNS + recipe)
+    assert "other data" in cli("table", "--dataset", "pets.toml", status=2).err
+    cli("report", status=2)
+    sb.evaluate("erm", "pets.toml")
+    in_table, report = runs()
+    assert (in_table, "Runs: 1 " in report, len(sb.load_results())) == ("1", True, 1)
+
+
+def test_a_row_that_starts_with_a_hash_is_a_row():
+    write_csv()
+    clean, file = load().fingerprint, Path("photos/metadata.csv")
+    file.write_text(
+        "\n".join(f"#N/A,{line}" for line in file.read_text("utf-8").splitlines()), "utf-8"
+    )
+    assert load().fingerprint == clean
+
+
+def test_copies_with_different_labels_are_named():
+    write(Path("photos/test/cat/copy.png"), ROWS[-1][4])
+    with pytest.warns(UserWarning, match=r"different labels: 1, such as .*copy\.png"):
+        load(SPEC)

@@ -1,12 +1,15 @@
 import csv
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
+import shortbench as sb
 from made_up_store import write_store
 from shortbench.scoring.bootstrap import bootstrap
+from toy import DIAL
 
 
 def plain_bootstrap(table, replicates=20_000):
@@ -113,3 +116,19 @@ def test_a_methods_name_stays_text(cli):
         cli("evaluate", "--method", f"odd.py:note={note}", "--dataset", "toy")
     assert "<b>" not in Path(cli("report").out.strip()).read_text("utf-8")
     assert rows("summary", "toy@1")[0]["Method and settings"].startswith("'=<b>|")
+
+
+def test_older_code_is_marked_and_mended_failures_are_forgotten(cli):
+    def report():
+        return Path(cli("report").out.strip()).read_text("utf-8")
+
+    sb.evaluate("erm", "toy")
+    Path("dial.py").write_text(DIAL.replace("Rule(self.shape)", "1 / 0"))
+    with pytest.raises(ZeroDivisionError):
+        sb.evaluate("dial.py", "toy")
+    assert "no figure: 1." in report()
+    Path("dial.py").write_text(DIAL)
+    sb.evaluate("dial.py", "toy")
+    assert not re.search("no figure|older code", report())
+    Path("dial.py").write_text(DIAL + "# edited")
+    assert "dial, older code" in report()

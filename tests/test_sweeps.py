@@ -194,3 +194,10 @@ def test_a_study_saved_on_windows():
     for encoding in ("utf-8-sig", "utf-16"):
         Path("study/it.toml").write_bytes(text.encode(encoding))
         assert find_study("study/it.toml") == clean
+
+
+def test_a_dry_run_names_a_method_that_fails(cli):
+    Path("raise-8").touch()
+    output = cli("sweep", "study/it.toml", "--dry-run", status=1)
+    assert "slow:width=8 on toy@1: RuntimeError: my own bug" in output.err
+    assert "without 4 runs" in output.out

@@ -19,7 +19,8 @@ class EIIL(IRM):
     def fit(self, task: sb.Task) -> sb.Predictor:
         task = task.with_recipe(loss="cross_entropy")
         model = task.new_model()
-        sb.train(model, task, epochs=max(round(self.reference * task.recipe.epochs), 1))
+        epochs = max(round(self.reference * task.recipe.epochs), 1)
+        sb.train(model, task.with_recipe(epochs=epochs, keep_best_epoch=False))
         environment = infer_environments(sb.predict(model, task.train), task.train.labels)
         task.log(second_environment=environment.float().mean())
         return self.train(task, environment)

@@ -18,7 +18,8 @@ class JTT(sb.Method):
 
     def fit(self, task: sb.Task) -> sb.Predictor:
         first, second = task.new_model(), task.new_model()
-        sb.train(first, task, epochs=max(round(self.identification * task.recipe.epochs), 1))
+        epochs = max(round(self.identification * task.recipe.epochs), 1)
+        sb.train(first, task.with_recipe(epochs=epochs, keep_best_epoch=False))
         wrong = sb.predict(first, task.train).argmax(-1) != task.train.labels
         task.log(errors=wrong.float().mean())
         sb.train(second, task, weights=torch.where(wrong, self.upweight, 1.0))

@@ -51,10 +51,12 @@ def evaluate(
             save_models=save_models,
         )
     print(result.model_dump_json(indent=2) if json else result, flush=True)
-    _suggest_more(method, result, data_seeds, train_seeds)
+    _suggest_more(method, dataset, result, data_seeds, train_seeds)
 
 
-def _suggest_more(method: str, result: "Result", data_seeds: int, train_seeds: int) -> None:
+def _suggest_more(
+    method: str, dataset: str, result: "Result", data_seeds: int, train_seeds: int
+) -> None:
     from shortbench.datasets.registry import find_dataset
 
     trial = result.spec.name == DEFAULT_DATASET
@@ -64,7 +66,8 @@ def _suggest_more(method: str, result: "Result", data_seeds: int, train_seeds: i
         command = f"shortbench evaluate --method {shlex.quote(method)} --dataset {spec.name}"
         note(f"\n{DEFAULT_DATASET} is a quick trial. The full benchmark:\n  {command} {seeds}")
     elif data_seeds < spec.data_seeds or train_seeds < spec.train_seeds:
-        note(f"\nA full result takes: --dataset {spec.name} {seeds}")
+        dataset = dataset if dataset.lower().endswith(".toml") else spec.name
+        note(f"\nA full result takes: --dataset {shlex.quote(dataset)} {seeds}")
 
 
 def compare(

@@ -62,9 +62,11 @@ def sweep(
     place = runner.device(device)
     with redirect_stdout(sys.stderr):
         runs = locate(jobs_of(planned, overrides, out, place, sources))
-        plan = forecast(runs, runner.at_once(place)) if dry_run else count_line(runs)
+        plan, faults = forecast(runs, runner.at_once(place)) if dry_run else (count_line(runs), [])
     if dry_run:
-        print(plan)
+        print(plan, flush=True)
+        if faults:
+            raise ShortbenchError("\n  ".join(["These failed on a sample of the data:", *faults]))
         return
     note(plan)
     failures = complete(runs, runner)
@@ -97,6 +99,7 @@ def tune(
     json: o.Json = False,
 ) -> None:
     """Search a grid on a validation metric. `submit` then takes the best point."""
+    from shortbench.datasets.registry import DATASETS
     from shortbench.runs.execution import Execution
     from shortbench.runs.experiment import plan_experiment
     from shortbench.schemas.settings import parse_settings, setting_text
@@ -126,7 +129,8 @@ def tune(
     chosen = [setting_text(key, search.choice[key]) for key in points if key in search.choice]
     flags = shlex.join(word for setting in chosen for word in ("--set", setting))
     note(f"\nTuned on {search.tuned_on}. For `evaluate`, the choice is: {flags or 'the defaults'}")
-    note(f"To submit that choice, with the search declared:\n  {shlex.join(command)}")
+    if dataset.partition("@")[0] in DATASETS.names():
+        note(f"To submit that choice, with the search declared:\n  {shlex.join(command)}")
 
 
 def _executor(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shortbench.datasets.dataset import Dataset
 from shortbench.datasets.photo_protocol import group_metrics, recipes
 from shortbench.datasets.photo_split import PhotoSplit, hold_out, unseen_in
 from shortbench.datasets.split import Split
@@ -44,6 +45,8 @@ def read_own_dataset(path: Path, taken: Collection[str]) -> OwnDataset:
     file = read_toml(OwnDatasetFile, path)
     if file.name in taken:
         raise UsageError(f"{path}: there is already a dataset named {file.name}. Choose another.")
+    if "finetune" in file.recipe | file.finetuning:
+        raise UsageError(f"{path}: leave out `finetune`, and ask with --set recipe.finetune=true.")
     listing = _listing(file, path.parent)
     roles = _roles(file, listing.columns[file.columns.split], path)
     kept = [row for row, role in enumerate(roles) if role is not None]
@@ -51,6 +54,7 @@ def read_own_dataset(path: Path, taken: Collection[str]) -> OwnDataset:
     groups, memberships = _numbered(listing, file.columns.group, kept, path)
     columns = {"label": labels, "group": memberships, "role": [roles[row] or 0 for row in kept]}
     photos = Photos.of([listing.files[row] for row in kept], columns).in_content_order()
+    _warn_of_contradictions(photos)
     rows = _rows(photos)
     if len(classes) < 2:
         raise UsageError(f"{path}: the column {file.columns.label!r} needs two classes or more.")
@@ -60,7 +64,8 @@ def read_own_dataset(path: Path, taken: Collection[str]) -> OwnDataset:
         )
     tested = np.unique(photos.columns["group"][rows["test"]]).tolist()
     spec = _spec(file, classes, groups if file.columns.group else (), tested, "ood_val" in rows)
-    return OwnDataset(spec, photos, rows)
+    built = Dataset(spec, spec.parameters, 0, OwnDataset(spec, photos, rows).build({}, {}, 0), True)
+    return OwnDataset(spec.model_copy(update={"fingerprints": (built.fingerprint,)}), photos, rows)
 
 
 def _listing(file: OwnDatasetFile, here: Path) -> Listing:
@@ -121,6 +126,16 @@ def _numbered(
     names = (", ".join(n.get(v, v) for n, v in zip(named, key, strict=True)) for key in ordered)
     numbers = {key: number for number, key in enumerate(ordered)}
     return tuple(names), [numbers[key] for key in keys]
+
+
+def _warn_of_contradictions(photos: Photos) -> None:
+    """In content order, copies of a file are neighbours."""
+    same = (photos.digests[1:] == photos.digests[:-1]).all(axis=1)
+    if len(rows := np.flatnonzero(same & (np.diff(photos.columns["label"]) != 0))):
+        warn(
+            f"Copies of one image have different labels: {len(rows)}, such as "
+            f"{photos.files[rows[0]]} and {photos.files[rows[0] + 1]}."
+        )
 
 
 def _rows(photos: Photos) -> dict[str, Integers]:

@@ -84,6 +84,10 @@ def find_dataset(reference: str) -> Definition:
     return DATASETS.get(name, int(version) if at else None)
 
 
+def is_registered(spec: DatasetSpec) -> bool:
+    return spec.name in DATASETS.names()
+
+
 def lasting_reference(reference: str, definition: Definition) -> str:
     if reference.partition("@")[0] in DATASETS.names():
         return definition.spec.id

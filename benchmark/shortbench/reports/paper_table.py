@@ -13,8 +13,14 @@ from shortbench.reports.leaderboards.entries import (
 )
 from shortbench.reports.markup import csv_table, latex_table, markdown_table, markdown_text
 from shortbench.runs.searches import searches_for, tuned_on
-from shortbench.runs.store import Slot
-from shortbench.runs.stored import Run, configuration, current_runs, stored_runs
+from shortbench.runs.stored import (
+    Run,
+    configuration,
+    current_runs,
+    edited_since,
+    on_present_data,
+    stored_runs,
+)
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.track import Track
 from shortbench.scoring.intervals import Estimate, estimate
@@ -35,7 +41,8 @@ class Line:
 
 def own_lines(spec: DatasetSpec, parameters: Mapping[str, Any], store: Path) -> list[Line]:
     groups: dict[str, list[Run]] = {}
-    for run in current_runs(stored_runs(store, spec.id) if store.is_dir() else []):
+    stored = stored_runs(store, spec.id) if store.is_dir() else []
+    for run in current_runs(on_present_data(spec, stored)):
         if run.record.setup.dataset.parameters == parameters:
             groups.setdefault(configuration(run.record.setup), []).append(run)
     return [_own_line(spec, runs, store) for runs in groups.values()]
@@ -51,9 +58,7 @@ def _own_line(spec: DatasetSpec, runs: Sequence[Run], store: Path) -> Line:
     )
     by_seeds = {(run.record.setup.data_seed, run.record.setup.train_seed): run for run in runs}
     names = {m.name: track.metric(m.name, runs[0].metrics) for m in spec.headline_metrics()}
-    request = Slot(runs[0].path).last_request()
-    edited = request.edited_files() if request else []
-    if edited:
+    if edited := edited_since(runs[0]):
         note(f"{edited[0]} has changed since {setup.method.label()} ran. Evaluate it again.")
     return Line(
         name=setup.method.label(off_protocol(spec, {}, setup.recipe)),

@@ -13,7 +13,10 @@ from shortbench.support.errors import UnreadableError, UsageError, unknown
 from shortbench.support.files import file_digest, write_atomically, writing_to
 from shortbench.support.spreadsheets import number, read_rows
 
-_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
+_SUFFIXES = {
+    ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif",
+    ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".jp2", ".ppm", ".pgm",
+}  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def from_csv(file: Path, root: Path, image: str, columns: Sequence[str]) -> List
     """The column `image` holds paths under `root`. Rows above the header are titles."""
     wanted = [image, *columns]
     try:
-        rows = read_rows(file)
+        rows = read_rows(file, comments=False)
     except (OSError, ValueError) as error:
         reason = f"{error.strerror}." if isinstance(error, OSError) else error
         raise UsageError(f"Cannot read {file}: {reason}") from None

@@ -19,8 +19,11 @@ class Row(NamedTuple):
         return self.cells[column] if column < len(self.cells) else ""
 
 
-def read_rows(path: Path) -> list[Row]:
-    """The rows that hold something, with their cells stripped. Raises ValueError."""
+def read_rows(path: Path, *, comments: bool = True) -> list[Row]:
+    """The rows that hold something, with their cells stripped. Raises ValueError.
+
+    With `comments`, a row that starts with # is one.
+    """
     text = decode_text(path.read_bytes())
     lines = io.StringIO(text, newline=None).readlines()
     sample = [line for line in lines[:200] if line.strip()]
@@ -31,7 +34,7 @@ def read_rows(path: Path) -> list[Row]:
         rows = [Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
         raise ValueError(f"line {reader.line_num} cannot be read as CSV ({error}).") from None
-    return [row for row in rows if any(row.cells) and not row.cells[0].startswith("#")]
+    return [row for row in rows if any(row.cells) and not (comments and row.cells[0][:1] == "#")]
 
 
 def number(text: str) -> float:

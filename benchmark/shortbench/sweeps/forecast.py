@@ -4,9 +4,11 @@ import statistics
 import time
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 
 import torch
 from tabulate import tabulate
+from torch import Tensor
 
 from shortbench.datasets.dataset import folds_of
 from shortbench.datasets.features import as_inputs
@@ -20,6 +22,7 @@ from shortbench.sweeps.completion import missing_from
 
 _SECONDS_TO_TRUST = 0.7
 _MOST_EPOCHS = 4
+_FEWEST_ROWS = 32
 _MOST_REHEARSALS = 30
 
 
@@ -28,22 +31,25 @@ def count_line(runs: Sequence[Located]) -> str:
     return f"{total:,} runs: {total - missing:,} done, {missing:,} to do."
 
 
-def forecast(runs: Sequence[Located], at_once: int) -> str:
+def forecast(runs: Sequence[Located], at_once: int) -> tuple[str, list[str]]:
     """A row for each method and recipe. Its time is that of its finished runs, or else is scaled
-    up from a rehearsal on a sample."""
+    up from a rehearsal on a sample. Also gives the errors of rehearsals."""
     kinds: dict[tuple[str, str], list[Located]] = {}
     for run in {run.result: run for run in runs}.values():
         changes = run.job.experiment.spec.settings_for(run.setup.recipe)
         label = run.setup.method.label({f"recipe.{k}": v for k, v in changes.items()})
         kinds.setdefault((run.setup.dataset.id, label), []).append(run)
-    rows, work, longest, unknown = [], 0.0, 0.0, 0
+    rows, faults, work, longest, unknown = [], [], 0.0, 0.0, 0
     with progress("Timing a sample of each kind of run", len(kinds)) as advance:
         for number, (names, own) in enumerate(kinds.items()):
             times = [record.seconds for run in own if (record := run.training.load())]
             left = len(own) - len(times)
             seconds = statistics.fmean(times) if times else None
-            if seconds is None and number < _MOST_REHEARSALS:
-                seconds = _rehearse(own[0].job)
+            if seconds is None and number < _MOST_REHEARSALS and _can_run_here(own[0].job):
+                try:
+                    seconds = _rehearse(own[0].job)
+                except Exception as error:
+                    faults.append(f"{names[1]} on {names[0]}: {type(error).__name__}: {error}")
             rows.append(
                 [*names, len(own), len(times), "?" if seconds is None else duration(seconds)]
             )
@@ -60,21 +66,37 @@ def forecast(runs: Sequence[Located], at_once: int) -> str:
     expected = (
         f"Expected: about {wall} with {at_once} at once ({duration(work)} of training){rest}."
     )
-    return f"{table}\n\n{count_line(runs)}\n{expected}"
+    return f"{table}\n\n{count_line(runs)}\n{expected}", faults
 
 
-def _rehearse(job: Job) -> float | None:
-    """On one thread, as a worker would. The sample doubles until it takes long enough to tell."""
-    experiment, threads = job.experiment, torch.get_num_threads()
-    recipe = experiment.recipe.replace(epochs=min(experiment.recipe.epochs, _MOST_EPOCHS))
-    folds = folds_of(experiment.dataset(job.data_seed))
-    rows = len(folds[0]["train"])
+def _can_run_here(job: Job) -> bool:
+    return job.experiment.device.type != "cuda" or torch.cuda.is_available()
+
+
+def _rehearse(job: Job) -> float:
+    """On one thread, as a worker would."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            with suppress(Exception):  # a method may need all its epochs, or more examples
+                return _scaled_up(job, min(job.experiment.recipe.epochs, _MOST_EPOCHS), batches=1)
+            return _scaled_up(job, job.experiment.recipe.epochs, batches=4)
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _scaled_up(job: Job, epochs: int, batches: int) -> float:
+    """The sample doubles until it takes long enough to tell."""
+    experiment = job.experiment
+    recipe, folds = (
+        experiment.recipe.replace(epochs=epochs),
+        folds_of(experiment.dataset(job.data_seed)),
+    )
     seen = {name: folds[0][name] for name in experiment.spec.splits_for("train", "val", "ood_val")}
 
     def seconds_on(share: float) -> float:
-        sample = {
-            k: split.subset(slice(max(round(share * len(split)), 1))) for k, split in seen.items()
-        }
+        sample = {k: split.subset(_spread(len(split), share)) for k, split in seen.items()}
         inputs = as_inputs(sample, recipe, experiment.device)
         data = allowed(experiment.spec, inputs, experiment.uses, experiment.device)
         task = Task(data, recipe, experiment.device, 0, Journal("Rehearsing"))
@@ -82,16 +104,15 @@ def _rehearse(job: Job) -> float | None:
         experiment.method.model_copy(deep=True).fit(task)
         return time.perf_counter() - start
 
-    torch.set_num_threads(1)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            share = min(recipe.batch_size / rows, 1)
-            seconds = seconds_on(share)  # the first call also loads and warms up libraries
-            seconds = seconds_on(share) if seconds < 10 * _SECONDS_TO_TRUST else seconds
-            while seconds < _SECONDS_TO_TRUST and share < 1:
-                seconds = seconds_on(share := min(2 * share, 1))
-    except Exception:  # a method may need the whole of its data, or a GPU that is not here
-        return None
-    finally:
-        torch.set_num_threads(threads)
-    return seconds / share * experiment.recipe.epochs / recipe.epochs * len(folds)
+    share = min(batches * recipe.batch_size / len(seen["train"]), 1)
+    seconds = seconds_on(share)  # the first call also loads and warms up libraries
+    seconds = seconds_on(share) if seconds < 10 * _SECONDS_TO_TRUST else seconds
+    while seconds < _SECONDS_TO_TRUST and share < 1:
+        seconds = seconds_on(share := min(2 * share, 1))
+    return seconds / share * experiment.recipe.epochs / epochs * len(folds)
+
+
+def _spread(rows: int, share: float) -> Tensor:
+    """Evenly over the split, whose rows may be in order of class."""
+    count = min(max(round(share * rows), _FEWEST_ROWS), rows)
+    return torch.arange(count) * rows // count

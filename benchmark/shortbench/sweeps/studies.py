@@ -12,6 +12,7 @@ from shortbench.datasets.registry import find_dataset
 from shortbench.runs.execution import Execution, request_for
 from shortbench.runs.experiment import plan_experiment
 from shortbench.runs.job import Job
+from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.study import Block, Study
 from shortbench.schemas.toml_files import read_toml
 from shortbench.support.errors import UsageError, unknown
@@ -100,6 +101,10 @@ def jobs_of(
         raise UsageError(
             f"This study has {total:,} runs, and the limit is {MOST_RUNS:,}. Split it."
         )
+    specs: dict[str, DatasetSpec] = {}
+    for spec in (find(dataset).spec for block in study.runs for dataset in block.datasets):
+        if specs.setdefault(spec.id, spec).fingerprints != spec.fingerprints:
+            raise UsageError(f"Two different datasets are named {spec.name}. Rename one.")
     planned = []
     for number, block in enumerate(study.runs, 1):
         try:

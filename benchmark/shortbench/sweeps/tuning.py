@@ -12,6 +12,7 @@ from shortbench.runs.searches import log_search
 from shortbench.schemas.spec import DatasetSpec, Metric
 from shortbench.schemas.submission import Search, Trial
 from shortbench.scoring.intervals import Estimate, estimate
+from shortbench.support.console import warn
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
 from shortbench.sweeps.completion import Executor, Failures, complete, summary_of
 from shortbench.sweeps.grids import Grid, points_of, size_of
@@ -55,6 +56,9 @@ def tune(
     shifted = metric not in spec.metrics_for("val") or metric_name != metric.name
     # Selection is what brings the shifted validation scores into a run's record.
     experiments = [plan(point, "ood_validation" if shifted else None) for point in points]
+
+    if shifted and any("ood_validation" in experiment.uses for experiment in experiments):
+        warn(f"The method learns from the data behind {metric_name}, so overfitting scores well.")
 
     # With no request, these runs stay out of tables until they are asked for.
     runs = locate([job for experiment in experiments for job in execution.jobs(experiment)])

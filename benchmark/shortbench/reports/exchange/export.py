@@ -15,6 +15,7 @@ from torch import Tensor
 
 from shortbench.datasets.dataset import Dataset, refuse_folds, truth_of
 from shortbench.datasets.photo_split import PhotoSplit
+from shortbench.datasets.registry import is_registered
 from shortbench.datasets.split import Split
 from shortbench.reports.exchange.prediction_files import example_id
 from shortbench.reports.markup import markdown_table, markdown_text
@@ -96,6 +97,9 @@ def _card(dataset: Dataset) -> str:
     settings = "".join(
         f" --set dataset.{k}={v}" for k, v in dataset.parameters if v != getattr(spec.parameters, k)
     )
+    named = (
+        f"{spec.id} --data-seed {dataset.seed}{settings}" if is_registered(spec) else "THIS_FOLDER"
+    )
     sources = ", ".join(sorted({source.collection for source in spec.sources.values()}))
     return f"""---
 {header.to_yaml()}
@@ -118,7 +122,7 @@ Save a CSV with the columns `id` and `prediction` for every row of the test spli
 array of their labels or probabilities in the order {", ".join(spec.splits_for("test"))}. Then:
 
 ```sh
-shortbench score predictions.csv --dataset {spec.id} --data-seed {dataset.seed}{settings}
+shortbench score predictions.csv --dataset {named}
 ```
 
 This folder, or its Hub repository as `hf://owner/name`, also works as `--dataset`.

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from shortbench.datasets.dataset import targets_of
 from shortbench.datasets.exports import Export
-from shortbench.datasets.registry import DATASETS
+from shortbench.datasets.registry import is_registered
 from shortbench.methods.code import local_modules
 from shortbench.methods.registry import package_of
 from shortbench.reports.leaderboards import evidence
@@ -54,7 +54,7 @@ class Draft:
         spec = self.experiment.spec
         if isinstance(self.experiment.definition, Export):
             raise UsageError(f"An export holds one data seed. Submit with --dataset {spec.id}.")
-        if spec.name not in DATASETS.names():
+        if not is_registered(spec):
             raise UsageError(
                 f"Nobody else can build {spec.name}, so it has no leaderboard. For a table of your "
                 "runs on it, use `shortbench table`."

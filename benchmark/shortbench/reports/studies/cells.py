@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from shortbench.runs.stored import Run, configuration
+from shortbench.runs.stored import Run, configuration, edited_since
 from shortbench.schemas.run import RunRecord, Setup
 from shortbench.schemas.settings import setting_text
 from shortbench.schemas.spec import DatasetSpec
@@ -20,6 +20,7 @@ FITTED = 0.9
 class Cell:
     spec: DatasetSpec
     records: Mapping[Seeds, RunRecord]
+    older_code: bool
     swept: Collection[str] = ()
     """The settings that its label names even at their defaults."""
     fitted_only: bool = False
@@ -65,6 +66,7 @@ class Cell:
         ]
         marks = ["selected"] * bool(self.setup.select)
         marks += ["non-canonical"] * (not self.setup.dataset.canonical)
+        marks += ["older code"] * self.older_code
         return ", ".join([self.setup.method.name, *changes, *marks])
 
     def on_track(self, metric: str) -> str:
@@ -90,11 +92,17 @@ class Cell:
 
 
 def cells_of(spec: DatasetSpec, runs: Iterable[Run]) -> list[Cell]:
-    groups: dict[str, dict[Seeds, RunRecord]] = {}
-    for record in (run.record for run in runs):
-        seeds = record.setup.data_seed, record.setup.train_seed
-        groups.setdefault(configuration(record.setup), {})[seeds] = record
-    cells = [Cell(spec, records) for records in groups.values()]
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(configuration(run.record.setup), []).append(run)
+    cells = [
+        Cell(
+            spec,
+            {(r.record.setup.data_seed, r.record.setup.train_seed): r.record for r in own},
+            older_code=bool(edited_since(own[0])),
+        )
+        for own in groups.values()
+    ]
     keys = sorted({key for cell in cells for key in cell.changes}, reverse=True)
     swept = {k for k in keys if len({str(c.changes[k]) for c in cells if k in c.changes}) > 1}
     cells.sort(key=lambda c: (c.setup.method.name, [order(c.settings.get(key)) for key in keys]))

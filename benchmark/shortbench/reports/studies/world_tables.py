@@ -40,7 +40,15 @@ def _key_quantities(cells: Sequence[Cell]) -> Table:
         for metric, words in SHIFTS.items()
         if len(own) > 1
     ]
-    header = ["Method and settings", "Test", "Parameters", "N50", "N90", "Largest gain", "at N"]
+    header = [
+        "Method and settings",
+        "Test",
+        "Parameters a member",
+        "N50",
+        "N90",
+        "Largest gain",
+        "at N",
+    ]
     title = "The least N at which one model passes 50% and 90%, and the largest gain (Table 1)"
     return Table("key_quantities", title, header, rows)
 

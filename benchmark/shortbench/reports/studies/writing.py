@@ -10,8 +10,18 @@ from shortbench.reports.studies.files import Section, write_csv
 from shortbench.reports.studies.general import against, summary, swept_settings
 from shortbench.reports.studies.world_charts import N, is_world, world_charts
 from shortbench.reports.studies.world_tables import failures_to_fit, world_tables
-from shortbench.runs.store import FAILURE, RECORD
-from shortbench.runs.stored import Run, current_runs, dataset_reference, row_of, stored_runs
+from shortbench.runs.store import FAILURE, Slot
+from shortbench.runs.stored import (
+    Run,
+    configuration,
+    current_runs,
+    dataset_reference,
+    on_present_data,
+    row_of,
+    stored_runs,
+)
+from shortbench.schemas.run import Setup
+from shortbench.schemas.spec import DatasetSpec
 from shortbench.scoring.bootstrap import REPLICATES
 from shortbench.support.console import progress, warn
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
@@ -22,8 +32,9 @@ Item = Chart | Table
 
 def write_report(store: Path, out: Path, metrics: Sequence[str], keys: Sequence[str]) -> Path:
     """With `metrics` or `keys` it has those plots, in place of the ready-made ones."""
-    runs = current_runs(stored_runs(store))
-    datasets = list(_by_dataset(runs))
+    found = list(_by_dataset(stored_runs(store)))
+    runs = [run for _, own in found for run in own]
+    datasets = [cells_of(spec, own) for spec, own in found if own]
     if not datasets:
         raise UsageError(f"{store} holds no runs to report on. `shortbench sweep` makes some.")
     _check_names(metrics, keys, datasets)
@@ -32,7 +43,7 @@ def write_report(store: Path, out: Path, metrics: Sequence[str], keys: Sequence[
         for cells in datasets
         for heading, folder, items in _sections(cells, metrics, keys)
     ]
-    parts = [_introduction(store, len(runs))]
+    parts = [_introduction(len(runs), _unfinished(store, runs))]
     total = sum(len(items) for _, _, items in sections)
     with writing_to(out, "--out"), progress("Writing the report", total) as advance:
         for heading, section, items in sections:
@@ -47,15 +58,20 @@ def write_report(store: Path, out: Path, metrics: Sequence[str], keys: Sequence[
     return out / "report.md"
 
 
-def _by_dataset(runs: Sequence[Run]) -> Iterator[list[Cell]]:
+def _by_dataset(runs: Sequence[Run]) -> Iterator[tuple[DatasetSpec, list[Run]]]:
     groups: dict[str, list[Run]] = {}
     for run in runs:
         groups.setdefault(run.record.setup.dataset.id, []).append(run)
     for name, own in sorted(groups.items()):
+        if not (current := current_runs(own)):
+            continue
         try:
-            yield cells_of(find_dataset(dataset_reference(own[-1])).spec, own)
+            spec = find_dataset(dataset_reference(max(current, key=lambda r: r.record.ended))).spec
         except ShortbenchError as error:
             warn(f"The runs on {name} are left out, since its spec cannot be had. {error}")
+            continue
+        kept = on_present_data(spec, own)
+        yield spec, current if len(kept) == len(own) else current_runs(kept)
 
 
 def _check_names(
@@ -92,7 +108,7 @@ def _sections(
         return
     failures = failures_to_fit(cells)
     yield f"{name}, all runs", slug(name), [*items(cells), failures]
-    if any(row[2] for row in failures.rows):
+    if all(any(row[column] for row in failures.rows) for column in (2, 4)):  # failed, and kept
         fitted = [cell.fitted() for cell in cells]
         yield (
             f"{name}, without predictors that failed to fit",
@@ -105,11 +121,21 @@ def _has_content(item: Item) -> bool:
     return bool(item.rows if isinstance(item, Table) else item.panels)
 
 
-def _introduction(store: Path, runs: int) -> str:
-    failed = sum(not f.with_name(RECORD).exists() for f in store.glob(f"*/*/*/{FAILURE}"))
-    unfinished = f" {failed:,} more did not finish, and are in no figure." if failed else ""
+def _unfinished(store: Path, runs: Sequence[Run]) -> int:
+    """Runs that have failed, and have not finished since under any version of the code."""
+
+    def place(setup: Setup) -> tuple[str, int, int]:
+        return configuration(setup.selecting()), setup.data_seed, setup.train_seed
+
+    failures = (Slot(file.parent).last_failure() for file in store.glob(f"*/*/*/{FAILURE}"))
+    failed = {place(failure.setup) for failure in failures if failure}
+    return len(failed and failed - {place(run.record.setup) for run in runs})
+
+
+def _introduction(runs: int, failed: int) -> str:
+    unfinished = f" Unfinished, and so in no figure: {failed:,}." if failed else ""
     return (
-        f"# Report\n\nOn {runs:,} runs ([CSV](runs.csv)).{unfinished} Scores are percentages here "
+        f"# Report\n\nRuns: {runs:,} ([CSV](runs.csv)).{unfinished} Scores are percentages here "
         "and fractions in the CSV files. Brackets and bands are 95% intervals from a hierarchical "
         f"bootstrap: {REPLICATES:,} replicates, with data seeds drawn outside and training seeds "
         "inside. With few data seeds these are too narrow; `shortbench compare` gives a verdict. "
