@@ -129,7 +129,12 @@ def _capacity(families: Families) -> Iterator[Panel]:
     for own in sorted(families.values(), key=lambda own: (len(own), -len(own[0].changes))):
         cell = own[0]
         plain = cell.setup.method.name in ("erm", "deep_ensemble", "param_matched")
-        others = {*cell.changes} - {N, "method.members", "dataset.input_mode"}
+        others = {
+            k
+            for k, v in cell.changes.items()
+            if any(f[0].settings.get(k) != v for f in families.values())
+        }
+        others -= {N, "method.members", "dataset.input_mode"}
         if plain and others <= {"recipe.model", "recipe.width", "recipe.depth"}:
             control = ", digits only" * (cell.settings["dataset.input_mode"] == "digit_only")
             size = (cell.parameters or 0) // cell.members

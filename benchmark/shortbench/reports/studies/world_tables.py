@@ -101,7 +101,7 @@ def _matched(cells: Sequence[Cell]) -> Table:
     for single, ensemble, size in matched_pairs(cells):
         target = size * (ensemble.parameters or 0) // ensemble.members
         scores = ensemble.values(SEEN, size), single.values(SEEN)
-        mismatch = f"{(single.parameters or 0) / target - 1:+.1%}"
+        mismatch = Estimate(mean=(single.parameters or 0) / target - 1, low=None, high=None)
         estimates = map(estimate_of, (*scores, difference(*scores)))
         rows.append((single.label(N), single.settings[N], mismatch, *estimates))
     header = [
