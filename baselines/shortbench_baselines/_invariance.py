@@ -12,6 +12,7 @@ from shortbench_baselines._groups import group_means
 class Invariance(sb.Method):
     """The environments' mean risk, plus a penalty whose weight jumps after a warm-up."""
 
+    uses = {"groups"}
     tuned_on = {"colored_mnist": "ood_validation"}
 
     weight: NonNegativeFloat = 10_000.0
@@ -24,6 +25,9 @@ class Invariance(sb.Method):
         self, task: sb.Task, logits: Tensor, y: Tensor, where: Tensor, count: int
     ) -> Tensor:
         """On a batch whose examples come from the environments `where`, out of `count`."""
+
+    def fit(self, task: sb.Task) -> sb.Predictor:
+        return self.train(task, task.train.metadata["group"])
 
     def train(self, task: sb.Task, environment: Tensor) -> sb.Predictor:
         task = task.with_recipe(loss="cross_entropy")

@@ -12,11 +12,6 @@ from shortbench_baselines._invariance import Invariance
 class IRM(Invariance):
     """One model, whose logits no environment (group) would want to rescale."""
 
-    uses = {"groups"}
-
-    def fit(self, task: sb.Task) -> sb.Predictor:
-        return self.train(task, task.train.metadata["group"])
-
     def penalty(
         self, task: sb.Task, logits: Tensor, y: Tensor, where: Tensor, count: int
     ) -> Tensor:

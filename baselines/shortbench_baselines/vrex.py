@@ -11,11 +11,6 @@ from shortbench_baselines._invariance import Invariance
 class VREx(Invariance):
     """One model, trained to have the same risk in every environment (group)."""
 
-    uses = {"groups"}
-
-    def fit(self, task: sb.Task) -> sb.Predictor:
-        return self.train(task, task.train.metadata["group"])
-
     def penalty(
         self, task: sb.Task, logits: Tensor, y: Tensor, where: Tensor, count: int
     ) -> Tensor:

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from shortbench.cli import options as o
 from shortbench.support.console import note
 from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
-from shortbench.support.errors import ShortbenchError, UsageError, unknown
+from shortbench.support.errors import ShortbenchError, UsageError, first_few, unknown
 
 LEADERBOARDS = Path("leaderboards")
 
@@ -147,8 +147,7 @@ def verify(
     verifier, failed = Verifier(root), 0
     for submission in folders:
         if faults := verifier.faults(submission):
-            more = [f"… and {len(faults) - 10} more."] if len(faults) > 10 else []
-            print("\n  ".join([f"FAILED {submission}", *faults[:10], *more]), flush=True)
+            print("\n  ".join([f"FAILED {submission}", *first_few(faults)]), flush=True)
             failed += 1
     if failed:
         raise ShortbenchError(f"{failed} of {len(folders)} submissions failed.")

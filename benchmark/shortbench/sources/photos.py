@@ -11,10 +11,8 @@ from shortbench.sources.cache import cache_folder
 from shortbench.sources.decoding import decode_photo
 from shortbench.sources.images import Integers, Pixels, digest
 from shortbench.support.console import progress
-from shortbench.support.errors import UnreadableError
+from shortbench.support.errors import UnreadableError, first_few
 from shortbench.support.files import file_digest, write_atomically, writing_to
-
-_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,6 @@ class Photos:
                     faults.append(str(error))
                 advance(1)
         if faults:
-            more = [f"… and {len(faults) - _MOST_NAMED} more."] * (len(faults) > _MOST_NAMED)
-            raise UnreadableError("\n".join([*faults[:_MOST_NAMED], *more]))
+            raise UnreadableError("\n".join(first_few(faults)))
         with writing_to(cache_folder(), "SHORTBENCH_CACHE"):
             write_atomically(checked, b"")

@@ -1,7 +1,9 @@
 """Errors whose message is the whole story, so that the command line prints no traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+_MOST_LISTED = 10
 
 
 class ShortbenchError(Exception):
@@ -41,3 +43,9 @@ def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
     close = difflib.get_close_matches(name.lower(), names, n=1)
     guess = f" Did you mean {close[0]!r}?" if close else ""
     return UsageError(f"Unknown {kind} {name!r}.{guess} Choices: {', '.join(names) or 'none'}.")
+
+
+def first_few(lines: Sequence[str]) -> list[str]:
+    """Of a list of faults that may be long."""
+    rest = len(lines) - _MOST_LISTED
+    return [*lines[:_MOST_LISTED], *[f"… and {rest} more."] * (rest > 0)]

@@ -15,12 +15,10 @@ from shortbench.runs.job import Job, obtain
 from shortbench.runs.store import FAILURE, BusyError, Slot
 from shortbench.schemas.run import FailureRecord
 from shortbench.support.console import Countdown, note
-from shortbench.support.errors import ShortbenchError
+from shortbench.support.errors import ShortbenchError, first_few
 
 Failures = dict[Slot, str]
 """The error of each run that failed, by the slot that it trains in."""
-
-_MOST_LISTED = 10
 
 
 class Executor(Protocol):
@@ -77,9 +75,8 @@ def complete(runs: Sequence[Located], executor: Executor) -> Failures:
 
 def summary_of(failures: Failures) -> str:
     lines = [f"{slot.folder / FAILURE}: {_last_line(error)}" for slot, error in failures.items()]
-    more = [f"… and {len(lines) - _MOST_LISTED} more."] * (len(lines) > _MOST_LISTED)
     heading = f"{len(lines)} run{'s' * (len(lines) > 1)} failed. The same command tries again."
-    return "\n  ".join([heading, *lines[:_MOST_LISTED], *more])
+    return "\n  ".join([heading, *first_few(lines)])
 
 
 def _last_line(error: str) -> str:

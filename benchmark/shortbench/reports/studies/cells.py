@@ -10,6 +10,7 @@ from shortbench.runs.stored import Run, configuration, edited_since
 from shortbench.schemas.run import RunRecord, Setup
 from shortbench.schemas.settings import setting_text
 from shortbench.schemas.spec import DatasetSpec
+from shortbench.schemas.track import Track
 from shortbench.scoring.intervals import Seeds
 
 FITTED = 0.9
@@ -71,8 +72,9 @@ class Cell:
 
     def on_track(self, metric: str) -> str:
         """That of the selected members, where there is one."""
-        selected = f"selected_{metric}"
-        return selected if selected in next(iter(self.records.values())).metrics else metric
+        setup = self.setup
+        track = Track.of(setup.uses, setup.select, setup.method.tuned_on, setup.recipe)
+        return track.metric(metric, next(iter(self.records.values())).metrics)
 
     def values(self, metric: str, size: int | None = None) -> dict[Seeds, float]:
         """Of the first `size` members, or of all."""
