@@ -57,7 +57,7 @@ def evaluate(
 def _suggest_more(
     method: str, dataset: str, result: "Result", data_seeds: int, train_seeds: int
 ) -> None:
-    from shortbench.datasets.registry import find_dataset
+    from shortbench.datasets.registry import find_dataset, is_own_dataset
 
     trial = result.spec.name == DEFAULT_DATASET
     spec = find_dataset("mnist_cifar").spec if trial else result.spec
@@ -66,7 +66,7 @@ def _suggest_more(
         command = f"shortbench evaluate --method {shlex.quote(method)} --dataset {spec.name}"
         note(f"\n{DEFAULT_DATASET} is a quick trial. The full benchmark:\n  {command} {seeds}")
     elif data_seeds < spec.data_seeds or train_seeds < spec.train_seeds:
-        dataset = dataset if dataset.lower().endswith(".toml") else spec.name
+        dataset = dataset if is_own_dataset(dataset) else spec.name
         note(f"\nA full result takes: --dataset {shlex.quote(dataset)} {seeds}")
 
 

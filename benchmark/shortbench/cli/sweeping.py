@@ -99,7 +99,7 @@ def tune(
     json: o.Json = False,
 ) -> None:
     """Search a grid on a validation metric. `submit` then takes the best point."""
-    from shortbench.datasets.registry import DATASETS
+    from shortbench.datasets.registry import is_registered
     from shortbench.runs.execution import Execution
     from shortbench.runs.experiment import plan_experiment
     from shortbench.schemas.settings import parse_settings, setting_text
@@ -129,7 +129,7 @@ def tune(
     chosen = [setting_text(key, search.choice[key]) for key in points if key in search.choice]
     flags = shlex.join(word for setting in chosen for word in ("--set", setting))
     note(f"\nTuned on {search.tuned_on}. For `evaluate`, the choice is: {flags or 'the defaults'}")
-    if dataset.partition("@")[0] in DATASETS.names():
+    if is_registered(dataset):
         note(f"To submit that choice, with the search declared:\n  {shlex.join(command)}")
 
 

@@ -68,7 +68,7 @@ def register_dataset(spec: DatasetSpec) -> Callable[[B], B]:
 def find_dataset(reference: str) -> Definition:
     """`name` for the newest version, `name@version`, a TOML file, or an export."""
     name, at, version = reference.partition("@")
-    if reference.lower().endswith(".toml"):
+    if is_own_dataset(reference):
         own = read_own_dataset(Path(reference).expanduser(), taken=DATASETS.names())
         return Family(own.spec, own.build)
     if reference.endswith(".py"):
@@ -77,19 +77,23 @@ def find_dataset(reference: str) -> Definition:
             "point in the group shortbench.datasets, or import it in a script that calls "
             "sb.evaluate. A folder of images needs only a TOML file."
         )
-    if name not in DATASETS.names() and ("/" in reference or Path(reference).is_dir()):
+    if not is_registered(name) and ("/" in reference or Path(reference).is_dir()):
         return open_export(reference)
     if at and not version.isdecimal():
         raise UsageError(f"A dataset's version is a number, as in {name}@1; got {reference!r}.")
     return DATASETS.get(name, int(version) if at else None)
 
 
-def is_registered(spec: DatasetSpec) -> bool:
-    return spec.name in DATASETS.names()
+def is_registered(reference: str) -> bool:
+    return reference.partition("@")[0] in DATASETS.names()
+
+
+def is_own_dataset(reference: str) -> bool:
+    return reference.lower().endswith(".toml")
 
 
 def lasting_reference(reference: str, definition: Definition) -> str:
-    if reference.partition("@")[0] in DATASETS.names():
+    if is_registered(reference):
         return definition.spec.id
     return (
         reference

@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import Timeout
 from pydantic import ValidationError
 
+from shortbench.schemas.base import R
 from shortbench.schemas.run import FailureRecord, Request, RunRecord, Setup
 from shortbench.scoring.metrics import Predictions
 from shortbench.support.arrays import pack_integers, unpack_integers
@@ -99,14 +100,14 @@ class Slot:
 
     def last_request(self) -> Request | None:
         """None if only a search has needed this run."""
-        try:
-            return Request.model_validate_json(self.read(REQUEST))
-        except (OSError, ValidationError):
-            return None
+        return self._if_whole(Request, REQUEST)
 
     def last_failure(self) -> FailureRecord | None:
+        return self._if_whole(FailureRecord, FAILURE)
+
+    def _if_whole(self, cls: type[R], name: str) -> R | None:
         try:
-            return FailureRecord.model_validate_json(self.read(FAILURE))
+            return cls.model_validate_json(self.read(name))
         except (OSError, ValidationError):
             return None
 

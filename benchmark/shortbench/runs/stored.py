@@ -132,7 +132,7 @@ def stored_runs(store: Path, dataset_id: str = "*") -> list[Run]:
 
 def on_present_data(spec: DatasetSpec, runs: Sequence[Run]) -> list[Run]:
     """A user's own images can change, or another set take their name, without a new version."""
-    if is_registered(spec) or not spec.fixed:
+    if is_registered(spec.name) or not spec.fixed:
         return list(runs)
     kept = [run for run in runs if run.record.setup.fingerprint.startswith(spec.fingerprints or "")]
     if len(kept) < len(runs):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from shortbench.schemas.export import split_file
 from shortbench.sources import hub, listings, local
 from shortbench.sources.archives import unpacked_archive
 from shortbench.sources.listings import Listing
@@ -39,7 +40,7 @@ class Album:
         for folder in (root, *sorted(root.glob("*/")), *sorted(root.glob("*/*/"))):
             if any(map(self._marks_original, folder.glob(self.original))):
                 return self._photos(self.read_original(folder), folder)
-        on_hub = f", or {self.repo}/{_hub_file(self.hub_splits[0])}" if self.repo else ""
+        on_hub = f", or {self.repo}/{split_file(self.hub_splits[0])}" if self.repo else ""
         raise UsageError(
             f"{root} has no copy of {self.title}. Expected a folder with {self.original}{on_hub}. "
             "Add it, or leave out --sources and SHORTBENCH_SOURCES to download it."
@@ -51,7 +52,7 @@ class Album:
         return self._from_parquet(
             [
                 hub.download(self.repo, file, self.revision, advice=hub.OR_COPIES, again=again)
-                for file in map(_hub_file, self.hub_splits)
+                for file in map(split_file, self.hub_splits)
             ]
         )
 
@@ -72,10 +73,6 @@ class Album:
                 raise UsageError(f"{self.title} has no {column} {min(strays)!r}, but {place} does.")
             columns[column] = [numbers[value] for value in listing.columns[column]]
         return Photos.of(listing.files, columns).in_content_order()
-
-
-def _hub_file(split: str) -> str:
-    return f"data/{split}-00000-of-00001.parquet"
 
 
 def _images_in(root: Path, folders: Sequence[str]) -> list[Path]:

@@ -12,6 +12,7 @@ from shortbench.datasets.registry import find_dataset
 from shortbench.runs.execution import Execution, request_for
 from shortbench.runs.experiment import plan_experiment
 from shortbench.runs.job import Job
+from shortbench.schemas.export import MANIFEST
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.study import Block, Study
 from shortbench.schemas.toml_files import read_toml
@@ -38,7 +39,7 @@ def find_study(reference: str) -> Study:
 
     def placed(names: tuple[str, ...]) -> tuple[str, ...]:
         files = {name: path.parent / name.partition(":")[0] for name in names}
-        found = {n for n, f in files.items() if f.is_file() or (f / "shortbench.json").is_file()}
+        found = {n for n, f in files.items() if f.is_file() or (f / MANIFEST).is_file()}
         return tuple(str(path.parent.resolve() / n) if n in found else n for n in names)
 
     blocks = [

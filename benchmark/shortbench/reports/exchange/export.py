@@ -98,7 +98,9 @@ def _card(dataset: Dataset) -> str:
         f" --set dataset.{k}={v}" for k, v in dataset.parameters if v != getattr(spec.parameters, k)
     )
     named = (
-        f"{spec.id} --data-seed {dataset.seed}{settings}" if is_registered(spec) else "THIS_FOLDER"
+        f"{spec.id} --data-seed {dataset.seed}{settings}"
+        if is_registered(spec.name)
+        else "THIS_FOLDER"
     )
     sources = ", ".join(sorted({source.collection for source in spec.sources.values()}))
     return f"""---

@@ -54,7 +54,7 @@ class Draft:
         spec = self.experiment.spec
         if isinstance(self.experiment.definition, Export):
             raise UsageError(f"An export holds one data seed. Submit with --dataset {spec.id}.")
-        if not is_registered(spec):
+        if not is_registered(spec.name):
             raise UsageError(
                 f"Nobody else can build {spec.name}, so it has no leaderboard. For a table of your "
                 "runs on it, use `shortbench table`."
