@@ -24,12 +24,15 @@ USUAL = {
     "recipe.model": "lenet",
     "selection": None,
 }
+COLUMNS = ["dataset", "method", "data_seed", "train_seed", "members", N, *USUAL]
+COLUMNS += [SEEN, f"{SEEN}@1", UNSEEN, "id_accuracy"]
+"""What the tables look up even if no run in the store has it."""
 
 
 def pick(runs: DataFrame, method: str, settings: dict | None = None) -> DataFrame:
     """Indexed by seeds, so that a difference between two picks is paired."""
     runs = runs[runs["method"] == method]
-    usual = {key: value for key, value in USUAL.items() if key in runs and runs[key].notna().any()}
+    usual = {key: value for key, value in USUAL.items() if runs[key].notna().any()}
     for key, value in (usual | (settings or {})).items():
         runs = runs[runs[key].isna() if value is None else runs[key] == value]
     return runs.set_index(["data_seed", "train_seed"])
@@ -57,7 +60,7 @@ def ensembles(worlds: dict[str, DataFrame]) -> None:
     for world, runs in worlds.items():
         for loss, title in ((None, world), ("cross_entropy", f"{world}, cross-entropy")):
             own = pick(runs, "deep_ensemble", {"method.loss": loss})
-            for n, r in own.groupby(N) if len(own) else ():
+            for n, r in own.groupby(N):
                 place, alone = {"World": title, "N": int(n)}, r[f"subset_mean_{SEEN}@1"]
                 records = [sb.load_run(path).record for path in r["path"]]
                 accuracy.append(
@@ -131,6 +134,7 @@ def heads(collages: DataFrame) -> None:
 
 def main() -> None:
     runs = sb.load_results(*sys.argv[1:2])
+    runs = runs.reindex(columns=runs.columns.union(COLUMNS))
     three_seeds = runs[runs["data_seed"] < 3]
     worlds = {name: three_seeds[three_seeds["dataset"] == ref] for name, ref in WORLDS.items()}
     ensembles(worlds)
