@@ -255,6 +255,27 @@ def test_a_name_stays_text(submit, cli, name):
     )
 
 
+UNSTABLE = """
+import shortbench as sb
+
+@sb.register_method("unstable")
+class Unstable(sb.Method):
+    def fit(self, task):
+        sound, helper, twice, revived = (task.new_model() for _ in range(4))
+        for model in (helper, twice, twice, revived):
+            sb.train(model, task, objective=lambda model, batch: model(batch.x).sum() / 0)
+        sb.train([sound, revived], task)  # From zero weights, only its last bias can learn.
+        return sb.Predictor([sound, twice, revived])
+"""
+
+
+@pytest.mark.filterwarnings("ignore:The loss stopped being finite")
+def test_each_failed_member_of_the_predictor_counts_once(submit):
+    Path("unstable.py").write_text(UNSTABLE)
+    submission = json.loads((submit("unstable.py") / "submission.json").read_text())
+    assert [run["failed_members"] for run in submission["runs"]] == [2, 2, 2]
+
+
 def test_submitting_again_replaces_the_entry(submit):
     assert submit("dial.py") == submit("dial.py") != submit("dial.py", "--authors", "Another lab")
     assert len(list(ROOT.glob("targets/*"))) == 3

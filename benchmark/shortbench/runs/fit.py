@@ -25,7 +25,7 @@ from shortbench.methods.task import Task
 from shortbench.runs.environment import describe
 from shortbench.schemas.run import FailureRecord, RunRecord, Setup
 from shortbench.schemas.spec import DatasetSpec, Metric
-from shortbench.scoring.ensembles import Ensemble, score_ensemble
+from shortbench.scoring.ensembles import Ensemble, constant_members, score_ensemble
 from shortbench.scoring.metrics import Predictions, score, score_members
 from shortbench.scoring.selection import score_best_members
 from shortbench.support.progress import progress
@@ -117,13 +117,12 @@ class Fit:
         diverged = self._diverged(probabilities["val"])
         ensemble = Ensemble(probabilities)
         predictions = ensemble.predictions()
-        constant = np.ptp(predictions.member_labels["val"], axis=1) == 0
         metrics = _metrics_on_track(spec, self._setup)
         record = RunRecord(
             **self._attempt(),
             members=ensemble.size,
             parameters=_count_parameters(predictor),
-            dead_members=np.flatnonzero(constant & ~diverged).tolist(),
+            dead_members=np.flatnonzero(constant_members(predictions) & ~diverged).tolist(),
             metrics=score_ensemble(spec, metrics, truth, ensemble),
             member_metrics=score_members(metrics, truth, predictions),
         )

@@ -32,6 +32,11 @@ class Ensemble:
         )
 
 
+def constant_members(predictions: Predictions) -> NDArray[np.bool_]:
+    """Whether each gives all validation examples one class, as dead and diverged members do."""
+    return np.asarray(np.ptp(predictions.member_labels["val"], axis=1) == 0)
+
+
 def score_ensemble(
     spec: DatasetSpec, metrics: Sequence[Metric], truth: Truth, ensemble: Ensemble
 ) -> dict[str, float]:

@@ -27,6 +27,7 @@ from shortbench.schemas.protocol import off_protocol
 from shortbench.schemas.settings import validated
 from shortbench.schemas.submission import Credit, Submission, SubmittedMethod, SubmittedRun, Tuning
 from shortbench.schemas.track import Track
+from shortbench.scoring.ensembles import constant_members
 from shortbench.support.errors import UsageError
 from shortbench.support.files import slug, write_atomically, writing_to
 
@@ -115,7 +116,7 @@ class Draft:
             runs.append(
                 SubmittedRun(
                     **summary.model_dump(include=set(SubmittedRun.model_fields) - {"metrics"}),
-                    failed_members=len(summary.dead_members) + len(summary.divergences),
+                    failed_members=int(constant_members(run.predictions).sum()),
                     environment=run.record.environment,
                     metrics=evidence.rescore(experiment.spec, targets_of(dataset), own),
                 )
