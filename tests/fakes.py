@@ -13,6 +13,8 @@ from PIL import Image
 from scipy.io import savemat
 
 from shortbench.sources.catalog import COLLECTIONS
+from shortbench.sources.embedded import EMBEDDED
+from shortbench.sources.images import Images, in_content_order
 
 PER_CLASS = {("mnist", "train"): 210, ("cifar10", "test"): 115}
 
@@ -81,3 +83,10 @@ def write_torchvision_layout(root, zipped=False):
         content = {"X": pixels.transpose(2, 3, 1, 0), "y": np.where(labels, labels, 10)[:, None]}
         savemat(root / f"{split}_32x32.mat", content)
     return root
+
+
+def trial_sources():
+    """The sources of digits_photos: its own digits, and noise for photographs."""
+    digits = in_content_order(*EMBEDDED["sklearn_digits"](), tuple(range(10)))
+    pixels, labels = images("cifar10", "train")
+    return {"digits": digits, "backgrounds": Images(pixels, labels)}

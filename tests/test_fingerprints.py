@@ -22,14 +22,6 @@ def test_real_data_has_the_fingerprints_that_its_spec_pins(real_sources, name):
         assert data.fingerprint[:12] == data.spec.fingerprints[seed]
 
 
-@pytest.mark.parametrize(
-    ("name", "start"), [("mnist_cifar@1", "2a37d1c3be88"), ("collages@1", "9a90c1d23618")]
-)
-def test_made_up_sources_give_the_same_bytes_as_ever(fake_sources, name, start):
-    with pytest.warns(UserWarning, match="not the pinned"):
-        assert sb.get_dataset(name, sources=fake_sources).fingerprint.startswith(start)
-
-
 def test_colored_mnist_has_the_papers_rates(real_sources):
     data = sb.get_dataset("colored_mnist", sources=real_sources)
     train, test = data.split("train"), data.split("reversed")

@@ -109,7 +109,7 @@ def _register_pacs() -> None:
         groups=(0, 1, 2, 3),
         weights=(1, 1, 1, 1),
     )
-    folds = tuple(f"pacs_{domain}" for domain in PACS_DOMAINS)
+    folds = tuple(f"pacs_{domain}@1" for domain in PACS_DOMAINS)
     description = "Seven classes in four styles, of which each is held out in turn"
     each = group_metrics("test", PACS_DOMAINS, range(4), headline=True)
     register_dataset(_pacs("pacs", description, [mean, *each], folds=folds))(
@@ -117,7 +117,7 @@ def _register_pacs() -> None:
     )
     for number, domain in enumerate(PACS_DOMAINS):
         tests = [accuracy("test", f"Accuracy on {domain}")]
-        spec = _pacs(folds[number], f"PACS with the domain {domain} held out", tests)
+        spec = _pacs(f"pacs_{domain}", f"PACS with the domain {domain} held out", tests)
         register_dataset(spec)(partial(_leave_out, [number]))
 
 
