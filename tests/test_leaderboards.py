@@ -11,8 +11,8 @@ from markdown_it import MarkdownIt
 
 import shortbench as sb
 from shortbench.datasets.registry import DATASETS, Family
+from shortbench.leaderboards.evidence import checksum
 from shortbench.methods.registry import METHODS
-from shortbench.reports.leaderboards.evidence import checksum
 from toy import DIAL, SPEC, build
 
 ROOT = Path("leaderboards")

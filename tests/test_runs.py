@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 import shortbench as sb
 from shortbench.methods import method_files
-from shortbench.runs import experiment
+from shortbench.runs import plan
 from toy import make_task
 
 METHOD = """
@@ -122,7 +122,7 @@ def test_every_setting_is_in_the_key(setting):
 
 def test_a_change_to_the_suite_reruns(monkeypatch):
     run()
-    monkeypatch.setattr(experiment, "suite_code", lambda: "newer")
+    monkeypatch.setattr(plan, "suite_code", lambda: "newer")
     assert not run().stored
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 import pytest
 
 import shortbench as sb
-from shortbench.sweeps.studies import Overrides, find_study, jobs_of
+from shortbench.runs.plan import Planner
+from shortbench.sweeps.studies import experiments_of, find_study
 
 METHOD = """
 import os, signal, time
@@ -153,11 +154,12 @@ def test_a_dry_run_counts_and_stores_nothing(cli):
 
 def test_the_shipped_studies_have_the_runs_of_their_papers():
     def jobs(name):
-        return jobs_of(find_study(name), Overrides({}, None, None), Path(), "cpu", None)
+        planned = experiments_of(find_study(name), Planner("cpu", None), {}, (None, None))
+        return [each for each in planned for _ in each.data_seeds for _ in each.train_seeds]
 
-    def networks(job):
-        ensemble = job.experiment.method_info.name == "deep_ensemble"
-        return job.experiment.method.members if ensemble else 1
+    def networks(experiment):
+        ensemble = experiment.method_info.name == "deep_ensemble"
+        return experiment.method.members if ensemble else 1
 
     assert sum(map(networks, jobs("thesis"))) == 7 * (20 * (8 + 8 + 1) + 10 * (2 + 1))
     assert (len(jobs("laptop")), len(jobs("collages"))) == (84, 100)

@@ -21,17 +21,17 @@ _HOMES = {
     "Parameters": "schemas.spec",
     "Predictor": "methods.predictor",
     "Recipe": "schemas.recipe",
-    "Result": "runs.result",
+    "Result": "results.result",
     "Run": "runs.stored",
     "Selection": "schemas.spec",
     "ShortbenchError": "support.errors",
     "Source": "schemas.spec",
     "Split": "datasets.split",
     "Task": "methods.task",
-    "evaluate": "runs.evaluate",
+    "evaluate": "results.evaluate",
     "get_dataset": "datasets.registry",
     "input_gradient": "models.gradients",
-    "load_results": "runs.frame",
+    "load_results": "results.current",
     "load_run": "runs.stored",
     "predict": "methods.prediction",
     "register_dataset": "datasets.registry",
@@ -53,9 +53,9 @@ if TYPE_CHECKING:
     from shortbench.models.architectures import Model as Model
     from shortbench.models.gradients import input_gradient as input_gradient
     from shortbench.models.members import Members as Members
-    from shortbench.runs.evaluate import evaluate as evaluate
-    from shortbench.runs.frame import load_results as load_results
-    from shortbench.runs.result import Result as Result
+    from shortbench.results.current import load_results as load_results
+    from shortbench.results.evaluate import evaluate as evaluate
+    from shortbench.results.result import Result as Result
     from shortbench.runs.stored import Run as Run
     from shortbench.runs.stored import load_run as load_run
     from shortbench.schemas.recipe import Recipe as Recipe

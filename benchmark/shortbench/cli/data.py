@@ -40,8 +40,8 @@ def preview(
 ) -> None:
     """Draw examples from each split of a dataset, or a picture of a run."""
     from shortbench.reports.pictures.examples import preview
-    from shortbench.reports.pictures.saving import check_picture_path, save_picture
     from shortbench.runs.store import is_run_folder
+    from shortbench.support.pictures import check_picture_path, save_picture
 
     if out is not None:
         check_picture_path(out)
@@ -68,7 +68,7 @@ def export(
     sources: o.Sources = None,
 ) -> None:
     """Write a built dataset as Parquet files with a dataset card."""
-    from shortbench.reports.exchange.export import check_destination, export
+    from shortbench.exchange.export import check_destination, export
 
     check_destination(folder)
     built = _build(dataset, settings, data_seed, sources)
@@ -89,8 +89,8 @@ def score(
     json: o.Json = False,
 ) -> None:
     """Score predictions that were made elsewhere, on an exported dataset."""
-    from shortbench.reports.exchange.prediction_files import check_file, read_predictions
-    from shortbench.reports.exchange.scores import score_predictions
+    from shortbench.exchange.prediction_files import check_file, read_predictions
+    from shortbench.exchange.scores import score_predictions
 
     check_file(predictions)
     built = _build(dataset, settings, data_seed, sources)

@@ -1,9 +1,14 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the executor that they describe."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
+
+from shortbench.support.errors import UsageError, unknown
+
+if TYPE_CHECKING:
+    from shortbench.runs.runner import Executor
 
 MethodOption = Annotated[
     str,
@@ -67,8 +72,33 @@ Sources = Annotated[
 ]
 Store = Annotated[Path, Option("--out", metavar="DIR", help="The store of runs.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-
-
 Leaderboards = Annotated[
     Path, Option("--leaderboards", metavar="DIR", help="The folder of submissions and pages.")
 ]
+ExecutorName = Annotated[str, Option("--executor", metavar="local|slurm", help="Where to run.")]
+SlurmOptions = Annotated[
+    list[str] | None,
+    Option("--slurm", metavar="KEY=VALUE", help="An option of sbatch, such as partition=gpu."),
+]
+
+
+def executor_for(
+    name: str,
+    typed: list[str] | None,
+    jobs: int | Literal["auto"] | None,
+    store: Path,
+    study_options: dict[str, Any] | None = None,
+) -> "Executor":
+    from shortbench.runs.slurm import Slurm
+    from shortbench.runs.workers import Local
+    from shortbench.schemas.settings import parse_settings
+
+    if name == "slurm":
+        given = (study_options or {}) | {k: str(v) for k, v in parse_settings(typed or []).items()}
+        named = {key.lstrip("-").replace("-", "_"): value for key, value in given.items()}
+        return Slurm(named, store / "slurm", None if jobs == "auto" else jobs)
+    if name != "local":
+        raise unknown("executor", name, ["local", "slurm"])
+    if typed:
+        raise UsageError("--slurm needs --executor slurm.")
+    return Local(jobs)

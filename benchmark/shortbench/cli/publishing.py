@@ -35,6 +35,8 @@ def submit(
     ] = False,
     data_seeds: o.FullDataSeeds = None,
     train_seeds: o.FullTrainSeeds = None,
+    executor: o.ExecutorName = "local",
+    slurm: o.SlurmOptions = None,
     device: o.Device = "auto",
     jobs: o.Jobs = None,
     sources: o.Sources = None,
@@ -42,24 +44,22 @@ def submit(
     out: o.Store = DEFAULT_STORE,
 ) -> None:
     """Run or collect the seeds that a dataset asks for, and write a submission."""
-    from shortbench.reports.leaderboards.submitting import Draft
-    from shortbench.runs.execution import Execution
-    from shortbench.runs.experiment import plan_experiment
+    from shortbench.leaderboards.submitting import Draft
+    from shortbench.runs.plan import Planner
+    from shortbench.runs.runner import Runner
     from shortbench.runs.searches import declaration, last_choice
     from shortbench.schemas.settings import parse_settings, validated
     from shortbench.schemas.submission import Credit
 
     credit = validated(Credit, {"authors": authors, "url": url}, "submission")
     chosen = parse_settings(settings or [])
+    runner = Runner(out, o.executor_for(executor, slurm, jobs, out))
+    plan, seeds = Planner(runner.executor.device(device), sources).plan, (data_seeds, train_seeds)
     with redirect_stdout(sys.stderr):
         choice = last_choice(out, method, dataset, chosen)
-        experiment = plan_experiment(
-            method, dataset, chosen, select=select, device=device, sources=sources, defaults=choice
-        )
+        experiment = plan(method, dataset, chosen, seeds, select, defaults=choice)
     tuning = declaration(experiment, choice, out, tuned_on)
-    draft = Draft(
-        experiment, Execution(out, data_seeds, train_seeds, jobs), tuning, credit, leaderboards
-    )
+    draft = Draft(experiment, runner, tuning, credit, leaderboards)
     print(draft.describe(), flush=True)
     if not dry_run:
         with redirect_stdout(sys.stderr):
@@ -75,8 +75,8 @@ def verify(
     ] = DEFAULT_LEADERBOARDS,
 ) -> None:
     """Check submissions, and work out their scores again from their predictions."""
-    from shortbench.reports.leaderboards.entries import submission_folders
-    from shortbench.reports.leaderboards.verifying import Verifier
+    from shortbench.leaderboards.entries import submission_folders
+    from shortbench.leaderboards.verifying import Verifier
 
     _check_folder(folder)
     root, folders = folder, submission_folders(folder)
@@ -103,7 +103,7 @@ def leaderboard(
     ] = False,
 ) -> None:
     """Write the leaderboard's pages from its submissions."""
-    from shortbench.reports.leaderboards.publishing import pending_updates
+    from shortbench.leaderboards.publishing import pending_updates
 
     _check_folder(folder)
     updates = pending_updates(folder)

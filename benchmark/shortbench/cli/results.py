@@ -26,7 +26,7 @@ def table(
     """Print a paper's table of your stored runs, beside the submitted results."""
     from shortbench.datasets.registry import find_dataset
     from shortbench.methods.registry import find_method, name_of
-    from shortbench.reports.paper_table import format_table, only, own_lines, submitted_lines
+    from shortbench.reports.paper_table import format_table, only, own_rows, submitted_rows
     from shortbench.schemas.settings import dataset_settings
 
     if style not in (styles := ("markdown", "latex", "csv")):
@@ -34,15 +34,15 @@ def table(
     definition = find_dataset(dataset)
     spec = definition.spec
     parameters = definition.parameters(dataset_settings(settings)).model_dump(mode="json")
-    own = own_lines(spec, parameters, out)
+    own = list(own_rows(spec, parameters, out))
     if not own and not methods:
         note(f"{out} holds no runs on {spec.id} with these parameters.")
-    lines = [*own, *submitted_lines(spec, parameters, leaderboards, own)]
+    rows = [*own, *submitted_rows(spec, parameters, leaderboards, own)]
     if methods:
         with redirect_stdout(sys.stderr):
             wanted = {name_of(find_method(m)[0]) if m.endswith(".py") else m for m in methods}
-        lines = only(lines, wanted)
-    print(format_table(spec, lines, style))
+        rows = only(rows, wanted)
+    print(format_table(spec, rows, style))
 
 
 def report(

@@ -13,7 +13,7 @@ from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
 from shortbench.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from shortbench.runs.result import Result
+    from shortbench.results.result import Result
 
 
 def evaluate(
@@ -23,6 +23,8 @@ def evaluate(
     data_seeds: o.DataSeeds = 1,
     train_seeds: o.TrainSeeds = 1,
     select: o.Select = None,
+    executor: o.ExecutorName = "local",
+    slurm: o.SlurmOptions = None,
     device: o.Device = "auto",
     jobs: o.Jobs = None,
     sources: o.Sources = None,
@@ -32,24 +34,16 @@ def evaluate(
     json: o.Json = False,
 ) -> None:
     """Train a method on a dataset, and score it."""
-    from shortbench.runs.evaluate import evaluate
+    from shortbench.results.evaluate import results_of
+    from shortbench.runs.plan import Planner
+    from shortbench.runs.runner import Runner
     from shortbench.schemas.settings import parse_settings
 
+    runner = Runner(out, o.executor_for(executor, slurm, jobs, out), force, save_models)
+    plan, seeds = Planner(runner.executor.device(device), sources).plan, (data_seeds, train_seeds)
     with redirect_stdout(sys.stderr):  # what a method prints is not a result
-        result = evaluate(
-            method,
-            dataset,
-            settings=parse_settings(settings or []),
-            data_seeds=data_seeds,
-            train_seeds=train_seeds,
-            select=select,
-            device=device,
-            jobs=jobs,
-            sources=sources,
-            out=out,
-            force=force,
-            save_models=save_models,
-        )
+        experiment = plan(method, dataset, parse_settings(settings or []), seeds, select)
+        (result,) = results_of(runner, experiment)
     print(result.model_dump_json(indent=2) if json else result, flush=True)
     _suggest_more(method, dataset, result, data_seeds, train_seeds)
 
@@ -83,6 +77,8 @@ def compare(
     data_seeds: o.FullDataSeeds = None,
     train_seeds: o.FullTrainSeeds = None,
     select: o.Select = None,
+    executor: o.ExecutorName = "local",
+    slurm: o.SlurmOptions = None,
     device: o.Device = "auto",
     jobs: o.Jobs = None,
     sources: o.Sources = None,
@@ -93,22 +89,21 @@ def compare(
     ] = None,
 ) -> None:
     """Run or collect two methods on the same seeds, and say which is better."""
-    from shortbench.runs.comparison import compare
-    from shortbench.runs.execution import Execution
-    from shortbench.runs.experiment import plan_experiment
+    from shortbench.results.comparison import compare
+    from shortbench.results.evaluate import results_of
+    from shortbench.runs.plan import Planner
+    from shortbench.runs.runner import Runner
     from shortbench.schemas.settings import parse_settings
 
     shared = parse_settings(settings or [])
     for key in (key for key in shared if key.startswith("method.")):
         variant = f"{first}:{key.removeprefix('method.')}={shared[key]}"
         raise UsageError(f"--set {key} could mean either method. Name a variant, as in {variant}")
-    execution = Execution(out, data_seeds, train_seeds, jobs)
+    runner = Runner(out, o.executor_for(executor, slurm, jobs, out))
+    plan, seeds = Planner(runner.executor.device(device), sources).plan, (data_seeds, train_seeds)
     with redirect_stdout(sys.stderr):
-        experiments = [
-            plan_experiment(method, dataset, shared, select=select, device=device, sources=sources)
-            for method in (first, second)
-        ]
-        comparison = compare((first, second), execution.run(*experiments), out)
+        experiments = [plan(method, dataset, shared, seeds, select) for method in (first, second)]
+        comparison = compare((first, second), results_of(runner, *experiments), out)
     print(comparison.model_dump_json(indent=2) if json else comparison, flush=True)
     if experiments[0].spec.name == DEFAULT_DATASET:
         note(f"\n{DEFAULT_DATASET} is a quick trial. For a paper, add --dataset mnist_cifar_small.")

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple
 
 from shortbench.datasets.split import Split
 from shortbench.schemas.run import DatasetInfo
@@ -93,18 +92,6 @@ def info_of(dataset: Dataset) -> DatasetInfo:
         parameters=dataset.parameters.model_dump(mode="json"),
         canonical=dataset.canonical,
     )
-
-
-class Identity(NamedTuple):
-    """What a run's key needs of a built dataset."""
-
-    info: DatasetInfo
-    fingerprint: str
-    seed: int
-
-
-def identity_of(dataset: Dataset) -> Identity:
-    return Identity(info_of(dataset), dataset.fingerprint, dataset.seed)
 
 
 def truth_of(dataset: Dataset) -> Truth:

@@ -1,1 +1,1 @@
-"""Tables and pictures."""
+"""Descriptions, pictures, a paper's table and the report on a study."""

@@ -1,10 +1,14 @@
-"""The device that `--device` names."""
+"""The device that `--device` names, and the hardware and libraries that a run happens on."""
 
+import platform
 import re
+from importlib.metadata import version
 
 import torch
 
+from shortbench.schemas.run import Environment
 from shortbench.support.errors import UsageError, unknown
+from shortbench.support.machine import processor
 
 
 def parse_device(name: str) -> torch.device:
@@ -23,3 +27,12 @@ def choose_device(name: str) -> torch.device:
     if device.index is not None and device.index >= torch.cuda.device_count():
         raise UsageError(f"There is no {name}: this machine has {torch.cuda.device_count()} GPUs.")
     return device
+
+
+def describe(device: torch.device) -> Environment:
+    libraries = {name: version(name) for name in ("shortbench", "torch", "numpy")}
+    return Environment(
+        hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else processor(),
+        threads=torch.get_num_threads(),
+        versions={"python": platform.python_version(), **libraries},
+    )

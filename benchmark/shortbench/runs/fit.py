@@ -22,7 +22,7 @@ from shortbench.methods.prediction import gradient_maps, member_probabilities
 from shortbench.methods.predictor import DivergedError, Predictor, PredictorError
 from shortbench.methods.seeds import derive
 from shortbench.methods.task import Task
-from shortbench.runs.environment import describe
+from shortbench.runs.devices import describe
 from shortbench.schemas.run import FailureRecord, RunRecord, Setup
 from shortbench.schemas.spec import DatasetSpec, Metric
 from shortbench.scoring.ensembles import Ensemble, constant_members, score_ensemble
@@ -132,16 +132,25 @@ class Fit:
         return Fitted(record, predictions, predictor, maps)
 
     def _attempt(self) -> dict[str, Any]:
-        return {
-            "setup": self._setup,
-            "ended": datetime.now(UTC),
-            "seconds": self._seconds,
-            "steps": self._journal.steps,
-            "environment": describe(self._device),
-            "stages": self._journal.stages,
-            "divergences": self._journal.divergences,
-            "history": self._journal.history,
-        }
+        return _attempt(self._setup, self._journal, self._seconds, self._device)
+
+
+def failure_without_history(setup: Setup, error: str) -> FailureRecord:
+    """For a run whose process could not record its own failure."""
+    return FailureRecord(**_attempt(setup, Journal(), 0, torch.device("cpu")), error=error)
+
+
+def _attempt(setup: Setup, journal: Journal, seconds: float, on: torch.device) -> dict[str, Any]:
+    return {
+        "setup": setup,
+        "ended": datetime.now(UTC),
+        "seconds": seconds,
+        "steps": journal.steps,
+        "environment": describe(on),
+        "stages": journal.stages,
+        "divergences": journal.divergences,
+        "history": journal.history,
+    }
 
 
 def with_selection(record: RunRecord, dataset: Dataset, predictions: Predictions) -> RunRecord:

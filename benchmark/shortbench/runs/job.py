@@ -2,15 +2,14 @@
 
 import traceback
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
 
 from safetensors.torch import save as pack_tensors
 from torch import nn
 
-from shortbench.datasets.dataset import Dataset, identity_of
 from shortbench.methods.predictor import Predictor
-from shortbench.runs.experiment import Experiment
 from shortbench.runs.fit import Fit, with_selection
+from shortbench.runs.plan import Experiment
 from shortbench.runs.store import (
     FAILURE,
     GRADIENTS,
@@ -22,72 +21,85 @@ from shortbench.runs.store import (
 )
 from shortbench.schemas.run import Request, RunRecord, Setup
 from shortbench.support.console import note, warn
+from shortbench.support.errors import ShortbenchError
+from shortbench.support.locks import BusyError
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     experiment: Experiment
-    data_seed: int
-    train_seed: int
-    store: Path
+    setup: Setup
+    training: Slot
+    """Where it trains, and where its failure is recorded."""
+    result: Slot
+    """The same, unless members are selected."""
     request: Request | None
     """None for a trial of a search."""
-    force: bool = False
-    save_models: bool = False
+    force: bool
+    save_models: bool
 
     def __str__(self) -> str:
-        seeds = f"data seed {self.data_seed}, training seed {self.train_seed}"
-        return f"{self.experiment.method_info.label()} ({seeds})"
+        seeds = f"data seed {self.setup.data_seed}, training seed {self.setup.train_seed}"
+        return f"{self.setup.method.label()} ({seeds})"
+
+    def trained(self) -> RunRecord | None:
+        """The stored run, if it spares training."""
+        record = None if self.force else self.training.load()
+        return record if record and (MODELS in record.files or not self.save_models) else None
+
+    def is_done(self) -> bool:
+        trained = self.trained()
+        result = trained if self.result == self.training else self.result.load()
+        return trained is not None and result is not None and result.ended == trained.ended
 
 
-@dataclass(frozen=True)
-class Outcome:
-    record: RunRecord
-    folder: Path
-    stored: bool
-    """Whether it was there already."""
+class Failure(NamedTuple):
+    text: str
+    """The traceback, or a message that is the whole story."""
+    error: Exception | None = None
+    """None where it could not leave the process that raised it."""
 
 
-def obtain(job: Job, patient: bool = True) -> Outcome:
-    dataset = job.experiment.dataset(job.data_seed)
-    setup = job.experiment.setup(identity_of(dataset), job.train_seed)
-    slot = Slot.of(job.store, setup)
-    with slot.locked(patient=patient):
-        record = None if job.force else slot.load()
-        if record is not None and (MODELS in record.files or not job.save_models):
-            outcome = Outcome(record, slot.folder, stored=True)
-        else:
-            outcome = Outcome(_train(job, dataset, setup, slot), slot.folder, stored=False)
+def attempt(job: Job, wait: bool) -> Failure | None:
+    """Unless it is told to wait, it raises `BusyError` where another process has the job."""
+    try:
+        _run_or_load(job, wait)
+    except BusyError:
+        raise
+    except ShortbenchError as error:
+        return Failure(f"{type(error).__name__}: {error}", error)
+    except Exception as error:
+        return Failure(traceback.format_exc(), error)
+    return None
+
+
+def _run_or_load(job: Job, wait: bool) -> None:
+    with job.training.locked(wait=wait):
+        record = job.trained() or _train(job)
         if job.experiment.select is not None:
-            outcome = _select(job, dataset, outcome)
+            files = {name: job.training.read(name) for name in record.files}
+            dataset = job.experiment.dataset(job.setup.data_seed)
+            predictions = unpack_predictions(files[PREDICTIONS])
+            job.result.save(with_selection(record, dataset, predictions), files)
         if job.request is not None:
-            Slot(outcome.folder).save_request(job.request)
-        return outcome
+            job.result.save_request(job.request)
 
 
-def _train(job: Job, dataset: Dataset, setup: Setup, slot: Slot) -> RunRecord:
-    fit = Fit(setup, dataset, job.experiment.device, title=str(job))
+def _train(job: Job) -> RunRecord:
+    dataset = job.experiment.dataset(job.setup.data_seed)
+    fit = Fit(job.setup, dataset, job.experiment.device, title=str(job))
     try:
         fitted = fit.run(job.experiment.method)
     except BaseException:
-        slot.save_failure(fit.failure(traceback.format_exc()))
-        note(f"{job} did not finish. Its history is in {slot.folder / FAILURE}")
+        job.training.save_failure(fit.failure(traceback.format_exc()))
+        note(f"{job} did not finish. Its history is in {job.training.folder / FAILURE}")
         raise
     files = {PREDICTIONS: pack_predictions(fitted.predictions)}
     if fitted.gradient_maps is not None:
         files[GRADIENTS] = pack_tensors({"maps": fitted.gradient_maps.cpu()})
     if job.save_models:
         files[MODELS] = _pack_models(fitted.predictor)
-    return slot.save(fitted.record, files)
-
-
-def _select(job: Job, dataset: Dataset, trained: Outcome) -> Outcome:
-    files = {name: Slot(trained.folder).read(name) for name in trained.record.files}
-    record = with_selection(trained.record, dataset, unpack_predictions(files[PREDICTIONS]))
-    slot = Slot.of(job.store, record.setup)
-    if slot.load() != record:
-        record = slot.save(record, files)
-    return Outcome(record, slot.folder, trained.stored)
+    return job.training.save(fitted.record, files)
 
 
 def _pack_models(predictor: Predictor) -> bytes:

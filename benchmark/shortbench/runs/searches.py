@@ -8,15 +8,14 @@ from typing import Any, get_args
 from shortbench.datasets.registry import find_dataset
 from shortbench.methods.code import code_digest
 from shortbench.methods.registry import find_method, name_of
-from shortbench.runs.experiment import Experiment
-from shortbench.runs.result import Result
+from shortbench.runs.plan import Experiment
 from shortbench.runs.store import method_folder
 from shortbench.schemas.base import read_record
 from shortbench.schemas.run import MethodInfo, Setup
 from shortbench.schemas.search import Search, SearchLog
 from shortbench.schemas.settings import split_settings
 from shortbench.schemas.submission import Tuning
-from shortbench.schemas.track import Track, TunedOn, tuning_level
+from shortbench.schemas.track import TunedOn, tuning_level
 from shortbench.support.console import note
 from shortbench.support.errors import UsageError
 from shortbench.support.files import write_atomically, writing_to
@@ -32,10 +31,8 @@ def _tuned_on(method: MethodInfo, searches: Sequence[Search], declared: str = "n
     return tuning_level(method.tuned_on, declared, *(search.tuned_on for search in searches))
 
 
-def track_of(result: Result | Setup, store: Path) -> Track:
-    """With the tuning that the store knows of."""
-    searches = _searches_for(store, result.dataset.id, result.method.name)
-    return Track.of(result.uses, result.select, _tuned_on(result.method, searches), result.recipe)
+def known_tuning(store: Path, setup: Setup) -> TunedOn:
+    return _tuned_on(setup.method, _searches_for(store, setup.dataset.id, setup.method.name))
 
 
 def last_choice(

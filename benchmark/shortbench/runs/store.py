@@ -52,11 +52,11 @@ class Slot:
         return cls(method_folder(store, setup.dataset.id, setup.method.name) / _key_of(setup))
 
     @contextmanager
-    def locked(self, *, patient: bool) -> Iterator[None]:
+    def locked(self, *, wait: bool) -> Iterator[None]:
         """Held while a run trains, so that no other process repeats it."""
         with ExitStack() as held:
             with writing_to(self.folder, "--out"):
-                held.enter_context(locked(self.folder / ".lock", wait=patient))
+                held.enter_context(locked(self.folder / ".lock", wait=wait))
             yield
 
     def load(self) -> RunRecord | None:

@@ -1,81 +1,87 @@
-"""Worker processes, of which any may die without harming the others."""
+"""Running on this machine: in this process, or in workers of which any may die alone."""
 
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from collections.abc import Collection, Generator, Iterator, Sequence
+from concurrent import futures
+from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal
 
 import torch
 
 from shortbench.methods.code import code_digest
 from shortbench.methods.method_files import file_of, load_file
-from shortbench.runs.job import Job
+from shortbench.runs.devices import choose_device
+from shortbench.runs.job import Failure, Job, attempt
 from shortbench.support.console import use_plain_warnings
 from shortbench.support.errors import ShortbenchError, UsageError
 from shortbench.support.locks import BusyError
-from shortbench.support.machine import keep_freed_memory
+from shortbench.support.machine import keep_freed_memory, usable_cores
 from shortbench.support.progress import forbid_bars
 
-T = TypeVar("T")
-Work = Callable[[Job, bool], T]
-"""Does a job. Unless it is told to wait, it raises `BusyError` where another process has it."""
+_DIED = (
+    "A worker process died: it was killed, it ran out of memory (use fewer jobs), or a script "
+    'calls sb.evaluate outside `if __name__ == "__main__":`.'
+)
 
 
-class WorkerDiedError(ShortbenchError):
-    def __init__(self) -> None:
-        super().__init__(
-            "A worker process died: it was killed, it ran out of memory (use fewer jobs), or a "
-            'script calls sb.evaluate outside `if __name__ == "__main__":`.'
-        )
+@dataclass(frozen=True)
+class Local:
+    workers: int | Literal["auto"] | None
+    """auto is one for each core or GPU. With None, runs train in this process."""
+
+    def device(self, name: str) -> torch.device:
+        return choose_device(name)
+
+    def at_once(self, device: torch.device) -> int:
+        if self.workers != "auto":
+            return self.workers or 1
+        if device.type == "cpu":
+            return usable_cores()
+        return torch.cuda.device_count() if device == torch.device("cuda") else 1
+
+    def run(self, jobs: Sequence[Job]) -> Generator[tuple[Job, Failure | None], None, None]:
+        if self.workers is None:
+            yield from ((job, attempt(job, wait=True)) for job in jobs)
+        else:
+            yield from _in_workers(jobs, min(self.at_once(jobs[0].experiment.device), len(jobs)))
 
 
-def each_answer(
-    work: Work[T], jobs: Sequence[Job], workers: int | None
-) -> Generator[tuple[int, T | WorkerDiedError], None, None]:
-    """Each job's position and answer, as they come. An error that `work` raises ends them all."""
-    if workers is None:
-        yield from enumerate(work(job, True) for job in jobs)
-    else:
-        yield from _in_workers(work, jobs, workers)
-
-
-def _in_workers(
-    work: Work[T], jobs: Sequence[Job], workers: int
-) -> Iterator[tuple[int, T | WorkerDiedError]]:
-    files = method_files(jobs)
-    others = set(multiprocessing.active_children())
-    pending = deque((number, False) for number in range(len(jobs)))
+def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, Failure | None]]:
+    """A job that another process has goes to the back of the queue, and is then waited for."""
+    files, others = method_files(jobs), set(multiprocessing.active_children())
+    pending = deque((job, False) for job in jobs)
     # A pool for each worker, since a pool that loses one process gives up on all its work.
-    pools = [_pool(files, place) for place in range(min(workers, len(jobs)))]
-    idle = list(range(len(pools)))
-    running: dict[Future[T], tuple[int, int]] = {}
+    pools, idle = [_pool(files, place) for place in range(workers)], list(range(workers))
+    running: dict[Future[Failure | None], tuple[Job, int]] = {}
     try:
         while pending or running:
             while pending and idle:
-                (number, patient), place = pending.popleft(), idle.pop()
+                task, place = pending.popleft(), idle.pop()
                 try:
-                    future = pools[place].submit(checked, work, jobs[number], patient)
-                except BrokenProcessPool:  # it died between two jobs
+                    future = pools[place].submit(attempt_in_worker, *task)
+                except BrokenProcessPool:  # it died during or after its last job
                     pools[place] = _pool(files, place)
-                    future = pools[place].submit(checked, work, jobs[number], patient)
-                running[future] = number, place
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                number, place = running.pop(future)
+                    future = pools[place].submit(attempt_in_worker, *task)
+                running[future] = task[0], place
+            for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
+                job, place = running.pop(future)
                 idle.append(place)
                 if isinstance(future.exception(), BusyError):
-                    pending.append((number, True))
+                    pending.append((job, True))
                 elif isinstance(future.exception(), BrokenProcessPool):
-                    yield number, WorkerDiedError()
+                    yield job, Failure(_DIED, ShortbenchError(_DIED))
                 else:
-                    yield number, future.result()
+                    yield job, future.result()
     except BaseException:
         for worker in set(multiprocessing.active_children()) - others:
             worker.kill()
@@ -103,14 +109,22 @@ def become_worker(files: Collection[Path]) -> None:
         load_file(path)
 
 
-def checked(work: Work[T], job: Job, patient: bool) -> T:
+def attempt_in_worker(job: Job, wait: bool) -> Failure | None:
     if _digest_at_start(type(job.experiment.method)) != job.experiment.method_info.code:
         raise UsageError(
             f"A worker process finds other code for {job.experiment.method_info.name}: its file "
             "was just edited, or a script has changed a global that it reads. Run it again, or "
             "without jobs."
         )
-    return work(job, patient)
+    failure = attempt(job, wait)
+    if failure is None or isinstance(failure.error, ShortbenchError):
+        return failure
+    try:
+        error = pickle.loads(pickle.dumps(failure.error))
+    except Exception:  # an exception's class can break pickling in any way
+        return Failure(failure.text)
+    error.add_note(f"In a worker process:\n{failure.text}")
+    return Failure(failure.text, error)
 
 
 _digest_at_start = cache(code_digest)

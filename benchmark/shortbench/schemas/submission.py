@@ -52,7 +52,7 @@ class SubmittedMethod(MethodInfo):
     """Otherwise its file, among the submission's."""
 
 
-class SubmittedRun(Record):
+class RunScores(Record):
     data_seed: NonNegativeInt
     train_seed: NonNegativeInt
     fingerprint: Digest
@@ -78,6 +78,6 @@ class Submission(Record):
     recipe: Recipe
     data_seeds: PositiveInt
     train_seeds: PositiveInt
-    runs: list[SubmittedRun] = Field(min_length=1)
+    runs: list[RunScores] = Field(min_length=1)
     files: dict[InnerPath, Digest]
     """The SHA-256 of each file beside submission.json."""

@@ -39,10 +39,6 @@ class Track(NamedTuple):
         words = " + ".join(_USE_TITLES[use] for use in self.uses) or "no side information"
         return words + ", with member selection" * self.selects + ", fine-tuned" * self.finetunes
 
-    def metric(self, name: str, available: Iterable[str]) -> str:
-        """`name` as this track reports it: that of the selected members, where there is one."""
-        return f"selected_{name}" if self.selects and f"selected_{name}" in available else name
-
 
 def tuning_level(*names: str) -> TunedOn:
     """The most telling of these."""

@@ -56,6 +56,6 @@ def estimate(values: Mapping[Seeds, float]) -> Estimate:
     return Estimate(mean=mean, low=mean - half, high=mean + half)
 
 
-def paired_difference(first: Mapping[Seeds, float], second: Mapping[Seeds, float]) -> Estimate:
+def difference(first: Mapping[Seeds, float], second: Mapping[Seeds, float]) -> dict[Seeds, float]:
     """First less second, on the seeds that both have."""
-    return estimate({seeds: first[seeds] - second[seeds] for seeds in first if seeds in second})
+    return {seeds: value - second[seeds] for seeds, value in first.items() if seeds in second}

@@ -30,13 +30,12 @@ class Countdown:
 
     def __init__(self, runs: int, at_once: int) -> None:
         self._runs, self._at_once = runs, at_once
-        self._start, self._done, self._trained = time.monotonic(), 0, 0
+        self._start, self._done = time.monotonic(), 0
 
-    def count(self, *, trained: bool = True) -> None:
+    def count(self) -> None:
         self._done += 1
-        self._trained += trained
-        if trained and (left := self._runs - self._done):
-            seconds = (time.monotonic() - self._start) * left / max(self._trained, self._at_once)
+        if left := self._runs - self._done:
+            seconds = (time.monotonic() - self._start) * left / max(self._done, self._at_once)
             note(f"{self._done} of {self._runs} runs done, about {duration(seconds)} left")
 
 

@@ -1,1 +1,1 @@
-"""Many runs at once: studies and searches, on this machine or on Slurm."""
+"""Grids of runs: studies and searches."""

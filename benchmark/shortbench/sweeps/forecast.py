@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import torch
-from tabulate import tabulate
 from torch import Tensor
 
 from shortbench.datasets.dataset import folds_of
@@ -15,11 +14,11 @@ from shortbench.datasets.feature_cache import as_inputs
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.methods.task import Task
-from shortbench.runs.census import Located
+from shortbench.results.tables import Table, Value, as_text
 from shortbench.runs.job import Job
+from shortbench.runs.runner import count_line, distinct, missing_from
 from shortbench.schemas.protocol import recipe_settings
 from shortbench.support.progress import duration, progress
-from shortbench.sweeps.completion import count_line, missing_from
 
 _SECONDS_TO_TRUST = 0.7
 _MOST_EPOCHS = 4
@@ -27,23 +26,24 @@ _FEWEST_ROWS = 32
 _MOST_REHEARSALS = 30
 
 
-def forecast(runs: Sequence[Located], at_once: int) -> tuple[str, list[str]]:
+def forecast(jobs: Sequence[Job], at_once: int) -> tuple[str, list[str]]:
     """A row for each method and recipe. Its time is that of its finished runs, or else is scaled
     up from a rehearsal on a sample. Also gives the errors of rehearsals."""
-    kinds: dict[tuple[str, str], list[Located]] = {}
-    for run in {run.result: run for run in runs}.values():
-        changes = recipe_settings(run.job.experiment.spec, run.setup.recipe)
-        label = run.setup.method.label({f"recipe.{k}": v for k, v in changes.items()})
-        kinds.setdefault((run.setup.dataset.id, label), []).append(run)
-    rows, faults, work, longest, unknown = [], [], 0.0, 0.0, 0
+    kinds: dict[tuple[str, str], list[Job]] = {}
+    for job in distinct(jobs):
+        changes = recipe_settings(job.experiment.spec, job.setup.recipe)
+        label = job.setup.method.label({f"recipe.{k}": v for k, v in changes.items()})
+        kinds.setdefault((job.setup.dataset.id, label), []).append(job)
+    rows: list[list[Value]] = []
+    faults, work, longest, unknown = [], 0.0, 0.0, 0
     with progress("Timing a sample of each kind of run", len(kinds)) as advance:
         for number, (names, own) in enumerate(kinds.items()):
-            times = [record.seconds for run in own if (record := run.training.load())]
+            times = [record.seconds for job in own if (record := job.trained())]
             left = len(own) - len(times)
             seconds = statistics.fmean(times) if times else None
-            if seconds is None and number < _MOST_REHEARSALS and _can_run_here(own[0].job):
+            if seconds is None and number < _MOST_REHEARSALS and _can_run_here(own[0]):
                 try:
-                    seconds = _rehearse(own[0].job)
+                    seconds = _rehearse(own[0])
                 except Exception as error:
                     faults.append(f"{names[1]} on {names[0]}: {type(error).__name__}: {error}")
             rows.append(
@@ -53,16 +53,13 @@ def forecast(runs: Sequence[Located], at_once: int) -> tuple[str, list[str]]:
             longest = max(longest, (seconds or 0) * (left > 0))
             unknown += left * (seconds is None)
             advance(1)
-    header = ["Dataset", "Method", "Runs", "Trained", "Each"]
-    table = tabulate(
-        rows, header, colalign=["left", "left", "right", "right", "right"], disable_numparse=True
-    )
+    table = as_text(Table(["Dataset", "Method", "Runs", "Trained", "Each"], rows, left=2))
     wall = duration(max(work / at_once, longest))
     rest = f", without {unknown:,} runs that could not be timed here" if unknown else ""
     expected = (
         f"Expected: about {wall} with {at_once} at once ({duration(work)} of training){rest}."
     )
-    return f"{table}\n\n{count_line(runs, missing_from(runs))}\n{expected}", faults
+    return f"{table}\n\n{count_line(jobs, len(missing_from(jobs)))}\n{expected}", faults
 
 
 def _can_run_here(job: Job) -> bool:
@@ -87,7 +84,7 @@ def _scaled_up(job: Job, epochs: int, batches: int) -> float:
     experiment = job.experiment
     recipe, folds = (
         experiment.recipe.replace(epochs=epochs),
-        folds_of(experiment.dataset(job.data_seed)),
+        folds_of(experiment.dataset(job.setup.data_seed)),
     )
     seen = {name: folds[0][name] for name in experiment.spec.splits_for("train", "val", "ood_val")}
 

@@ -1,17 +1,10 @@
-"""From a study's file to its jobs."""
+"""From a study's file to its experiments."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cache, partial
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from shortbench.datasets.registry import find_dataset
-from shortbench.runs.execution import Execution, request_for
-from shortbench.runs.experiment import plan_experiment
-from shortbench.runs.job import Job
+from shortbench.runs.plan import Experiment, Planner, SeedCounts
 from shortbench.schemas.export import MANIFEST
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.study import Block, Study
@@ -62,53 +55,39 @@ def with_method(study: Study, method: str) -> Study:
     return study.model_copy(update={"runs": [own, first]})
 
 
-@dataclass(frozen=True)
-class Overrides:
-    """What the command line changes in every block."""
+def experiments_of(
+    study: Study, planner: Planner, settings: Mapping[str, Any], seeds: SeedCounts
+) -> list[Experiment]:
+    """`settings` and `seeds` come from the command line, and apply to every block."""
+    parts = [(n, block, name) for n, block in enumerate(study.runs, 1) for name in block.datasets]
 
-    settings: Mapping[str, Any]
-    data_seeds: int | None
-    train_seeds: int | None
+    def seeds_of(block: Block, spec: DatasetSpec) -> SeedCounts:
+        return 1 if spec.fixed else seeds[0] or block.data_seeds, seeds[1] or block.train_seeds
 
-
-def jobs_of(
-    study: Study, overrides: Overrides, store: Path, device: torch.device, sources: Path | None
-) -> list[Job]:
-    find = cache(find_dataset)
-    plan = partial(plan_experiment, device=device, sources=sources, find=find)
-
-    def execution(block: Block, dataset: str) -> Execution:
-        spec = find(dataset).spec
-        data_seeds = 1 if spec.fixed else overrides.data_seeds or block.data_seeds
-        return Execution(store, data_seeds, overrides.train_seeds or block.train_seeds)
-
-    def count(block: Block, dataset: str) -> int:
-        spec, seeds = find(dataset).spec, execution(block, dataset)
-        data_seeds = len(find(dataset).seeds(seeds.data_seeds))
-        pairs = data_seeds * (seeds.train_seeds or spec.train_seeds)
-        return len(block.methods) * size_of(block.grid) * pairs
-
-    def jobs(block: Block, dataset: str) -> Iterator[Job]:
-        for key in block.set.keys() & block.grid.keys():
-            raise UsageError(f"{key} is in both `set` and `grid`.")
-        for point in points_of(block.grid):
-            for method in block.methods:
-                settings = {**block.set, **point, **overrides.settings}
-                experiment = plan(method, dataset, settings, select=block.select)
-                yield from execution(block, dataset).jobs(experiment, request_for(experiment))
-
-    if (total := sum(count(b, dataset) for b in study.runs for dataset in b.datasets)) > MOST_RUNS:
+    total, specs = 0, dict[str, DatasetSpec]()
+    for _, block, name in parts:
+        definition = planner.find_dataset(name)
+        spec, (data, train) = definition.spec, seeds_of(block, definition.spec)
+        pairs = len(definition.seeds(data)) * (train or spec.train_seeds)
+        total += len(block.methods) * size_of(block.grid) * pairs
+        if specs.setdefault(spec.id, spec).fingerprints != spec.fingerprints:
+            raise UsageError(f"Two different datasets are named {spec.name}. Rename one.")
+    if total > MOST_RUNS:
         raise UsageError(
             f"This study has {total:,} runs, and the limit is {MOST_RUNS:,}. Split it."
         )
-    specs: dict[str, DatasetSpec] = {}
-    for spec in (find(dataset).spec for block in study.runs for dataset in block.datasets):
-        if specs.setdefault(spec.id, spec).fingerprints != spec.fingerprints:
-            raise UsageError(f"Two different datasets are named {spec.name}. Rename one.")
+
     planned = []
-    for number, block in enumerate(study.runs, 1):
+    for number, block, name in parts:
+        counts = seeds_of(block, planner.find_dataset(name).spec)
         try:
-            planned += [job for dataset in block.datasets for job in jobs(block, dataset)]
+            if twice := block.set.keys() & block.grid.keys():
+                raise UsageError(f"{min(twice)} is in both `set` and `grid`.")
+            planned += [
+                planner.plan(method, name, {**block.set, **point, **settings}, counts, block.select)
+                for point in points_of(block.grid)
+                for method in block.methods
+            ]
         except UsageError as error:
             raise UsageError(f"In [[runs]] number {number}: {error}") from None
     return planned

@@ -3,18 +3,18 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tabulate import tabulate
-
-from shortbench.runs.census import Located, locate
-from shortbench.runs.execution import Execution
-from shortbench.runs.experiment import Experiment
+from shortbench.results.series import Series
+from shortbench.results.tables import Table, Value, as_text
+from shortbench.runs.job import Job
+from shortbench.runs.plan import Experiment
+from shortbench.runs.runner import Failures, Runner, summary_of
 from shortbench.runs.searches import log_search
+from shortbench.runs.stored import load_run
 from shortbench.schemas.search import Search, Trial
 from shortbench.schemas.spec import DatasetSpec, Metric
 from shortbench.scoring.intervals import Estimate, estimate
 from shortbench.support.console import warn
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
-from shortbench.sweeps.completion import Executor, Failures, complete, missing_from, summary_of
 from shortbench.sweeps.grids import Grid, points_of, size_of
 
 MOST_TRIALS = 500
@@ -45,8 +45,7 @@ def tune(
     plan: Callable[[Mapping[str, Any], str | None], Experiment],
     grid: Grid,
     metric_name: str,
-    execution: Execution,
-    executor: Executor,
+    runner: Runner,
 ) -> tuple[Search, str]:
     """Runs `plan(point, select)` at each point. Gives the search, and a table of its scores."""
     _check_grid(grid)
@@ -60,17 +59,16 @@ def tune(
     if shifted and any("ood_validation" in experiment.uses for experiment in experiments):
         warn(f"The method learns from the data behind {metric_name}, so overfitting scores well.")
 
-    # With no request, these runs stay out of tables until they are asked for.
-    runs = locate([job for experiment in experiments for job in execution.jobs(experiment)])
-    failures = complete(runs, missing_from(runs), executor)
-    trials = [[run for run in runs if run.job.experiment is each] for each in experiments]
+    jobs = runner.jobs(experiments, trials=True)
+    failures = runner.complete(jobs)
+    trials = [[job for job in jobs if job.experiment is each] for each in experiments]
     scores = [_score(own, failures, metric_name) for own in trials]
     finished = {i: score.mean for i, score in enumerate(scores) if isinstance(score, Estimate)}
     if not finished:
         raise ShortbenchError(f"No point of the grid finished. {summary_of(failures)}")
     best = (max if metric.higher_is_better else min)(finished, key=finished.__getitem__)
     search = Search(
-        dataset=runs[0].setup.dataset,
+        dataset=jobs[0].setup.dataset,
         code=experiments[best].method_info.code,
         metric=metric_name,
         tuned_on="ood_validation" if shifted else "validation",
@@ -79,17 +77,15 @@ def tune(
         ],
         choice=_choice(experiments[best], grid),
     )
-    log_search(search, execution.store, experiments[best].method_info.name)
+    log_search(search, runner.store, experiments[best].method_info.name)
     return search, _table(points, scores, best, metric_name)
 
 
-def _score(runs: Sequence[Located], failures: Failures, metric: str) -> Estimate | str:
-    scores = {}
-    for run in runs:
-        if (record := run.result.load()) is None:
-            return "diverged" if "DivergedError" in failures.get(run.training, "") else "failed"
-        scores[run.job.data_seed, run.job.train_seed] = record.metrics[metric]
-    return estimate(scores)
+def _score(jobs: Sequence[Job], failures: Failures, metric: str) -> Estimate | str:
+    if errors := [failures[job.training].text for job in jobs if job.training in failures]:
+        return "diverged" if "DivergedError" in errors[0] else "failed"
+    series = Series.of(jobs[0].experiment.spec, [load_run(job.result.folder) for job in jobs])
+    return estimate(series.values(metric))
 
 
 def _choice(best: Experiment, grid: Grid) -> dict[str, Any]:
@@ -101,8 +97,8 @@ def _choice(best: Experiment, grid: Grid) -> dict[str, Any]:
 def _table(
     points: Sequence[Mapping[str, Any]], scores: Sequence[Estimate | str], best: int, metric: str
 ) -> str:
-    rows = [
+    rows: list[list[Value]] = [
         [*point.values(), score, "chosen" if number == best else ""]
         for number, (point, score) in enumerate(zip(points, scores, strict=True))
     ]
-    return tabulate(rows, [*points[0], f"{metric} (%)", ""], disable_numparse=True)
+    return as_text(Table([*points[0], f"{metric} (%)", ""], rows, left=len(points[0])))

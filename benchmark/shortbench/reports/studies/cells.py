@@ -6,39 +6,31 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from shortbench.runs.current import configuration, edited_since
+from shortbench.results.current import by_configuration, edited_since
+from shortbench.results.series import Series
 from shortbench.runs.stored import Run
 from shortbench.schemas.protocol import parameter_changes, recipe_settings
-from shortbench.schemas.run import RunRecord, Setup
 from shortbench.schemas.settings import setting_text
 from shortbench.schemas.spec import DatasetSpec
-from shortbench.schemas.track import Track
+from shortbench.schemas.submission import RunScores
 from shortbench.scoring.intervals import Seeds
 
 FITTED = 0.9
 """The thesis counts a predictor with a lower ID accuracy as having failed to fit."""
 
 
-@dataclass(frozen=True)
-class Cell:
-    spec: DatasetSpec
-    records: Mapping[Seeds, RunRecord]
+@dataclass(frozen=True, eq=False)
+class Cell(Series):
+    settings: Mapping[str, Any]
+    members: int
     older_code: bool
     swept: Collection[str] = ()
     """The settings that its label names even at their defaults."""
     fitted_only: bool = False
 
     @property
-    def setup(self) -> Setup:
-        return next(iter(self.records.values())).setup
-
-    @cached_property
-    def members(self) -> int:
-        return min(record.members for record in self.records.values())
-
-    @property
     def parameters(self) -> int | None:
-        return next(iter(self.records.values())).parameters
+        return next(iter(self.runs.values())).parameters
 
     @property
     def sizes(self) -> list[int]:
@@ -46,17 +38,11 @@ class Cell:
         return sorted({self.members, *(2**k for k in range(self.members.bit_length()))})
 
     @cached_property
-    def settings(self) -> dict[str, Any]:
-        return self.setup.settings()
-
-    @cached_property
     def changes(self) -> dict[str, Any]:
         """The settings that are not the defaults."""
-        keys = [f"method.{name}" for name in self.setup.method.changed]
-        keys += [
-            f"dataset.{k}" for k in parameter_changes(self.spec, self.setup.dataset.parameters)
-        ]
-        keys += [f"recipe.{name}" for name in recipe_settings(self.spec, self.setup.recipe)]
+        keys = [f"method.{name}" for name in self.method.changed]
+        keys += [f"dataset.{k}" for k in parameter_changes(self.spec, self.dataset.parameters)]
+        keys += [f"recipe.{name}" for name in recipe_settings(self.spec, self.recipe)]
         return {key: self.settings[key] for key in keys}
 
     def label(self, *without: str) -> str:
@@ -66,28 +52,23 @@ class Cell:
             if key not in without
             and (key in self.changes or (key in self.swept and value is not None))
         ]
-        marks = ["selected"] * bool(self.setup.select)
-        marks += ["non-canonical"] * (not self.setup.dataset.canonical)
+        marks = ["selected"] * bool(self.select)
+        marks += ["non-canonical"] * (not self.dataset.canonical)
         marks += ["older code"] * self.older_code
-        return ", ".join([self.setup.method.name, *changes, *marks])
-
-    def on_track(self, metric: str) -> str:
-        """That of the selected members, where there is one."""
-        setup = self.setup
-        track = Track.of(setup.uses, setup.select, setup.method.tuned_on, setup.recipe)
-        return track.metric(metric, next(iter(self.records.values())).metrics)
+        return ", ".join([self.method.name, *changes, *marks])
 
     def values(self, metric: str, size: int | None = None) -> dict[Seeds, float]:
-        """Of the first `size` members, or of all."""
+        """Of the first `size` members, or of all. Runs without that score are left out."""
 
-        def at(name: str, record: RunRecord) -> float | None:
-            return record.metrics.get(name if size in (None, record.members) else f"{name}@{size}")
+        def at(name: str, run: RunScores) -> float | None:
+            whole = run.metrics.get(name) if size in (None, self.members) else None
+            return run.metrics.get(f"{name}@{size}", whole)
 
         return {
             seeds: value
-            for seeds, record in self.records.items()
-            if (value := at(metric, record)) is not None
-            and not (self.fitted_only and (at("id_accuracy", record) or 0) < FITTED)
+            for seeds, run in self.runs.items()
+            if (value := at(metric, run)) is not None
+            and not (self.fitted_only and (at("id_accuracy", run) or 0) < FITTED)
         }
 
     def fitted(self) -> "Cell":
@@ -95,20 +76,19 @@ class Cell:
 
 
 def cells_of(spec: DatasetSpec, runs: Iterable[Run]) -> list[Cell]:
-    groups: dict[str, list[Run]] = {}
-    for run in runs:
-        groups.setdefault(configuration(run.record.setup), []).append(run)
     cells = [
-        Cell(
+        Cell.of(
             spec,
-            {(r.record.setup.data_seed, r.record.setup.train_seed): r.record for r in own},
+            own,
+            settings=own[0].record.setup.settings(),
+            members=min(run.record.members for run in own),
             older_code=bool(edited_since(own[0])),
         )
-        for own in groups.values()
+        for own in by_configuration(runs)
     ]
     keys = sorted({key for cell in cells for key in cell.changes}, reverse=True)
     swept = {k for k in keys if len({str(c.changes[k]) for c in cells if k in c.changes}) > 1}
-    cells.sort(key=lambda c: (c.setup.method.name, [order(c.settings.get(key)) for key in keys]))
+    cells.sort(key=lambda c: (c.method.name, [order(c.settings.get(key)) for key in keys]))
     return [replace(cell, swept=swept) for cell in cells]
 
 
@@ -118,10 +98,6 @@ def series_over(key: str, cells: Sequence[Cell]) -> dict[str, list[Cell]]:
     for cell in (cell for cell in cells if key in cell.settings):
         series.setdefault(cell.label(key), []).append(cell)
     return {k: sorted(own, key=lambda c: order(c.settings[key])) for k, own in series.items()}
-
-
-def difference(first: Mapping[Seeds, float], second: Mapping[Seeds, float]) -> dict[Seeds, float]:
-    return {seeds: value - second[seeds] for seeds, value in first.items() if seeds in second}
 
 
 def order(value: Any) -> tuple[float, str]:

@@ -39,13 +39,6 @@ class Chart(NamedTuple):
         return self._replace(panels=[panel for panel in panels if panel.curves])
 
 
-class Table(NamedTuple):
-    name: str
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str | int | Estimate | None]]
-
-
 def curve(
     label: str,
     values: Iterable[tuple[Any, Mapping[Seeds, float]]],

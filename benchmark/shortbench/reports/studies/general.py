@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from shortbench.reports.studies.cells import Cell, series_over
-from shortbench.reports.studies.charts import Chart, Panel, Table, curve, estimate_of
+from shortbench.reports.studies.charts import Chart, Panel, curve, estimate_of
+from shortbench.results.tables import Table
 from shortbench.schemas.spec import headline_metrics
 
 
@@ -29,7 +30,7 @@ def against(key: str, cells: Sequence[Cell], metrics: Sequence[str]) -> Chart:
                 curve(
                     label,
                     (
-                        (c.settings[key], c.values(name if metrics else c.on_track(name)))
+                        (c.settings[key], c.values(name if metrics else c.reported(name)))
                         for c in own
                     ),
                     colour,
@@ -47,11 +48,11 @@ def summary(cells: Sequence[Cell]) -> Table:
     rows = [
         (
             cell.label(),
-            len(cell.records),
+            len(cell.runs),
             cell.parameters,
-            *(estimate_of(cell.values(cell.on_track(metric.name))) for metric in metrics),
+            *(estimate_of(cell.values(cell.reported(metric.name))) for metric in metrics),
         )
         for cell in cells
     ]
     header = ["Method and settings", "Runs", "Parameters", *(m.description for m in metrics)]
-    return Table("summary", "Every configuration", header, rows)
+    return Table(header, rows, name="summary", title="Every configuration")

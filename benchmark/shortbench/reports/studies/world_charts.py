@@ -5,8 +5,9 @@ N is the number of backgrounds that a class owns, and M the number of members.
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from shortbench.reports.studies.cells import Cell, difference, series_over
+from shortbench.reports.studies.cells import Cell, series_over
 from shortbench.reports.studies.charts import Chart, Curve, Panel, curve
+from shortbench.scoring.intervals import difference
 
 N = "dataset.backgrounds_per_class"
 SEEN, UNSEEN = "seen_shuffle_accuracy", "unseen_background_accuracy"
@@ -42,7 +43,7 @@ def world_charts(cells: Sequence[Cell]) -> list[Chart]:
 
 def matched_pairs(cells: Sequence[Cell]) -> Iterator[tuple[Cell, Cell, int]]:
     """Each `param_matched` cell, the deep ensemble that it matches, and that one's size."""
-    singles = (cell for cell in cells if cell.setup.method.name == "param_matched")
+    singles = (cell for cell in cells if cell.method.name == "param_matched")
     for single in sorted(singles, key=lambda cell: (cell.label(N), cell.settings[N])):
         size = single.settings["method.members"]
         problem = single.label("method.members").removeprefix("param_matched")
@@ -112,9 +113,7 @@ def _losses(families: Families) -> Iterator[Panel]:
     for own in families.values():
         alike.setdefault(own[0].label(N, *_LOSSES), []).append(own)
     for label, rivals in alike.items():
-        losses = {
-            own[0].settings.get(_LOSSES[0]) or own[0].setup.recipe.loss: own for own in rivals
-        }
+        losses = {own[0].settings.get(_LOSSES[0]) or own[0].recipe.loss: own for own in rivals}
         curves = [
             _over_n(f"{loss}, M = {m}", own, SEEN, m, colour, loss != "mse")
             for loss, own in losses.items()
@@ -128,7 +127,7 @@ def _capacity(families: Families) -> Iterator[Panel]:
     models: dict[str, Sequence[Cell]] = {}
     for own in sorted(families.values(), key=lambda own: (len(own), -len(own[0].changes))):
         cell = own[0]
-        plain = cell.setup.method.name in ("erm", "deep_ensemble", "param_matched")
+        plain = cell.method.name in ("erm", "deep_ensemble", "param_matched")
         others = {
             k
             for k, v in cell.changes.items()
@@ -138,7 +137,7 @@ def _capacity(families: Families) -> Iterator[Panel]:
         if plain and others <= {"recipe.model", "recipe.width", "recipe.depth"}:
             control = ", digits only" * (cell.settings["dataset.input_mode"] == "digit_only")
             size = (cell.parameters or 0) // cell.members
-            models[f"{cell.setup.recipe.model}, {size:,} parameters{control}"] = own
+            models[f"{cell.recipe.model}, {size:,} parameters{control}"] = own
     curves = [
         _over_n(label, own, SEEN, 1, colour, label.endswith("only"))
         for colour, (label, own) in enumerate(sorted(models.items()))

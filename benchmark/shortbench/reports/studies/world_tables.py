@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from shortbench.reports.studies.cells import FITTED, Cell, difference, series_over
-from shortbench.reports.studies.charts import Table, estimate_of
+from shortbench.reports.studies.cells import FITTED, Cell, series_over
+from shortbench.reports.studies.charts import estimate_of
 from shortbench.reports.studies.world_charts import SEEN, SHIFTS, N, matched_pairs
-from shortbench.scoring.intervals import Estimate
+from shortbench.results.tables import Table
+from shortbench.scoring.intervals import Estimate, difference
 
 
 def world_tables(cells: Sequence[Cell]) -> list[Table]:
@@ -21,9 +22,8 @@ def failures_to_fit(cells: Sequence[Cell]) -> Table:
             kept = sum(len(cell.fitted().values(SEEN, size)) for size in cell.sizes)
             rows.append((label, cell.settings[N], total - kept, total, kept))
     title = f"Predictors with an ID accuracy under {FITTED:.0%} (Table 3)"
-    return Table(
-        "failed_to_fit", title, ["Method and settings", "N", "Failed", "Total", "Kept"], rows
-    )
+    header = ["Method and settings", "N", "Failed", "Total", "Kept"]
+    return Table(header, rows, name="failed_to_fit", title=title)
 
 
 def _key_quantities(cells: Sequence[Cell]) -> Table:
@@ -50,7 +50,7 @@ def _key_quantities(cells: Sequence[Cell]) -> Table:
         "at N",
     ]
     title = "The least N at which one model passes 50% and 90%, and the largest gain (Table 1)"
-    return Table("key_quantities", title, header, rows)
+    return Table(header, rows, name="key_quantities", title=title)
 
 
 def _first_above(level: float, cells: Sequence[Cell], metric: str) -> int | None:
@@ -73,10 +73,7 @@ def _members(cells: Sequence[Cell]) -> Table:
     rows = []
     for label, own in series_over(N, cells).items():
         for cell in (cell for cell in own if cell.members > 1):
-            alone = {
-                seeds: record.metrics[f"subset_mean_{SEEN}@1"]
-                for seeds, record in cell.records.items()
-            }
+            alone = cell.values(f"subset_mean_{SEEN}@1")
             bfr, member_bfr = cell.values("bfr"), cell.values("member_bfr")
             scores = (
                 difference(cell.values(SEEN), alone),
@@ -93,7 +90,8 @@ def _members(cells: Sequence[Cell]) -> Table:
         "Ensemble's BFR",
         "Change in BFR",
     ]
-    return Table("against_members", "Ensembles against the mean of their members", header, rows)
+    title = "Ensembles against the mean of their members"
+    return Table(header, rows, name="against_members", title=title)
 
 
 def _matched(cells: Sequence[Cell]) -> Table:
@@ -112,6 +110,5 @@ def _matched(cells: Sequence[Cell]) -> Table:
         "One model",
         "Paired difference",
     ]
-    return Table(
-        "parameter_matched_differences", "Ensembles against one model of their size", header, rows
-    )
+    title = "Ensembles against one model of their size"
+    return Table(header, rows, name="parameter_matched_differences", title=title)

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from shortbench.datasets.registry import find_dataset
 from shortbench.reports.studies.cells import Cell, cells_of
-from shortbench.reports.studies.charts import Chart, Table
+from shortbench.reports.studies.charts import Chart
 from shortbench.reports.studies.files import Section, write_csv
 from shortbench.reports.studies.general import against, summary, swept_settings
 from shortbench.reports.studies.world_charts import N, is_world, world_charts
 from shortbench.reports.studies.world_tables import failures_to_fit, world_tables
-from shortbench.runs.current import configuration, current_runs, on_present_data
-from shortbench.runs.frame import row_of
+from shortbench.results.current import configuration, current_runs, on_present_data, row_of
+from shortbench.results.tables import Table
 from shortbench.runs.store import FAILURE, Slot
 from shortbench.runs.stored import Run, dataset_reference, stored_runs
 from shortbench.schemas.run import Setup
@@ -48,7 +48,9 @@ def write_report(store: Path, out: Path, metrics: Sequence[str], keys: Sequence[
                 advance(1)
         rows = [row_of(run) for run in runs]
         header = list(dict.fromkeys(key for row in rows for key in row))
-        write_csv(out / "runs.csv", header, [[row.get(key) for key in header] for row in rows])
+        write_csv(
+            out / "runs.csv", Table(header, [[row.get(key) for key in header] for row in rows])
+        )
         write_atomically(out / "report.md", ("\n\n".join(parts) + "\n").encode())
     return out / "report.md"
 
@@ -73,7 +75,7 @@ def _check_names(
     metrics: Sequence[str], keys: Sequence[str], datasets: Sequence[Sequence[Cell]]
 ) -> None:
     cells = [cell for own in datasets for cell in own]
-    known = {name for cell in cells for record in cell.records.values() for name in record.metrics}
+    known = {name for cell in cells for record in cell.runs.values() for name in record.metrics}
     for name in (name for name in metrics if name not in known):
         raise unknown("metric", name, (name for name in known if "@" not in name))
     settings = {key for cell in cells for key in cell.settings}

@@ -19,13 +19,12 @@ from typing import Any
 
 import torch
 
-from shortbench.runs.census import Located
 from shortbench.runs.devices import parse_device
-from shortbench.runs.workers import become_worker, checked, method_files
+from shortbench.runs.job import Failure, Job
+from shortbench.runs.workers import attempt_in_worker, become_worker, method_files
 from shortbench.support.console import note
 from shortbench.support.errors import ShortbenchError, UsageError
 from shortbench.support.files import writing_to
-from shortbench.sweeps.completion import attempt
 
 MOST_TASKS = 1000
 """Slurm's default limit on an array. Past it, a task does several runs in turn."""
@@ -55,25 +54,26 @@ class Slurm:
     def at_once(self, device: torch.device) -> int:
         return self.tasks_at_once or 256
 
-    def run(self, runs: Sequence[Located]) -> Generator[tuple[Located, str | None], None, None]:
-        shares = [runs[first::MOST_TASKS] for first in range(min(len(runs), MOST_TASKS))]
+    def run(self, jobs: Sequence[Job]) -> Generator[tuple[Job, Failure | None], None, None]:
+        earlier = {job: (job.result.load(), job.training.last_failure()) for job in jobs}
+        shares = [jobs[first::MOST_TASKS] for first in range(min(len(jobs), MOST_TASKS))]
         tasks = dict(zip(self._submit(shares), shares, strict=True))
         array = next(iter(tasks)).job_id.partition("_")[0]
         note(f"Submitted Slurm job {array}, with {len(tasks)} tasks. Its logs are in {self.logs}")
         try:
             for task in _as_they_leave(list(tasks)):
-                for run in tasks[task]:
-                    if run.done():
-                        yield run, None
-                    elif failure := run.new_failure():
-                        yield run, failure.error
+                for job in tasks[task]:
+                    if job.result.load() not in (None, earlier[job][0]):
+                        yield job, None
+                    elif (failure := job.training.last_failure()) and failure != earlier[job][1]:
+                        yield job, Failure(failure.error)
                     else:
-                        yield run, _no_result(task)
+                        yield job, Failure(_no_result(task))
         except BaseException:
             subprocess.run(["scancel", array], check=False)
             raise
 
-    def _submit(self, shares: Sequence[Sequence[Located]]) -> list[Any]:
+    def _submit(self, shares: Sequence[Sequence[Job]]) -> list[Any]:
         try:
             import submitit
         except ImportError:
@@ -84,20 +84,19 @@ class Slurm:
         if {"mem_per_cpu", "mem_per_gpu"} & options.keys() and "mem" not in self.options:
             del options["mem"]
         setup = options.pop("setup", [])
-        jobs = [[run.job for run in share] for share in shares]
         try:
             with writing_to(self.logs, "--out"):
                 executor = submitit.SlurmExecutor(self.logs)
                 executor.update_parameters(
                     additional_parameters={k: v for k, v in options.items() if v is not False},
                     setup=[setup] if isinstance(setup, str) else setup,
-                    array_parallelism=self.at_once(jobs[0][0].experiment.device),
+                    array_parallelism=self.at_once(shares[0][0].experiment.device),
                     stderr_to_stdout=True,
                     wckey=None,
                 )
                 # As bytes, since a method's file must run before its jobs can be unpickled.
-                packed = list(map(pickle.dumps, jobs))
-                return list(executor.map_array(_task, list(map(method_files, jobs)), packed))
+                packed = list(map(pickle.dumps, shares))
+                return list(executor.map_array(_task, list(map(method_files, shares)), packed))
         except submitit.core.utils.FailedJobError as error:
             raise UsageError(f"Slurm refused the job: {str(error).strip()}") from None
 
@@ -108,8 +107,8 @@ def _task(files: Collection[Path], jobs: bytes) -> None:
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
     become_worker(files)
     for job in pickle.loads(jobs):
-        if error := checked(attempt, job, True):
-            note(f"{job} failed: {error}")
+        if failure := attempt_in_worker(job, wait=True):
+            note(f"{job} failed: {failure.text}")
 
 
 def _as_they_leave(tasks: list[Any]) -> Generator[Any, None, None]:

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from tabulate import tabulate
-
-from shortbench.runs.result import Result, by_seeds, problem_lines, seed_counts, seeds_line
-from shortbench.runs.searches import track_of
+from shortbench.results.result import Result, problem_lines, seed_counts, seeds_line
+from shortbench.results.series import Series
+from shortbench.results.tables import Table, Value, as_text
+from shortbench.runs.searches import known_tuning
+from shortbench.runs.stored import load_run
 from shortbench.schemas.base import Record
-from shortbench.scoring.intervals import Estimate, paired_difference
+from shortbench.scoring.intervals import Estimate, difference, estimate
 
 Verdict = Literal["better", "worse", "no clear difference", "too few seeds"]
 
@@ -30,22 +31,11 @@ class Comparison(Record):
 
     def __str__(self) -> str:
         first, second = self.results
-        rows = [
-            [
-                self._title(name),
-                first.summary[name],
-                second.summary[name],
-                d.difference.signed(),
-                d.verdict,
-            ]
-            for name, d in self.differences.items()
+        rows: list[list[Value]] = [
+            [self._title(k), first.summary[k], second.summary[k], d.difference.signed(), d.verdict]
+            for k, d in self.differences.items()
         ]
-        table = tabulate(
-            rows,
-            ["", *self.names, "Difference", "The first is"],
-            colalign=["left", "right", "right", "right", "left"],
-            disable_numparse=True,
-        )
+        table = as_text(Table(["", *self.names, "Difference", "The first is"], rows))
         heading = [*problem_lines(first), seeds_line(first)]
         return "\n".join([*heading, "", table, "", *self._conclusion()])
 
@@ -78,23 +68,27 @@ class Comparison(Record):
 
 
 def compare(names: tuple[str, str], results: Sequence[Result], store: Path) -> Comparison:
-    first, second = results
-    spec, differences = first.spec, {}
-    prefixes = ("", "selected_") if first.select else ("",)
-    for prefix in prefixes:
-        for metric in spec.metrics_for("test"):
-            if (name := prefix + metric.name) in first.summary:
-                gap = paired_difference(by_seeds(first.runs, name), by_seeds(second.runs, name))
+    first, second = (_series(result, store) for result in results)
+    differences = {}
+    for prefix in ("", "selected_"):
+        for metric in first.spec.metrics_for("test"):
+            if (name := prefix + metric.name) in first.metrics:
+                gap = estimate(difference(first.values(name), second.values(name)))
                 differences[name] = Difference(
                     difference=gap, verdict=_verdict(gap, metric.higher_is_better)
                 )
     return Comparison(
         names=names,
-        results=(first, second),
-        tracks=(str(track_of(first, store)), str(track_of(second, store))),
-        ranking_metric=prefixes[-1] + spec.ranking_metric,
+        results=(results[0], results[1]),
+        tracks=(str(first.track), str(second.track)),
+        ranking_metric=first.reported(),
         differences=differences,
     )
+
+
+def _series(result: Result, store: Path) -> Series:
+    runs = [load_run(run.path) for run in result.runs]
+    return Series.of(result.spec, runs, known_tuning(store, runs[0].record.setup))
 
 
 def _verdict(gap: Estimate, higher_is_better: bool) -> Verdict:

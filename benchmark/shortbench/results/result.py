@@ -5,16 +5,17 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
-from tabulate import tabulate
 
-from shortbench.runs.job import Outcome
+from shortbench.results.series import Series
+from shortbench.results.tables import Table, as_text
+from shortbench.runs.stored import Run
 from shortbench.schemas.base import Record
 from shortbench.schemas.protocol import recipe_settings
 from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.run import DatasetInfo, Divergence, MethodInfo
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.track import Select, Use
-from shortbench.scoring.intervals import Estimate, Seeds, estimate
+from shortbench.scoring.intervals import Estimate, estimate
 
 
 class RunSummary(Record):
@@ -31,12 +32,6 @@ class RunSummary(Record):
     stored: bool
     """Whether it came from the store instead of being trained just now."""
     path: Path
-
-    @classmethod
-    def of(cls, outcome: Outcome) -> "RunSummary":
-        known = dict(outcome.record.setup) | dict(outcome.record)
-        shared = {name: known[name] for name in cls.model_fields.keys() & known.keys()}
-        return cls(**shared, stored=outcome.stored, path=outcome.folder)
 
 
 class Result(Record):
@@ -59,22 +54,19 @@ class Result(Record):
         return "\n".join([*_heading(self), "", _table(self), "", *_remarks(self)]).rstrip()
 
 
-def by_seeds(runs: Sequence[RunSummary], metric: str) -> dict[Seeds, float]:
-    return {(run.data_seed, run.train_seed): run.metrics[metric] for run in runs}
-
-
-def summarise(spec: DatasetSpec, outcomes: Sequence[Outcome]) -> Result:
-    setup = outcomes[0].record.setup
-    runs = [RunSummary.of(outcome) for outcome in outcomes]
-    names = [name for name in runs[0].metrics if all(name in run.metrics for run in runs)]
+def summarise(spec: DatasetSpec, runs: Sequence[Run], stored: Sequence[bool]) -> Result:
+    series, summaries = Series.of(spec, runs), []
+    for run, was_there in zip(runs, stored, strict=True):
+        known = dict(run.record.setup) | dict(run.record) | {"stored": was_there, "path": run.path}
+        summaries.append(RunSummary.model_validate({k: known[k] for k in RunSummary.model_fields}))
     return Result(
-        dataset=setup.dataset,
-        method=setup.method,
-        uses=setup.uses,
-        select=setup.select,
-        recipe=setup.recipe,
-        runs=runs,
-        summary={name: estimate(by_seeds(runs, name)) for name in names},
+        dataset=series.dataset,
+        method=series.method,
+        uses=series.uses,
+        select=series.select,
+        recipe=series.recipe,
+        runs=summaries,
+        summary={name: estimate(series.values(name)) for name in series.metrics},
         spec=spec,
     )
 
@@ -128,8 +120,7 @@ def _table(result: Result) -> str:
         for metric in result.spec.metrics
         if metric.name in result.summary and (members > 1 or not metric.of_members)
     ]
-    alignment = ["left", *["right"] * len(columns)]
-    return tabulate(rows, ["", *columns], colalign=alignment, disable_numparse=True)
+    return as_text(Table(["", *columns], rows))
 
 
 def _remarks(result: Result) -> list[str]:

@@ -1,15 +1,15 @@
 """A method on a dataset, checked before anything trains."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, get_args
 
 import torch
 
-from shortbench.datasets.dataset import Dataset, Identity
+from shortbench.datasets.dataset import Dataset, info_of
 from shortbench.datasets.features import needs_pixels
 from shortbench.datasets.registry import Definition, find_dataset, lasting_reference
 from shortbench.methods.access import check_available
@@ -17,8 +17,6 @@ from shortbench.methods.code import code_digest
 from shortbench.methods.method import Method, declared_tuning, declared_uses
 from shortbench.methods.registry import make_method, name_of
 from shortbench.models.architectures import check_architecture
-from shortbench.runs.devices import choose_device
-from shortbench.runs.environment import suite_code
 from shortbench.schemas.protocol import recipe_settings, recipe_with
 from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.run import MethodInfo, Setup
@@ -27,6 +25,9 @@ from shortbench.schemas.spec import DatasetSpec, Parameters
 from shortbench.schemas.track import Select, Use
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError, unknown
+
+SeedCounts = tuple[int | None, int | None]
+"""How many data seeds and training seeds. None is as many as the spec asks for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,8 @@ class Experiment:
     select: Select | None
     device: torch.device
     sources: str | Path | None
+    data_seeds: Sequence[int]
+    train_seeds: Sequence[int]
 
     @property
     def spec(self) -> DatasetSpec:
@@ -57,10 +60,10 @@ class Experiment:
         changes = recipe_settings(self.spec, self.recipe)
         return chosen | {f"recipe.{k}": v for k, v in changes.items()}
 
-    def setup(self, dataset: Identity, train_seed: int) -> Setup:
+    def setup(self, dataset: Dataset, train_seed: int) -> Setup:
         """That of the training run. Member selection comes after it."""
         return Setup(
-            dataset=dataset.info,
+            dataset=info_of(dataset),
             spec=hashlib.sha256(self.spec.model_dump_json().encode()).hexdigest(),
             fingerprint=dataset.fingerprint,
             method=self.method_info,
@@ -79,42 +82,56 @@ def _latest_dataset(experiment: Experiment, seed: int) -> Dataset:
     return experiment.definition.build(experiment.parameters, seed, experiment.sources)
 
 
-def plan_experiment(
-    method: str | Method,
-    dataset: str,
-    settings: Mapping[str, Any],
-    *,
-    select: str | None,
-    device: str | torch.device,
-    sources: str | Path | None,
-    defaults: Mapping[str, Any] | None = None,
-    find: Callable[[str], Definition] = find_dataset,
-) -> Experiment:
-    """`settings` override the method's variant, which overrides `defaults`. A device that is
-    given by name must be on this machine. A grid gives a cached `find`, since finding a
-    user's own dataset reads all its images."""
-    sections, fallback = split_settings(settings), split_settings(defaults or {})
-    definition = find(dataset)
-    spec = definition.spec
-    instance = make_method(method, sections["method"], fallback["method"])
-    uses = declared_uses(instance)
-    check_available(spec, uses, f"The method {name_of(type(instance))}")
-    recipe = recipe_with(spec, fallback["recipe"] | sections["recipe"])
-    check_architecture(recipe)
-    if recipe.frozen and instance.needs_pixels:
-        raise needs_pixels(f"The method {name_of(type(instance))}")
-    return Experiment(
-        method=instance,
-        method_info=_describe(instance, spec),
-        uses=uses,
-        definition=definition,
-        reference=lasting_reference(dataset, definition),
-        parameters=definition.parameters(sections["dataset"]),
-        recipe=recipe,
-        select=_selection(select, spec),
-        device=choose_device(device) if isinstance(device, str) else device,
-        sources=sources,
-    )
+@dataclass
+class Planner:
+    """Turns names and settings into experiments. A user's mistakes are found here."""
+
+    device: torch.device
+    sources: str | Path | None
+
+    def __post_init__(self) -> None:
+        self.find_dataset = cache(find_dataset)  # finding a user's own dataset reads all its images
+
+    def plan(
+        self,
+        method: str | Method,
+        dataset: str,
+        settings: Mapping[str, Any],
+        seeds: SeedCounts,
+        select: str | None = None,
+        defaults: Mapping[str, Any] | None = None,
+    ) -> Experiment:
+        """`settings` override the method's variant, which overrides `defaults`."""
+        sections, fallback = split_settings(settings), split_settings(defaults or {})
+        definition = self.find_dataset(dataset)
+        spec = definition.spec
+        instance = make_method(method, sections["method"], fallback["method"])
+        uses = declared_uses(instance)
+        check_available(spec, uses, f"The method {name_of(type(instance))}")
+        recipe = recipe_with(spec, fallback["recipe"] | sections["recipe"])
+        check_architecture(recipe)
+        if recipe.frozen and instance.needs_pixels:
+            raise needs_pixels(f"The method {name_of(type(instance))}")
+        return Experiment(
+            method=instance,
+            method_info=_describe(instance, spec),
+            uses=uses,
+            definition=definition,
+            reference=lasting_reference(dataset, definition),
+            parameters=definition.parameters(sections["dataset"]),
+            recipe=recipe,
+            select=_selection(select, spec),
+            device=self.device,
+            sources=self.sources,
+            data_seeds=definition.seeds(checked_count("data_seeds", seeds[0])),
+            train_seeds=range(checked_count("train_seeds", seeds[1]) or spec.train_seeds),
+        )
+
+
+def checked_count(name: str, count: int | None) -> int | None:
+    if count is not None and not (isinstance(count, int) and count >= 1):
+        raise UsageError(f"{name} is a count, 1 or more, not {count!r}.")
+    return count
 
 
 def _selection(select: str | None, spec: DatasetSpec) -> Select | None:
@@ -156,3 +173,29 @@ def _survives_json(method: Method) -> bool:
         return dict(again) == dict(method)
     except (TypeError, ValueError):
         return False
+
+
+_DECIDE_THE_NUMBERS = (
+    "models",
+    "scoring",
+    "methods",
+    "training",
+    "sources/decoding.py",
+    "datasets/split.py",
+    "datasets/photo_split.py",
+    "datasets/features.py",
+    "datasets/feature_cache.py",
+    "schemas/recipe.py",
+    "runs/fit.py",
+)
+
+
+@cache
+def suite_code() -> str:
+    """The version of the code that trains and scores: a digest, which nobody can forget to bump."""
+    root = Path(__file__).parents[1]
+    sha = hashlib.sha256()
+    for part in (root / name for name in _DECIDE_THE_NUMBERS):
+        for file in sorted(part.glob("*.py")) if part.is_dir() else [part]:
+            sha.update(file.read_bytes().replace(b"\r\n", b"\n"))
+    return sha.hexdigest()

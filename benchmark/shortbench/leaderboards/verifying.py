@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 
-from shortbench.reports.leaderboards import evidence
-from shortbench.reports.leaderboards.entries import SUBMISSION, Entry
-from shortbench.reports.leaderboards.evidence import checksum
+from shortbench.leaderboards import evidence
+from shortbench.leaderboards.entries import SUBMISSION, Entry
+from shortbench.leaderboards.evidence import checksum
 from shortbench.schemas.settings import validated
-from shortbench.schemas.submission import SubmittedRun
+from shortbench.schemas.submission import RunScores
 from shortbench.scoring.metrics import Truth
 from shortbench.support.errors import ShortbenchError
 
@@ -38,7 +38,7 @@ class Verifier:
         for data_seed, train_seed in labels:
             yield f"Seeds {data_seed}/{train_seed} have predictions, but their run was dropped."
 
-    def _run(self, entry: Entry, run: SubmittedRun, labels: evidence.Labels) -> Iterator[str]:
+    def _run(self, entry: Entry, run: RunScores, labels: evidence.Labels) -> Iterator[str]:
         path = evidence.targets_path(self._root, run.fingerprint)
         try:
             if run.fingerprint not in self._targets:
@@ -125,7 +125,9 @@ def _fingerprints(entry: Entry) -> Iterator[str]:
         yield "Runs with the same data seed have different fingerprints."
     if spec.data_seeds > 1 and len(set(entry.fingerprints.values())) < len(entry.fingerprints):
         yield "Different data seeds have the same fingerprint."
-    if submission.dataset.canonical and not any(k.startswith("dataset.") for k in entry.changes):
+    if submission.dataset.canonical and not any(
+        k.startswith("dataset.") for k in entry.off_protocol
+    ):
         for seed, pinned in enumerate(spec.fingerprints):
             if not entry.fingerprints.get(seed, pinned).startswith(pinned):
                 yield f"Data seed {seed} is said to be canonical, but has another fingerprint."

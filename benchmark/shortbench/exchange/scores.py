@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-from tabulate import tabulate
-
 from shortbench.datasets.dataset import Dataset, info_of, truth_of
+from shortbench.results.tables import Table, as_text
 from shortbench.schemas.base import Record
 from shortbench.schemas.run import DatasetInfo
 from shortbench.schemas.spec import DatasetSpec
@@ -26,12 +25,7 @@ class Scores(Record):
             if metric.name in self.metrics and (self.members > 1 or not metric.of_members)
         ]
         mark = "" if self.dataset.canonical else ", non-canonical"
-        table = tabulate(
-            rows,
-            ["", "Metric", "Percent"],
-            colalign=["left", "left", "right"],
-            disable_numparse=True,
-        )
+        table = as_text(Table(["", "Metric", "Percent"], rows, left=2))
         data = f"data seed {self.data_seed} (fingerprint {self.fingerprint[:12]}{mark})"
         return f"{spec.id}, {data}\n\n{table}"
 

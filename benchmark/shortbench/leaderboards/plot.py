@@ -7,8 +7,7 @@ from itertools import cycle
 
 from matplotlib.figure import Figure
 
-from shortbench.reports.leaderboards.standings import Standings
-from shortbench.scoring.intervals import estimate
+from shortbench.leaderboards.standings import Standings
 
 _NAMED_IN_EACH_TRACK = 10
 
@@ -30,18 +29,16 @@ class Plot:
     @classmethod
     def of(cls, board: Standings) -> "Plot | None":
         spec = board.spec
-        if spec.id_metric is None or not board.tables:
+        if spec.id_metric is None or not board.rankings:
             return None
         panels = {
             f"{str(table.track).capitalize()}\n{table.data_label}".strip(): [
                 Point(
-                    entry.name,
-                    estimate(entry.values(spec.id_metric)).in_percent(),
-                    estimate(entry.values(spec.ranking_metric)).in_percent(),
+                    entry.name, entry.score(spec.id_metric).in_percent(), entry.score().in_percent()
                 )
                 for entry in table.entries
             ]
-            for table in board.tables
+            for table in board.rankings
         }
         labels = (
             f"{spec.metric(m).description} (%)" for m in (spec.id_metric, spec.ranking_metric)

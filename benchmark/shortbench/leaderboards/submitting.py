@@ -8,26 +8,27 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from shortbench.datasets.dataset import targets_of
 from shortbench.datasets.exports import Export
 from shortbench.datasets.registry import is_registered
+from shortbench.leaderboards import evidence
+from shortbench.leaderboards.entries import SUBMISSION, reasons_unranked
+from shortbench.leaderboards.evidence import checksum
 from shortbench.methods.code import local_modules
 from shortbench.methods.registry import package_of
-from shortbench.reports.leaderboards import evidence
-from shortbench.reports.leaderboards.entries import SUBMISSION, objections
-from shortbench.reports.leaderboards.evidence import checksum
-from shortbench.runs.census import locate
-from shortbench.runs.execution import Execution
-from shortbench.runs.experiment import Experiment
+from shortbench.results.series import scores_of
+from shortbench.runs.job import Job
+from shortbench.runs.plan import Experiment
+from shortbench.runs.runner import Runner
 from shortbench.runs.stored import load_run
 from shortbench.schemas.base import read_record
 from shortbench.schemas.protocol import off_protocol
 from shortbench.schemas.settings import validated
-from shortbench.schemas.submission import Credit, Submission, SubmittedMethod, SubmittedRun, Tuning
+from shortbench.schemas.submission import Credit, Submission, SubmittedMethod, Tuning
 from shortbench.schemas.track import Track
-from shortbench.scoring.ensembles import constant_members
 from shortbench.support.errors import UsageError
 from shortbench.support.files import slug, write_atomically, writing_to
 
@@ -39,7 +40,7 @@ class Draft:
     """A submission that has been checked, and whose runs may be still to come."""
 
     experiment: Experiment
-    execution: Execution
+    runner: Runner
     tuning: Tuning
     credit: Credit
     root: Path
@@ -63,25 +64,24 @@ class Draft:
 
     @property
     def _seeds(self) -> tuple[int, int]:
-        spec, execution = self.experiment.spec, self.execution
-        return execution.data_seeds or spec.data_seeds, execution.train_seeds or spec.train_seeds
+        return len(self.experiment.data_seeds), len(self.experiment.train_seeds)
+
+    @cached_property
+    def _jobs(self) -> list[Job]:
+        return self.runner.jobs([self.experiment])
 
     def describe(self) -> str:
         experiment, spec = self.experiment, self.experiment.spec
         changes = off_protocol(
             spec, experiment.parameters.model_dump(mode="json"), experiment.recipe
         )
-        reasons = objections(spec, changes, self._seeds, self.tuning.on)
+        reasons = reasons_unranked(spec, changes, self._seeds, self.tuning.on)
         standing = f"no, it will stand apart ({'; '.join(reasons)})" if reasons else "yes"
         if not experiment.dataset(0).canonical:
             standing += "; on non-canonical data, so only beside entries on the same data"
         track = Track.of(experiment.uses, experiment.select, self.tuning.on, experiment.recipe)
-        folder, jobs = self._folder(), self.execution.jobs(experiment)
-        missing = [
-            f"{run.job.data_seed}/{run.job.train_seed}"
-            for run in locate(jobs)
-            if not run.training.load()
-        ]
+        folder, jobs = self._folder(), self._jobs
+        missing = [f"{j.setup.data_seed}/{j.setup.train_seed}" for j in jobs if not j.trained()]
         return "\n".join(
             [
                 f"Entry:    {experiment.method_info.label()} on {spec.id}",
@@ -106,26 +106,20 @@ class Draft:
         method, files = self._method()
         with writing_to(root, "--leaderboards"):
             (root / "targets").mkdir(parents=True, exist_ok=True)
-        (result,) = self.execution.run(experiment)
+        self.runner.finish(self._jobs)
         runs, labels, targets = [], {}, {}
-        for summary in result.runs:
-            run, dataset = load_run(summary.path), experiment.dataset(summary.data_seed)
+        for job in self._jobs:
+            run, dataset = load_run(job.result.folder), experiment.dataset(job.setup.data_seed)
             own = evidence.labels_of(dataset, run.predictions, selects=bool(experiment.select))
-            labels[summary.data_seed, summary.train_seed] = own
+            labels[job.setup.data_seed, job.setup.train_seed] = own
             targets[dataset.fingerprint] = evidence.pack_targets(dataset)
-            runs.append(
-                SubmittedRun(
-                    **summary.model_dump(include=set(SubmittedRun.model_fields) - {"metrics"}),
-                    failed_members=int(constant_members(run.predictions).sum()),
-                    environment=run.record.environment,
-                    metrics=evidence.rescore(experiment.spec, targets_of(dataset), own),
-                )
-            )
+            metrics = evidence.rescore(experiment.spec, targets_of(dataset), own)
+            runs.append(scores_of(run).model_copy(update={"metrics": metrics}))
         files[evidence.PREDICTIONS] = evidence.pack_labels(labels)
         submission = Submission(
             submitted=datetime.now(UTC).date(),
             credit=self.credit,
-            dataset=result.dataset,
+            dataset=self._jobs[0].setup.dataset,
             method=method,
             uses=experiment.uses,
             select=experiment.select,

@@ -3,16 +3,18 @@
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from shortbench.datasets.registry import is_registered
-from shortbench.runs.store import (
-    Slot,
-)
-from shortbench.runs.stored import Run
+from shortbench.runs.store import Slot
+from shortbench.runs.stored import Run, stored_runs
 from shortbench.schemas.run import Setup
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.support.console import note
+from shortbench.support.defaults import DEFAULT_STORE
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 def edited_since(run: Run) -> list[Path]:
@@ -58,3 +60,39 @@ def current_runs(runs: Iterable[Run]) -> list[Run]:
         and s.fingerprint == data[configuration(s), s.data_seed]
     }
     return [kept[key] for key in sorted(kept)]
+
+
+def by_configuration(runs: Iterable[Run]) -> list[list[Run]]:
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(configuration(run.record.setup), []).append(run)
+    return list(groups.values())
+
+
+def load_results(store: str | Path = DEFAULT_STORE, *, everything: bool = False) -> "DataFrame":
+    """A row for each run: its settings (`method.members`, …), seeds, metrics and `path`.
+
+    Runs of a method's earlier code and the trials of searches come only with `everything`.
+    """
+    from pandas import DataFrame
+
+    runs = stored_runs(Path(store).expanduser())
+    return DataFrame([row_of(run) for run in (runs if everything else current_runs(runs))])
+
+
+def row_of(run: Run) -> dict[str, Any]:
+    record, setup = run.record, run.record.setup
+    return {
+        "dataset": setup.dataset.id,
+        "method": setup.method.name,
+        "data_seed": setup.data_seed,
+        "train_seed": setup.train_seed,
+        **record.metrics,
+        **setup.settings(),
+        "uses": ",".join(setup.uses),
+        "selection": setup.select,
+        "canonical": setup.dataset.canonical,
+        "code": setup.method.code,
+        **record.model_dump(include={"members", "parameters", "steps", "seconds", "ended"}),
+        "path": str(run.path),
+    }

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from shortbench.methods.method import Method
-from shortbench.runs.execution import Execution
-from shortbench.runs.experiment import plan_experiment
-from shortbench.runs.result import Result
+from shortbench.results.result import Result, summarise
+from shortbench.runs.plan import Experiment, Planner, checked_count
+from shortbench.runs.runner import Runner
+from shortbench.runs.stored import load_run
+from shortbench.runs.workers import Local
 from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
 
 
@@ -42,8 +44,19 @@ def evaluate(
         force: Train even what the store has.
         save_models: Keep the members' weights beside the record.
     """
-    execution = Execution(Path(out).expanduser(), data_seeds, train_seeds, jobs, force, save_models)
-    experiment = plan_experiment(
-        method, dataset, settings or {}, select=select, device=device, sources=sources
-    )
-    return execution.run(experiment)[0]
+    local = Local(checked_count("jobs", jobs))
+    planner = Planner(local.device(device), sources)
+    experiment = planner.plan(method, dataset, settings or {}, (data_seeds, train_seeds), select)
+    return results_of(Runner(Path(out).expanduser(), local, force, save_models), experiment)[0]
+
+
+def results_of(runner: Runner, *experiments: Experiment) -> list[Result]:
+    jobs = runner.jobs(experiments)
+    stored = {job: job.trained() is not None for job in jobs}
+    runner.finish(jobs)
+    results = []
+    for experiment in experiments:
+        own = [job for job in jobs if job.experiment is experiment]
+        runs = [load_run(job.result.folder) for job in own]
+        results.append(summarise(experiment.spec, runs, [stored[job] for job in own]))
+    return results

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from shortbench.reports.leaderboards.entries import Entry
+from shortbench.leaderboards.entries import Entry
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.track import Track
-from shortbench.scoring.intervals import Estimate, estimate, paired_difference
+from shortbench.scoring.intervals import Estimate
 
 BASELINE = "erm"
 
 
 @dataclass(frozen=True)
-class Table:
+class Ranking:
     """Entries on the same track and the same data, best first."""
 
     track: Track
@@ -28,42 +28,36 @@ class Standings:
 
     def __init__(self, spec: DatasetSpec, entries: Sequence[Entry]) -> None:
         self.spec = spec
-        sign = -1 if spec.metric(spec.ranking_metric).higher_is_better else 1
-        ordered = sorted(entries, key=lambda e: (sign * self._score(e).mean, e.name, e.folder))
-        self.apart = sorted((e for e in entries if e.objections), key=lambda e: (e.name, e.folder))
+        ordered = sorted(entries, key=lambda e: (e.best_first(), e.name, e.folder))
+        self.unranked = sorted(
+            (e for e in entries if e.reasons_unranked), key=lambda e: (e.name, e.folder)
+        )
         groups: dict[tuple[bool, str, Track], list[Entry]] = {}
-        for entry in (entry for entry in ordered if not entry.objections):
+        for entry in (entry for entry in ordered if not entry.reasons_unranked):
             data = "".join(entry.fingerprints[seed] for seed in sorted(entry.fingerprints))
-            groups.setdefault(
-                (not entry.submission.dataset.canonical, data, entry.track), []
-            ).append(entry)
+            groups.setdefault((not entry.dataset.canonical, data, entry.track), []).append(entry)
         # Where a spec pins no fingerprints, even canonical data can differ between machines.
         ambiguous = len({data for strayed, data, _ in groups if not strayed}) > 1
-        self.tables = [
-            Table(
+        self.rankings = [
+            Ranking(
                 track,
                 f"{'non-canonical ' * strayed}data {data[:8]}" if strayed or ambiguous else "",
                 members,
-                [e for e in members if not self._difference(members[0], e).clear_of_zero()],
+                [e for e in members if not members[0].minus(e).clear_of_zero()],
             )
             for (strayed, data, track), members in sorted(groups.items())
         ]
         self._baselines = sorted(
-            filter(_is_baseline, entries), key=lambda e: (len(e.objections), e.track, e.folder)
+            filter(_is_baseline, entries),
+            key=lambda e: (len(e.reasons_unranked), e.track, e.folder),
         )
 
     def against_erm(self, entry: Entry) -> Estimate | None:
         """None for ERM itself, and where ERM has not been run on all the entry's data and seeds."""
         for baseline in self._baselines:
             if _runs_of(entry) <= _runs_of(baseline):
-                return None if entry is baseline else self._difference(entry, baseline)
+                return None if entry is baseline else entry.minus(baseline)
         return None
-
-    def _score(self, entry: Entry) -> Estimate:
-        return estimate(entry.values(self.spec.ranking_metric))
-
-    def _difference(self, first: Entry, second: Entry) -> Estimate:
-        return paired_difference(*(e.values(self.spec.ranking_metric) for e in (first, second)))
 
 
 def _is_baseline(entry: Entry) -> bool:
@@ -71,8 +65,8 @@ def _is_baseline(entry: Entry) -> bool:
     return (
         entry.name == BASELINE
         and (entry.submission.method.package or "").startswith("shortbench==")
-        and entry.submission.tuning.on != "test"
-        and not any(key.startswith("recipe.") for key in entry.changes)
+        and entry.tuned_on != "test"
+        and not any(key.startswith("recipe.") for key in entry.off_protocol)
     )
 
 

@@ -18,8 +18,8 @@ from shortbench.datasets.dataset import Dataset, refuse_folds, truth_of
 from shortbench.datasets.photo_split import PhotoSplit
 from shortbench.datasets.registry import is_registered
 from shortbench.datasets.split import Split
-from shortbench.reports.exchange.prediction_files import example_id
-from shortbench.reports.markup import markdown_table, markdown_text
+from shortbench.exchange.prediction_files import example_id
+from shortbench.results.tables import Table, Value, as_markdown, markdown_text
 from shortbench.schemas.export import MANIFEST, FixedParameters, Manifest, split_file
 from shortbench.schemas.protocol import parameter_changes
 from shortbench.schemas.settings import setting_text
@@ -96,7 +96,9 @@ def _card(dataset: Dataset) -> str:
         tags=["shortbench"],
         configs=[{"config_name": "default", "data_files": files}],
     )
-    splits = [[name, role, f"{len(dataset.split(name)):,}"] for name, role in spec.splits.items()]
+    splits: list[list[Value]] = [
+        [k, role, len(dataset.split(k))] for k, role in spec.splits.items()
+    ]
     changes = parameter_changes(spec, dataset.parameters.model_dump(mode="json"))
     settings = "".join(
         f" --set {shlex.quote(setting_text(f'dataset.{k}', v))}" for k, v in changes.items()
@@ -117,7 +119,7 @@ def _card(dataset: Dataset) -> str:
 {"" if dataset.canonical else " from images that are **not the pinned ones**"}, with the \
 fingerprint `{dataset.fingerprint}`.
 
-{markdown_table(["Split", "Role", "Rows"], splits)}
+{as_markdown(Table(["Split", "Role", "Rows"], splits))}
 
 Columns other than `id`, `image` and `label`, and the splits with the role `ood_val`, are side
 information: say so if your method uses them. Divide pixels by 255.

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from PIL import Image
 
-from shortbench.reports.leaderboards.entries import load_entries
-from shortbench.reports.leaderboards.pages import GENERATED, dataset_page, index_page
-from shortbench.reports.leaderboards.plot import Plot
-from shortbench.reports.leaderboards.standings import standings
-from shortbench.reports.pictures.saving import render_picture
+from shortbench.leaderboards.entries import load_entries
+from shortbench.leaderboards.pages import GENERATED, dataset_page, index_page
+from shortbench.leaderboards.plot import Plot
+from shortbench.leaderboards.standings import standings
 from shortbench.support.errors import UsageError
 from shortbench.support.files import write_atomically, writing_to
+from shortbench.support.pictures import render_picture
 
 _STAMP = "shortbench"
 """The PNG text field that holds a plot's digest."""

@@ -1,0 +1,1 @@
+"""Scores by seed, read from the store, and the tables that show them."""

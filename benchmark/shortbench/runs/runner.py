@@ -1,0 +1,140 @@
+"""The one way to run: find what the store lacks, and have an executor train that."""
+
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol
+
+import torch
+
+from shortbench.datasets.dataset import refuse_folds
+from shortbench.methods.code import local_modules
+from shortbench.models.backbones import pretrained_weights
+from shortbench.runs.fit import failure_without_history
+from shortbench.runs.job import Failure, Job
+from shortbench.runs.plan import Experiment
+from shortbench.runs.store import FAILURE, Slot
+from shortbench.schemas.run import Request, Setup
+from shortbench.support.console import note
+from shortbench.support.errors import ShortbenchError, first_few
+from shortbench.support.files import file_digest
+from shortbench.support.progress import Countdown, progress
+
+Failures = dict[Slot, Failure]
+"""By the slot that each failed run trains in."""
+
+
+class Executor(Protocol):
+    def device(self, name: str) -> torch.device:
+        """Where runs will train, under `--device name`."""
+
+    def at_once(self, device: torch.device) -> int:
+        """The most runs that train at the same time."""
+
+    def run(self, jobs: Sequence[Job]) -> Generator[tuple[Job, Failure | None], None, None]:
+        """Yields each job as it ends."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    store: Path
+    executor: Executor
+    force: bool = False
+    save_models: bool = False
+
+    def jobs(self, experiments: Sequence[Experiment], *, trials: bool = False) -> list[Job]:
+        """One for each pair of seeds. Trials stay out of tables until someone asks for them."""
+        if self.save_models:
+            refuse_folds(experiments[0].spec, "model to save")
+        setups, jobs = _setups(experiments), []
+        for experiment in experiments:
+            request = None if trials else request_for(experiment)
+            for setup in setups[experiment]:
+                training = Slot.of(self.store, setup)
+                result = Slot.of(self.store, setup.selecting()) if experiment.select else training
+                jobs.append(
+                    Job(experiment, setup, training, result, request, self.force, self.save_models)
+                )
+        return jobs
+
+    def complete(self, jobs: Sequence[Job]) -> Failures:
+        """Does what is missing, past any run that fails."""
+        missing, failures = missing_from(jobs), Failures()
+        if len(jobs) > 1:
+            note(count_line(jobs, len(missing)))
+        pending = {job.result for job in missing}
+        for job in jobs:
+            if job.request is not None and job.result not in pending:
+                job.result.save_request(job.request)
+        if not missing:
+            return failures
+        for backbone in {job.setup.recipe.backbone for job in missing if job.setup.recipe.backbone}:
+            pretrained_weights(backbone)  # a cluster's nodes may have no network
+        earlier = {job: job.training.last_failure() for job in missing}
+        countdown = Countdown(len(missing), self.executor.at_once(missing[0].experiment.device))
+        with closing(self.executor.run(missing)) as endings:
+            for job, failure in endings:
+                if failure is not None:
+                    if job.training.last_failure() == earlier[job]:
+                        job.training.save_failure(failure_without_history(job.setup, failure.text))
+                    if len(missing) > 1:
+                        note(f"{job} failed: {_last_line(failure) if failures else failure.text}")
+                    # An exception keeps its models alive, and only the first can be raised.
+                    failures[job.training] = Failure(failure.text) if failures else failure
+                countdown.count()
+        return failures
+
+    def finish(self, jobs: Sequence[Job]) -> None:
+        """Completes them, and then raises the first failure as the method did."""
+        if failures := self.complete(jobs):
+            raise next(iter(failures.values())).error or ShortbenchError(summary_of(failures))
+
+
+def _setups(experiments: Sequence[Experiment]) -> dict[Experiment, list[Setup]]:
+    """Builds each dataset once, which checks its parameters and fetches its sources."""
+    users: dict[tuple[str, str, int], list[Experiment]] = {}
+    for each in experiments:
+        for seed in each.data_seeds:
+            users.setdefault((each.reference, each.parameters.model_dump_json(), seed), []).append(
+                each
+            )
+    setups: dict[Experiment, list[Setup]] = {each: [] for each in experiments}
+    with progress("Building the datasets", len(users)) as advance:
+        for (_, _, seed), own in sorted(users.items()):
+            dataset = own[0].dataset(seed)
+            for each in own:
+                setups[each] += [each.setup(dataset, number) for number in each.train_seeds]
+            advance(1)
+    return setups
+
+
+def request_for(experiment: Experiment) -> Request:
+    files = local_modules(type(experiment.method)).values()
+    digests = {file.resolve(): file_digest(file) for file in files}
+    return Request(time=datetime.now(UTC), dataset=experiment.reference, files=digests)
+
+
+def distinct(jobs: Sequence[Job]) -> list[Job]:
+    """Once each, however often a study names it."""
+    return list({job.result: job for job in jobs}.values())
+
+
+def missing_from(jobs: Sequence[Job]) -> list[Job]:
+    return [job for job in distinct(jobs) if not job.is_done()]
+
+
+def count_line(jobs: Sequence[Job], missing: int) -> str:
+    total = len(distinct(jobs))
+    return f"{total:,} runs: {total - missing:,} done, {missing:,} to do."
+
+
+def summary_of(failures: Failures) -> str:
+    lines = [f"{slot.folder / FAILURE}: {_last_line(own)}" for slot, own in failures.items()]
+    heading = f"{len(lines)} run{'s' * (len(lines) > 1)} failed. The same command tries again."
+    return "\n  ".join([heading, *first_few(lines)])
+
+
+def _last_line(failure: Failure) -> str:
+    return failure.text.strip().splitlines()[-1]
