@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 import typing
+from pathlib import Path
 
 import pydantic
 import torch
@@ -98,3 +99,11 @@ def commands():
 
 def snapshot():
     return {*library(), *commands()}
+
+
+if __name__ == "__main__":  # lists this release's additions
+    own = Path(__file__).with_name("released") / sb.__version__ / "api.txt"
+    earlier = (file for file in own.parents[1].glob("*/api.txt") if file != own)
+    known = {line for file in earlier for line in file.read_text().splitlines()}
+    own.parent.mkdir(exist_ok=True)
+    own.write_text("".join(f"{line}\n" for line in sorted(snapshot() - known)))

@@ -140,7 +140,7 @@ def test_table_marks_older_code_and_does_not_repeat_a_submission(cli):
     assert origins() == ["yours"]
     sb.evaluate("dial.py", "toy", data_seeds=4)
     assert origins() == ["yours"]
-    Path("dial.py").write_text(DIAL + "# edited")
+    Path("dial.py").write_text(DIAL + "EDITED = True")
     assert sorted(origins()) == ["submitted", "yours, older code"]
 
 
@@ -188,7 +188,7 @@ def test_runs_of_unknown_code_are_not_mixed_between_calls():
 
 def test_load_results_leaves_out_runs_of_superseded_code():
     sb.evaluate("dial.py", "toy", data_seeds=3)
-    Path("dial.py").write_text(DIAL + "# edited")
+    Path("dial.py").write_text(DIAL + "EDITED = True")
     newer = sb.evaluate("dial.py", "toy", data_seeds=2)
     frame = sb.load_results()
     assert frame["path"].tolist() == [str(run.path) for run in newer.runs]

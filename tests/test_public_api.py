@@ -32,7 +32,7 @@ def test_every_released_argument_field_and_flag_is_still_there():
 
 
 def test_every_addition_is_listed_for_this_release():
-    assert snapshot() - lines("*/api.txt") == set(), f"Add these to {sb.__version__}/api.txt"
+    assert snapshot() - lines("*/api.txt") == set(), "If you mean it: python tests/api_snapshot.py"
 
 
 def test_nothing_that_was_released_has_gained_a_required_argument():

@@ -130,5 +130,5 @@ def test_older_code_is_marked_and_mended_failures_are_forgotten(cli):
     Path("dial.py").write_text(DIAL)
     sb.evaluate("dial.py", "toy")
     assert not re.search("no figure|older code", report())
-    Path("dial.py").write_text(DIAL + "# edited")
+    Path("dial.py").write_text(DIAL + "EDITED = True")
     assert "dial, older code" in report()

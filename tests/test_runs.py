@@ -122,7 +122,7 @@ def test_every_setting_is_in_the_key(setting):
 
 def test_a_change_to_the_suite_reruns(monkeypatch):
     run()
-    monkeypatch.setattr(plan, "suite_code", lambda: "newer")
+    monkeypatch.setattr(plan, "TRAINING_VERSION", "newer")
     assert not run().stored
 
 

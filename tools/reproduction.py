@@ -14,7 +14,7 @@ from shortbench.datasets.registry import find_dataset
 from shortbench.reports.studies.cells import Cell, cells_of
 from shortbench.results.current import current_runs
 from shortbench.results.tables import Table, as_markdown
-from shortbench.runs.stored import Run, stored_runs
+from shortbench.runs.stored import Run
 from shortbench.scoring.intervals import difference, estimate
 
 N = "dataset.backgrounds_per_class"
@@ -134,7 +134,7 @@ def has_default_heads(run: Run) -> bool:
 
 def main(store: str = "results") -> None:
     def runs_on(dataset: str) -> list[Run]:
-        return current_runs(stored_runs(Path(store), dataset))
+        return current_runs(Path(store), find_dataset(dataset).spec)
 
     worlds = {
         title: cells_of(

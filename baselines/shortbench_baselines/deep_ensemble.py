@@ -1,11 +1,10 @@
 """Lakshminarayanan, Pritzel and Blundell (2017), Simple and Scalable Predictive Uncertainty
 Estimation using Deep Ensembles; as a defence against shortcuts, Hidayat (2026)."""
 
-from typing import Literal
-
 from pydantic import PositiveInt
 
 import shortbench as sb
+from shortbench_baselines._loss import Loss
 
 
 @sb.register_method("deep_ensemble")
@@ -14,7 +13,7 @@ class DeepEnsemble(sb.Method):
 
     members: PositiveInt = 8
     """The number of models."""
-    loss: Literal["mse", "cross_entropy"] | None = None
+    loss: Loss = None
     """In place of the recipe's, with the learning rate that goes with it."""
     shared_batches: bool = False
     """One batch order for all: faster on a CPU, and members differ only in how they start."""

@@ -1,15 +1,14 @@
 """Vapnik (1991), Principles of Risk Minimization for Learning Theory."""
 
-from typing import Literal
-
 import shortbench as sb
+from shortbench_baselines._loss import Loss
 
 
 @sb.register_method("erm")
 class ERM(sb.Method):
     """One model, trained on the mean loss: the baseline to beat."""
 
-    loss: Literal["mse", "cross_entropy"] | None = None
+    loss: Loss = None
     """In place of the recipe's, with the learning rate that goes with it."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:

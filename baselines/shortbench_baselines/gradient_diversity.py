@@ -1,6 +1,6 @@
 """Teney, Abbasnejad, Lucey and van den Hengel (2022), Evading the Simplicity Bias."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -10,6 +10,15 @@ import shortbench as sb
 
 GRADIENTS_AT_ONCE = 8192
 """More would not fit in a CPU's cache."""
+
+
+def usual_inputs(_: "GradientDiversity", recipe: sb.Recipe) -> str:
+    return "features" if recipe.backbone else "pixels"
+
+
+def usual_gradient(method: "GradientDiversity", recipe: sb.Recipe) -> str:
+    on_pixels = (method.inputs or usual_inputs(method, recipe)) == "pixels"
+    return "plain" if on_pixels else "times_input"
 
 
 @sb.register_method("gradient_diversity")
@@ -22,9 +31,11 @@ class GradientDiversity(sb.Method):
     """The number of heads."""
     weight: NonNegativeFloat = 1.2
     """Of the mean overlap between two heads, against the mean loss."""
-    inputs: Literal["pixels", "features"] | None = None
+    inputs: Annotated[Literal["pixels", "features"] | None, sb.DefaultsTo(usual_inputs)] = None
     """pixels or features: a backbone's, or else the trained model's. Left out: by the recipe."""
-    gradient: Literal["plain", "times_input"] | None = None
+    gradient: Annotated[Literal["plain", "times_input"] | None, sb.DefaultsTo(usual_gradient)] = (
+        None
+    )
     """plain or times_input. Left out: plain on pixels, and times_input on features."""
     rectify: Literal["absolute", "positive", "signed"] = "absolute"
     """absolute, positive or signed. The signed overlap has no lower bound, and can diverge."""

@@ -2,11 +2,11 @@
 
 import bisect
 from collections.abc import Sequence
-from typing import Literal
 
 from pydantic import PositiveInt
 
 import shortbench as sb
+from shortbench_baselines._loss import Loss
 
 WIDTHS: dict[str, Sequence[float]] = {
     "lenet": [n / 100 for n in range(1, 10_000)],
@@ -22,7 +22,7 @@ class ParamMatched(sb.Method):
 
     members: PositiveInt = 8
     """Of the ensemble to match."""
-    loss: Literal["mse", "cross_entropy"] | None = None
+    loss: Loss = None
     """In place of the recipe's, with the learning rate that goes with it."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:

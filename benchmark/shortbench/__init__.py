@@ -13,6 +13,7 @@ _HOMES = {
     "Batch": "methods.batches",
     "Dataset": "datasets.dataset",
     "DatasetSpec": "schemas.spec",
+    "DefaultsTo": "methods.method",
     "Images": "sources.images",
     "Members": "models.members",
     "Method": "methods.method",
@@ -31,7 +32,7 @@ _HOMES = {
     "evaluate": "results.evaluate",
     "get_dataset": "datasets.registry",
     "input_gradient": "models.gradients",
-    "load_results": "results.current",
+    "load_results": "results.frame",
     "load_run": "runs.stored",
     "predict": "methods.prediction",
     "register_dataset": "datasets.registry",
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
     from shortbench.datasets.registry import register_dataset as register_dataset
     from shortbench.datasets.split import Split as Split
     from shortbench.methods.batches import Batch as Batch
+    from shortbench.methods.method import DefaultsTo as DefaultsTo
     from shortbench.methods.method import Method as Method
     from shortbench.methods.prediction import predict as predict
     from shortbench.methods.predictor import Predictor as Predictor
@@ -53,8 +55,8 @@ if TYPE_CHECKING:
     from shortbench.models.architectures import Model as Model
     from shortbench.models.gradients import input_gradient as input_gradient
     from shortbench.models.members import Members as Members
-    from shortbench.results.current import load_results as load_results
     from shortbench.results.evaluate import evaluate as evaluate
+    from shortbench.results.frame import load_results as load_results
     from shortbench.results.result import Result as Result
     from shortbench.runs.stored import Run as Run
     from shortbench.runs.stored import load_run as load_run

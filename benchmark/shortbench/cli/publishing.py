@@ -9,9 +9,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from shortbench.cli import options as o
-from shortbench.support.console import note
+from shortbench.support.console import counted, note
 from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_LEADERBOARDS, DEFAULT_STORE
 from shortbench.support.errors import ShortbenchError, UsageError, first_few
+
+SameAsDir = Annotated[Path | None, Option("--leaderboards", metavar="DIR", help="The same as DIR.")]
 
 
 def submit(
@@ -73,12 +75,13 @@ def verify(
     folder: Annotated[
         Path, Argument(metavar="[DIR]", help="The leaderboards, or one submission.")
     ] = DEFAULT_LEADERBOARDS,
+    leaderboards: SameAsDir = None,
 ) -> None:
     """Check submissions, and work out their scores again from their predictions."""
     from shortbench.leaderboards.entries import submission_folders
     from shortbench.leaderboards.verifying import Verifier
 
-    _check_folder(folder)
+    folder = _one_folder(folder, leaderboards)
     root, folders = folder, submission_folders(folder)
     if [parent.name for parent in folder.resolve().parents][1:2] == ["submissions"]:
         root, folders = folder.resolve().parents[2], [folder.resolve()]
@@ -91,7 +94,7 @@ def verify(
             failed += 1
     if failed:
         raise ShortbenchError(f"{failed} of {len(folders)} submissions failed.")
-    print(f"Verified {len(folders)} submission{'s' * (len(folders) > 1)}.")
+    print(f"Verified {counted(len(folders), 'submission')}.")
 
 
 def leaderboard(
@@ -101,21 +104,28 @@ def leaderboard(
     check: Annotated[
         bool, Option("--check", help="Write nothing; fail if a page is stale.")
     ] = False,
+    leaderboards: SameAsDir = None,
 ) -> None:
     """Write the leaderboard's pages from its submissions."""
     from shortbench.leaderboards.publishing import pending_updates
 
-    _check_folder(folder)
+    folder = _one_folder(folder, leaderboards)
     updates = pending_updates(folder)
     if check and updates:
         stale = ", ".join(str(update.path) for update in updates)
-        raise ShortbenchError(f"Stale: {stale}. Run `shortbench leaderboard {folder}`.")
+        raise ShortbenchError(
+            f"Stale: {stale}. Run `shortbench leaderboard {shlex.quote(str(folder))}`."
+        )
     for update in updates:
         update.apply()
         print(f"{'Removed' if update.content is None else 'Wrote'} {update.path}")
     print(f"{folder} is up to date.")
 
 
-def _check_folder(folder: Path) -> None:
+def _one_folder(argument: Path, option: Path | None) -> Path:
+    if option is not None and argument not in (DEFAULT_LEADERBOARDS, option):
+        raise UsageError(f"Both {argument} and --leaderboards {option} are named. Give one.")
+    folder = option or argument
     if not folder.is_dir():
         raise UsageError(f"There is no folder {folder}. `shortbench submit` makes one.")
+    return folder

@@ -25,7 +25,6 @@ def table(
 ) -> None:
     """Print a paper's table of your stored runs, beside the submitted results."""
     from shortbench.datasets.registry import find_dataset
-    from shortbench.methods.registry import find_method, name_of
     from shortbench.reports.paper_table import format_table, only, own_rows, submitted_rows
     from shortbench.schemas.settings import dataset_settings
 
@@ -40,8 +39,7 @@ def table(
     rows = [*own, *submitted_rows(spec, parameters, leaderboards, own)]
     if methods:
         with redirect_stdout(sys.stderr):
-            wanted = {name_of(find_method(m)[0]) if m.endswith(".py") else m for m in methods}
-        rows = only(rows, wanted)
+            rows = only(rows, methods)
     print(format_table(spec, rows, style))
 
 

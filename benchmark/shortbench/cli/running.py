@@ -66,7 +66,9 @@ def _suggest_more(
 
 def _refuse_method_flag(given: str | None) -> None:
     if given is not None:
-        raise UsageError(f"compare takes two methods with no flag: shortbench compare {given} erm")
+        raise UsageError(
+            f"compare takes two methods with no flag: shortbench compare {shlex.quote(given)} erm"
+        )
 
 
 def compare(
@@ -97,7 +99,7 @@ def compare(
 
     shared = parse_settings(settings or [])
     for key in (key for key in shared if key.startswith("method.")):
-        variant = f"{first}:{key.removeprefix('method.')}={shared[key]}"
+        variant = shlex.quote(f"{first}:{key.removeprefix('method.')}={shared[key]}")
         raise UsageError(f"--set {key} could mean either method. Name a variant, as in {variant}")
     runner = Runner(out, o.executor_for(executor, slurm, jobs, out))
     plan, seeds = Planner(runner.executor.device(device), sources).plan, (data_seeds, train_seeds)

@@ -12,8 +12,8 @@ from PIL import Image
 from shortbench.datasets.dataset import Dataset
 from shortbench.datasets.photo_split import PhotoSplit
 from shortbench.datasets.split import Split
-from shortbench.schemas.base import read_record
 from shortbench.schemas.export import MANIFEST, Manifest, split_file
+from shortbench.schemas.formats import read_record
 from shortbench.schemas.spec import DatasetSpec, Parameters
 from shortbench.sources import hub
 from shortbench.sources.cache import cached, writing_to_cache

@@ -21,6 +21,7 @@ from shortbench.datasets.split import Split
 from shortbench.exchange.prediction_files import example_id
 from shortbench.results.tables import Table, Value, as_markdown, markdown_text
 from shortbench.schemas.export import MANIFEST, FixedParameters, Manifest, split_file
+from shortbench.schemas.formats import to_json
 from shortbench.schemas.protocol import parameter_changes
 from shortbench.schemas.settings import setting_text
 from shortbench.support.errors import UsageError
@@ -50,7 +51,7 @@ def export(dataset: Dataset, folder: Path) -> None:
             (partial / "data").mkdir(parents=True)
             _write_splits(dataset, partial)
             (partial / "README.md").write_text(_card(dataset), encoding="utf-8")
-            (partial / MANIFEST).write_text(manifest.model_dump_json(indent=1), encoding="utf-8")
+            (partial / MANIFEST).write_bytes(to_json(manifest, indent=1))
             folder.mkdir(exist_ok=True)
             for item in sorted(partial.iterdir(), key=lambda item: item.name == MANIFEST):
                 item.rename(folder / item.name)

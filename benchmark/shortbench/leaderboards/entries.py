@@ -1,5 +1,7 @@
 """A submission as a leaderboard sees it: its track, its standing and its scores."""
 
+import hashlib
+import json
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,12 +11,14 @@ from typing import Any
 
 from shortbench.datasets.registry import DATASETS
 from shortbench.results.series import Series
-from shortbench.schemas.base import read_record
+from shortbench.schemas.formats import read_record
+from shortbench.schemas.run import settings_of
 from shortbench.schemas.settings import setting_text
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.submission import Submission
 from shortbench.schemas.track import TunedOn
 from shortbench.support.errors import ShortbenchError, UsageError
+from shortbench.support.files import slug
 
 SUBMISSION = "submission.json"
 
@@ -58,6 +62,14 @@ class Entry(Series):
         seeds = self.submission.data_seeds, self.submission.train_seeds
         return reasons_unranked(self.spec, self.off_protocol, seeds, self.tuned_on)
 
+    @cached_property
+    def identity(self) -> str:
+        """The name that `submit` gives its folder."""
+        s = self.submission
+        settings, data = settings_of(self.spec, s.method, s.recipe), self.fingerprints.get(0, "")
+        seeds = s.data_seeds, s.train_seeds
+        return folder_name(s.method.name, settings, s.select, data, seeds, s.credit.authors)
+
     def command(self, root: Path) -> str:
         """To be run from the folder that holds `root`, the leaderboards."""
         submission, method = self.submission, self.submission.method
@@ -81,9 +93,10 @@ class Entry(Series):
         return shlex.join(words)
 
 
-def submission_folders(root: Path) -> list[Path]:
-    return sorted(folder for folder in root.glob("submissions/*/*") if folder.is_dir())
+def folder_name(method: str, *identity: Any) -> str:
+    key = hashlib.sha256(json.dumps([method, *identity], sort_keys=True).encode()).hexdigest()
+    return f"{slug(method)}-{key[:8]}"
 
 
-def load_entries(root: Path) -> list[Entry]:
-    return [Entry.load(folder) for folder in submission_folders(root)]
+def submission_folders(root: Path, dataset_id: str = "*") -> list[Path]:
+    return sorted(folder for folder in root.glob(f"submissions/{dataset_id}/*") if folder.is_dir())

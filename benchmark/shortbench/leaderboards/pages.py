@@ -21,7 +21,7 @@ def index_page(boards: Sequence[Standings]) -> str:
         [
             _page_link(board.spec),
             _heading(table),
-            table.entries[0].name + (f" {_TIED}" if len(table.tied) > 1 else ""),
+            _first(table),
             Text(table.entries[0].reported(), code=True),
             table.entries[0].score(),
             len(table.entries),
@@ -84,6 +84,12 @@ def _page(*parts: str) -> str:
 
 def _heading(table: Ranking) -> str:
     return str(table.track).capitalize() + (f" ({table.data_label})" if table.data_label else "")
+
+
+def _first(table: Ranking) -> Text:
+    first = table.entries[0]
+    name = f"{first.name} {_TIED}" if len(table.tied) > 1 else first.name
+    return Text(name, small_print=[first.deaths()] if first.dead_runs else [])
 
 
 def _page_link(spec: DatasetSpec) -> Text:

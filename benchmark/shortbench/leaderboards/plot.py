@@ -34,7 +34,9 @@ class Plot:
         panels = {
             f"{str(table.track).capitalize()}\n{table.data_label}".strip(): [
                 Point(
-                    entry.name, entry.score(spec.id_metric).in_percent(), entry.score().in_percent()
+                    entry.name[:45] + (" (dead models)" if entry.dead_runs else ""),
+                    entry.score(spec.id_metric).in_percent(),
+                    entry.score().in_percent(),
                 )
                 for entry in table.entries
             ]
@@ -62,9 +64,7 @@ class Plot:
                         x, y, dy, dx, marker, color=colour, elinewidth=0.8, zorder=3 - rank / 1e4
                     )
                 )
-            names = [
-                f"{rank}. {p.name[:45]}" for rank, p in enumerate(points[:_NAMED_IN_EACH_TRACK], 1)
-            ]
+            names = [f"{rank}. {p.name}" for rank, p in enumerate(points[:_NAMED_IN_EACH_TRACK], 1)]
             legend = axes.legend(
                 handles[: len(names)],
                 names,

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from shortbench.leaderboards.entries import load_entries
 from shortbench.leaderboards.pages import GENERATED, dataset_page, index_page
 from shortbench.leaderboards.plot import Plot
 from shortbench.leaderboards.standings import standings
+from shortbench.leaderboards.verifying import sound_entries
 from shortbench.support.errors import UsageError
 from shortbench.support.files import write_atomically, writing_to
 from shortbench.support.pictures import render_picture
@@ -37,7 +37,7 @@ class Update:
 
 
 def pending_updates(root: Path) -> list[Update]:
-    boards = standings(load_entries(root))
+    boards = standings(sound_entries(root))
     wanted: dict[Path, str | Plot | None] = {root / "README.md": index_page(boards)}
     for board in boards:
         wanted[root / f"{board.spec.id}.md"] = dataset_page(board, root)

@@ -1,11 +1,8 @@
 """From runs in the store to a submission."""
 
-import hashlib
-import json
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -14,23 +11,32 @@ from pathlib import Path
 from shortbench.datasets.dataset import targets_of
 from shortbench.datasets.exports import Export
 from shortbench.datasets.registry import is_registered
+from shortbench.hashing.method_code import local_modules
 from shortbench.leaderboards import evidence
-from shortbench.leaderboards.entries import SUBMISSION, reasons_unranked
+from shortbench.leaderboards.entries import (
+    SUBMISSION,
+    Entry,
+    folder_name,
+    reasons_unranked,
+    submission_folders,
+)
 from shortbench.leaderboards.evidence import checksum
-from shortbench.methods.code import local_modules
 from shortbench.methods.registry import package_of
 from shortbench.results.series import scores_of
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment
+from shortbench.runs.resolving import is_variant, resolved_recipe
 from shortbench.runs.runner import Runner
 from shortbench.runs.stored import load_run
-from shortbench.schemas.base import read_record
-from shortbench.schemas.protocol import off_protocol
+from shortbench.schemas.formats import NewerFormatError, to_json
+from shortbench.schemas.protocol import off_protocol, recipe_settings
+from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.settings import validated
 from shortbench.schemas.submission import Credit, Submission, SubmittedMethod, Tuning
-from shortbench.schemas.track import Track
+from shortbench.schemas.track import Track, tuning_level
+from shortbench.support.console import warn
 from shortbench.support.errors import UsageError
-from shortbench.support.files import slug, write_atomically, writing_to
+from shortbench.support.files import write_atomically, writing_to
 
 MOST_SOURCE_BYTES = 10**6
 
@@ -41,7 +47,7 @@ class Draft:
 
     experiment: Experiment
     runner: Runner
-    tuning: Tuning
+    declared: Tuning
     credit: Credit
     root: Path
     """The leaderboards."""
@@ -77,7 +83,7 @@ class Draft:
         )
         reasons = reasons_unranked(spec, changes, self._seeds, self.tuning.on)
         standing = f"no, it will stand apart ({'; '.join(reasons)})" if reasons else "yes"
-        if not experiment.dataset(0).canonical:
+        if not self._jobs[0].setup.dataset.canonical:
             standing += "; on non-canonical data, so only beside entries on the same data"
         track = Track.of(experiment.uses, experiment.select, self.tuning.on, experiment.recipe)
         folder, jobs = self._folder(), self._jobs
@@ -86,7 +92,8 @@ class Draft:
             [
                 f"Entry:    {experiment.method_info.label()} on {spec.id}",
                 f"Track:    {track}",
-                f"Tuned on: {self.tuning}",
+                f"Tuned on: {self.tuning}"
+                + ("" if self.tuning == self.declared else ", as your earlier entry declared"),
                 f"Eligible: {standing}",
                 f"Missing:  {len(missing)} of {len(jobs)} runs"
                 + (f" (data/training seeds {', '.join(missing)})" if missing else ""),
@@ -95,7 +102,7 @@ class Draft:
                 *(
                     f"Note:     {twin} is the same entry under other authors, and stays. "
                     "If it is yours, delete that folder."
-                    for twin in self._twins()
+                    for twin in self._same_runs(mine=False)
                 ),
             ]
         )
@@ -130,34 +137,71 @@ class Draft:
             runs=runs,
             files={name: checksum(name, content) for name, content in files.items()},
         )
-        files[SUBMISSION] = f"{submission.model_dump_json(indent=1)}\n".encode()
+        files[SUBMISSION] = to_json(submission, indent=1)
         with writing_to(root, "--leaderboards"):
             for fingerprint, content in targets.items():
                 write_atomically(evidence.targets_path(root, fingerprint), content)
             _replace_folder(folder, files, staging=root)
         return folder
 
-    def _twins(self) -> Iterator[Path]:
-        own = self._folder()
-        for file in sorted(own.parent.glob(f"{own.name.rpartition('-')[0]}-*/{SUBMISSION}")):
-            with suppress(UsageError):  # `verify` names a damaged one
-                if own != file.parent == self._folder(read_record(Submission, file).credit):
-                    yield file.parent
+    @cached_property
+    def _alike(self) -> list[Entry]:
+        """The entries with this method, these settings and this data, however they are spelt."""
+        experiment, alike = self.experiment, []
+        for folder in submission_folders(self.root, experiment.spec.id):
+            try:
+                entry = Entry.load(folder)
+            except UsageError as error:
+                if folder.name == self._name and isinstance(error, NewerFormatError):
+                    raise
+                if folder.name == self._name:
+                    warn(f"What the entry that is replaced declared is not known. {error}")
+                continue
+            if (
+                entry.method.name == experiment.method_info.name
+                and entry.fingerprints.get(0) == self._jobs[0].setup.fingerprint
+                and is_variant(entry.method, experiment.method, experiment.recipe)
+                and self._resolved(entry.recipe) == experiment.recipe
+            ):
+                alike.append(entry)
+        return sorted(alike, key=lambda entry: entry.folder.name != self._name)
 
-    def _folder(self, credit: Credit | None = None) -> Path:
-        """The same entry by the same authors gets the same folder, and replaces its older self."""
-        experiment = self.experiment
-        name, data = experiment.method_info.name, experiment.dataset(0).fingerprint
-        identity = [
-            name,
-            experiment.settings(),
-            experiment.select,
-            data,
-            self._seeds,
-            (credit or self.credit).authors,
+    def _resolved(self, recipe: Recipe) -> Recipe:
+        spec = self.experiment.spec
+        return resolved_recipe(spec, recipe_settings(spec, recipe), self.experiment.method)
+
+    def _same_runs(self, *, mine: bool) -> list[Path]:
+        return [
+            entry.folder
+            for entry in self._alike
+            if (entry.submission.data_seeds, entry.submission.train_seeds) == self._seeds
+            and entry.select == self.experiment.select
+            and self._is_mine(entry) == mine
         ]
-        key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:8]
-        return self.root / "submissions" / experiment.spec.id / f"{slug(name)}-{key}"
+
+    def _is_mine(self, entry: Entry) -> bool:
+        return entry.submission.credit.authors.split() == self.credit.authors.split()
+
+    @cached_property
+    def tuning(self) -> Tuning:
+        """What its authors have once declared of this configuration stays true of it."""
+        known = [self.declared, *(e.submission.tuning for e in self._alike if self._is_mine(e))]
+        return Tuning(
+            on=tuning_level(*(tuning.on for tuning in known)),
+            trials=max(tuning.trials for tuning in known),
+            by_hand=any(tuning.by_hand for tuning in known),
+        )
+
+    @cached_property
+    def _name(self) -> str:
+        experiment, data = self.experiment, self._jobs[0].setup.fingerprint
+        identity = experiment.settings(), experiment.select, data, self._seeds, self.credit.authors
+        return folder_name(experiment.method_info.name, *identity)
+
+    def _folder(self) -> Path:
+        """The same entry by the same authors replaces its older self."""
+        new = self.root / "submissions" / self.experiment.spec.id / self._name
+        return next(iter(self._same_runs(mine=True)), new)
 
     def _method(self) -> tuple[SubmittedMethod, dict[str, bytes]]:
         cls, info = type(self.experiment.method), self.experiment.method_info

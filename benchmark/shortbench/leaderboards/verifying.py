@@ -2,30 +2,65 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from itertools import product
 from pathlib import Path
 
 from shortbench.leaderboards import evidence
-from shortbench.leaderboards.entries import SUBMISSION, Entry
+from shortbench.leaderboards.entries import SUBMISSION, Entry, submission_folders
 from shortbench.leaderboards.evidence import checksum
 from shortbench.schemas.settings import validated
+from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.submission import RunScores
 from shortbench.scoring.metrics import Truth
+from shortbench.support.console import note
 from shortbench.support.errors import ShortbenchError
+
+
+def sound_entries(root: Path, dataset_id: str = "*") -> list[Entry]:
+    """Those that pass. The others are named, and spoil nothing else."""
+    verifier, entries = Verifier(root), []
+    for folder in submission_folders(root, dataset_id):
+        if faults := verifier.faults(folder):
+            note(f"{folder} is left out. {faults[0]} `shortbench verify` has more.")
+        else:
+            entries.append(verifier.load(folder))
+    return entries
+
+
+def released(spec: DatasetSpec) -> list[Entry]:
+    """The entries that came with the package. A wheel has only their JSON, verified before it was
+    built; an editable install has the checkout."""
+    here = Path(__file__).parent
+    if (here / "submissions").is_dir():
+        return list(map(Entry.load, submission_folders(here, spec.id)))
+    return sound_entries(here.parents[2] / "leaderboards", spec.id)
 
 
 class Verifier:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._targets: dict[str, Truth] = {}
+        self.load = cache(Entry.load)
 
     def faults(self, folder: Path) -> list[str]:
         try:
-            entry = Entry.load(folder)
+            entry = self.load(folder)
         except ShortbenchError as error:
             return [str(error)]
         found = [*_files(entry), *_seeds(entry), *_protocol(entry), *_fingerprints(entry)]
-        return list(dict.fromkeys([*found, *self._scores(entry)]))
+        return list(dict.fromkeys([*found, *self._copy(entry), *self._scores(entry)]))
+
+    def _copy(self, entry: Entry) -> Iterator[str]:
+        """Of folders with the same entry, the original has the name that `submit` gave it."""
+        siblings = entry.folder.parent.glob("*/")
+        for folder in sorted(siblings, key=lambda own: (own.name != entry.identity, own.name)):
+            if folder == entry.folder:
+                return
+            with suppress(ShortbenchError):
+                if self.load(folder).identity == entry.identity:
+                    yield f"It is the same entry as {folder.name}. Delete one of the two."
 
     def _scores(self, entry: Entry) -> Iterator[str]:
         try:

@@ -1,15 +1,20 @@
 """The base class of methods."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 from pydantic import ConfigDict
 
-from shortbench.methods import code
+from shortbench.datasets.registry import DATASETS, find_dataset, is_registered
+from shortbench.hashing.method_code import remember
 from shortbench.schemas.base import Record
+from shortbench.schemas.recipe import Recipe
+from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.track import TunedOn, Use, tuning_level
-from shortbench.support.errors import UsageError, unknown
+from shortbench.support.console import warn
+from shortbench.support.errors import ShortbenchError, UsageError, did_you_mean, unknown
 
 if TYPE_CHECKING:
     from shortbench.methods.predictor import Predictor
@@ -25,8 +30,8 @@ class Method(Record, ABC):
     With `needs_pixels` it is refused, before anything is computed, where a frozen backbone's
     features would take the place of the images.
 
-    `tuned_on` declares, by dataset name, what the defaults were chosen on: "validation",
-    "ood_validation" or "test".
+    `tuned_on` declares, by a dataset's name or `name@version`, what the defaults were chosen on:
+    "validation", "ood_validation" or "test".
     """
 
     model_config = ConfigDict(validate_default=True)
@@ -42,7 +47,17 @@ class Method(Record, ABC):
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         super().__pydantic_init_subclass__(**kwargs)
-        code.remember(cls)
+        remember(cls)
+
+
+@dataclass(frozen=True)
+class DefaultsTo:
+    """Says what a hyperparameter of None stands for, so that spelling it out is the same run.
+
+    As in `loss: Annotated[str | None, sb.DefaultsTo(lambda self, recipe: recipe.loss)] = None`.
+    """
+
+    value: Callable[[Any, Recipe], Any]
 
 
 def declared_uses(method: Method) -> tuple[Use, ...]:
@@ -57,9 +72,19 @@ def declared_uses(method: Method) -> tuple[Use, ...]:
     return tuple(use for use in get_args(Use) if use in uses)
 
 
-def declared_tuning(method: Method, dataset: str) -> TunedOn:
-    if not isinstance(method.tuned_on, Mapping):
-        raise UsageError(
-            f'{type(method).__name__}.tuned_on must be like {{"{dataset}": "validation"}}.'
-        )
-    return tuning_level(method.tuned_on.get(dataset, "nothing"))
+def declared_tuning(method: Method, spec: DatasetSpec) -> TunedOn:
+    declared, where = method.tuned_on, f"{type(method).__name__}.tuned_on"
+    if not isinstance(declared, Mapping):
+        raise UsageError(f'{where} must be like {{"{spec.name}": "validation"}}.')
+    for key in declared.keys() - {spec.name, spec.id}:
+        if not _is_dataset(str(key)):
+            guess = did_you_mean(str(key), [spec.name, *DATASETS.names()])
+            warn(f"{where} names the unknown dataset {key!r}, and so declares nothing.{guess}")
+    return tuning_level(*(declared.get(key, "nothing") for key in (spec.name, spec.id)))
+
+
+def _is_dataset(name: str) -> bool:
+    try:
+        return is_registered(name) and name in (name.partition("@")[0], find_dataset(name).spec.id)
+    except ShortbenchError:
+        return False

@@ -7,11 +7,18 @@ from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-from shortbench.methods.code import code_digest, local_modules
+from shortbench.hashing.method_code import code_digest, local_modules
 from shortbench.methods.method import Method
 from shortbench.support.errors import UsageError
+from shortbench.support.plugins import users_code
 
 _files: dict[Path, ModuleType] = {}
+_moved_to: dict[str, Path] = {}
+
+
+def working_folder(cls: type[Method]) -> Path:
+    """Where `fit` runs: in the folder that its file changed to, if it did."""
+    return _moved_to.get(cls.__module__) or Path.cwd()
 
 
 def file_of(cls: type[Method]) -> Path | None:
@@ -35,7 +42,11 @@ def load_file(path: Path) -> ModuleType:
     sys.path.insert(0, str(path.parent))
     try:
         # From source: cached bytecode misses an edit that keeps the size and the second.
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+        code, here = compile(path.read_bytes(), path, "exec", dont_inherit=True), Path.cwd()
+        with users_code(str(path)):
+            exec(code, vars(module))
+            if Path.cwd() != here:
+                _moved_to[name] = Path.cwd()
     finally:
         # From now on last, or a datasets.py beside the method would hide the library.
         sys.path.remove(str(path.parent))

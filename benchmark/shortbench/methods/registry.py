@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from shortbench.methods.method import Method
 from shortbench.methods.method_files import classes_in, load_file
+from shortbench.schemas.base import is_one_line
 from shortbench.schemas.settings import parse_settings, validated
 from shortbench.support.errors import UsageError
 from shortbench.support.plugins import Registry
@@ -24,7 +25,7 @@ def register_method(name: str) -> Callable[[M], M]:
     """Decorates a subclass of `Method`, giving it the name that commands and results use."""
     if not isinstance(name, str):
         raise UsageError('register_method takes a name: write @sb.register_method("my_method").')
-    if not name.strip() or not name.isprintable() or ":" in name or name.endswith(".py"):
+    if not name.strip() or not is_one_line(name) or ":" in name or name.endswith(".py"):
         raise UsageError(
             f"{name!r} cannot name a method: a name is one line of text, with no colon, that "
             "does not end in .py."

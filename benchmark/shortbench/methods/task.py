@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
+from weakref import WeakSet
 
 import torch
 import torch.nn.functional as F
@@ -18,6 +19,7 @@ from shortbench.methods.prediction import member_probabilities, predict
 from shortbench.methods.predictor import Member, Predictor
 from shortbench.methods.seeds import Seeds
 from shortbench.models.architectures import Model, build_model
+from shortbench.models.limits import check_size, parameter_count
 from shortbench.schemas.recipe import Recipe
 from shortbench.support.errors import UndeclaredError
 
@@ -40,6 +42,7 @@ class Task:
         self.seed = seed
         self._data = data
         self._seeds = Seeds(seed)
+        self._models = WeakSet[Model]()
         self._journal = journal
 
     @property
@@ -94,14 +97,14 @@ class Task:
     def new_model(self, input_shape: Sequence[int] | None = None) -> Model:
         """The recipe's architecture on the device. Each call gives a new, seeded one."""
         shape = self.input_shape if input_shape is None else tuple(input_shape)
+        check_size(self.recipe, shape, self.num_classes, len(self._models) + 1)
         model = self._seeds.build(lambda: build_model(self.recipe, shape, self.num_classes))
+        self._models.add(model)
         return model.to(self.device)
 
     def parameter_count(self) -> int:
-        """That of `new_model()`, without making one."""
-        with torch.device("meta"):
-            model = build_model(self.recipe, self.input_shape, self.num_classes)
-        return sum(parameter.numel() for parameter in model.parameters())
+        """The number of parameters that `new_model()` would have, without making one."""
+        return parameter_count(self.recipe, self.input_shape, self.num_classes)
 
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
         """The recipe's loss for each example: [..., B, classes] to [..., B].

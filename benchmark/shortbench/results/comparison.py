@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from shortbench.results.result import Result, problem_lines, seed_counts, seeds_line
+from shortbench.results.result import WHY_DEAD, Result, problem_lines, seed_counts, seeds_line
 from shortbench.results.series import Series
 from shortbench.results.tables import Table, Value, as_text
 from shortbench.runs.searches import known_tuning
@@ -26,6 +26,8 @@ class Comparison(Record):
     names: tuple[str, str]
     results: tuple[Result, Result]
     tracks: tuple[str, str]
+    dead_runs: tuple[int, int]
+    """For each method, its runs with a dead or diverged model."""
     ranking_metric: str
     differences: dict[str, Difference]
 
@@ -47,15 +49,25 @@ class Comparison(Record):
         (first, second), metric = self.names, self.ranking_metric
         ranked = self.differences[metric]
         points = f"{ranked.difference.signed()} points"
+        advice = (
+            "" if any(self.dead_runs) else f" To narrow the interval, try {self._more_seeds()}."
+        )
         lines = [
             {
                 "better": f"{first} beats {second} on {metric}: {points}.",
                 "worse": f"{first} is worse than {second} on {metric}: {points}.",
                 "no clear difference": f"These seeds cannot tell {first} from {second} on "
-                f"{metric}: {points}. To narrow the interval, try {self._more_seeds()}.",
+                f"{metric}: {points}.{advice}",
                 "too few seeds": "One run gives no interval, and so no verdict. Use more seeds.",
             }[ranked.verdict]
         ]
+        for name, dead in zip(self.names, self.dead_runs, strict=True):
+            if dead:
+                lines.append(
+                    f"{name} has dead models in {dead} of {len(self.results[0].runs)} runs."
+                )
+        if any(self.dead_runs):
+            lines.append(WHY_DEAD)
         if self.tracks[0] != self.tracks[1]:
             lines.append(f"They are on different tracks: {' against '.join(self.tracks)}.")
         if not self.results[0].dataset.canonical:
@@ -81,6 +93,7 @@ def compare(names: tuple[str, str], results: Sequence[Result], store: Path) -> C
         names=names,
         results=(results[0], results[1]),
         tracks=(str(first.track), str(second.track)),
+        dead_runs=(first.dead_runs, second.dead_runs),
         ranking_metric=first.reported(),
         differences=differences,
     )

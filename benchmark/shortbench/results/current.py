@@ -1,36 +1,144 @@
-"""Which of a store's runs still stand for their method and data."""
+"""The one rule by which every reader of a store picks its runs."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from shortbench.datasets.registry import is_registered
+from shortbench.datasets.registry import find_dataset, is_registered
+from shortbench.hashing.syntax import syntax_of
+from shortbench.runs.key import TRAINING_VERSION
+from shortbench.runs.searches import searches_for
 from shortbench.runs.store import Slot
-from shortbench.runs.stored import Run, stored_runs
-from shortbench.schemas.run import Setup
+from shortbench.runs.stored import Run, dataset_reference, stored_runs
+from shortbench.schemas.run import Request, Setup
 from shortbench.schemas.spec import DatasetSpec
-from shortbench.support.console import note
-from shortbench.support.defaults import DEFAULT_STORE
-
-if TYPE_CHECKING:
-    from pandas import DataFrame
+from shortbench.sources import hub
+from shortbench.support.console import counted, note, warn
+from shortbench.support.errors import ShortbenchError, UsageError
 
 
-def edited_since(run: Run) -> list[Path]:
-    """The method's files that are no longer as they were."""
+def current_runs(store: Path, spec: DatasetSpec | None = None) -> list[Run]:
+    """One run for each configuration and pair of seeds, on one dataset or on all.
+
+    It says what it leaves out, and which of the rest would be trained anew if they were asked for.
+    """
+    stored = stored_runs(store, spec.id if spec else None)
+    requests = {run.path: Slot(run.path).last_request() for run in stored}
+    selected = {_trained_at(run) for run in stored if run.record.setup.select}
+
+    def is_first_step(run: Run) -> bool:
+        """Of a run with selected members, which has all its scores."""
+        return not (requests[run.path] or run.record.setup.select) and _trained_at(run) in selected
+
+    runs = [run for run in stored if not is_first_step(run)]
+    asked = [run for run in runs if not _is_trial(run, requests[run.path], store)]
+    times = {
+        run.path: own.time if (own := requests[run.path]) else run.record.ended for run in runs
+    }
+    asked.sort(key=lambda run: times[run.path])
+    present = _on_present_data(asked, spec)
+    current = _of_the_latest_versions(present, times)
+
+    _say("Left out", runs, asked, "that only a search has needed")
+    _say("Left out", asked, present, "on other data of that name")
+    _say("Left out", present, current, "of other code or data than you last ran")
+    stale: dict[str, list[Run]] = {}
+    for group in by_configuration(current):
+        stale.setdefault(outdated(group[0]), []).extend(group)
+    for cause in sorted(stale.keys() - {""}):
+        _say("Outdated", stale[cause], [], f"made by {cause}")
+    return current
+
+
+def outdated(run: Run) -> str:
+    """What has changed since it ran, if anything."""
+    if run.record.setup.suite_code != TRAINING_VERSION:
+        return "older shortbench"
     request = Slot(run.path).last_request()
-    return request.edited_files() if request else []
+    files = request.files if request else {}
+    # Of those that are still there: a store may have come from another machine.
+    edited = any(_has_changed(file, digest) for file, digest in files.items() if file.is_file())
+    return "older code" if edited else ""
 
 
-def on_present_data(spec: DatasetSpec, runs: Sequence[Run]) -> list[Run]:
+def _has_changed(file: Path, digest: str) -> bool:
+    try:
+        return syntax_of(file).digest != digest
+    except (OSError, SyntaxError):
+        return True
+
+
+def _trained_at(run: Run) -> tuple[Path, datetime]:
+    return run.path.parent, run.record.ended
+
+
+def _is_trial(run: Run, request: Request | None, store: Path) -> bool:
+    """Release 0.1 left its trials without a request, so the log of searches has to tell."""
+    if request is not None:
+        return request.trial
+    setup, settings = run.record.setup, run.record.setup.settings()
+    try:
+        searches = searches_for(store, setup.dataset.id, setup.method.name)
+    except UsageError as error:
+        warn(str(error))
+        return False
+    return any(
+        all(settings.get(key) == value for key, value in trial.settings.items())
+        for search in searches
+        if search.method is None
+        and (search.code, search.dataset) == (setup.method.code, setup.dataset)
+        for trial in search.trials
+    )
+
+
+def _on_present_data(runs: Sequence[Run], spec: DatasetSpec | None) -> list[Run]:
     """A user's own images can change, or another set take their name, without a new version."""
-    if is_registered(spec.name) or not spec.fixed:
-        return list(runs)
-    kept = [run for run in runs if run.record.setup.fingerprint.startswith(spec.fingerprints or "")]
-    if len(kept) < len(runs):
-        note(f"Left out: runs on other data with the name {spec.id} ({len(runs) - len(kept)}).")
-    return kept
+    latest = {run.record.setup.dataset.id: run for run in runs}
+    pins = {}
+    for name in latest.keys() - set(filter(is_registered, latest)):
+        if spec is None and dataset_reference(latest[name]).startswith(hub.PREFIX):
+            continue  # reading a store needs no network
+        with suppress(ShortbenchError):  # the data may be on another machine
+            own = spec or find_dataset(dataset_reference(latest[name])).spec
+            pins[name] = own.fingerprints if own.fixed else ()
+    setups = ((run, run.record.setup) for run in runs)
+    return [run for run, s in setups if s.fingerprint.startswith(pins.get(s.dataset.id) or "")]
+
+
+def _of_the_latest_versions(runs: Sequence[Run], times: dict[Path, datetime]) -> list[Run]:
+    """No configuration mixes versions of the method, of the suite or of the data. `runs` are in
+    the order in which they were asked for."""
+
+    def method(s: Setup) -> tuple[str, str, str]:
+        return s.dataset.id, s.method.name, s.suite_code
+
+    def version(run: Run) -> tuple[object, ...]:
+        s = run.record.setup  # where the code is unknown, only the runs of one call share it
+        return s.suite_code, s.spec, s.method.code or times[run.path]
+
+    described = [(run, run.record.setup, configuration(run.record.setup)) for run in runs]
+    codes = {method(s): s.method.code for _, s, _ in described}
+    versions = {own: version(run) for run, _, own in described}
+    data = {(own, s.data_seed): s.fingerprint for _, s, own in described}
+    kept = {
+        (own, s.data_seed, s.train_seed): run
+        for run, s, own in described
+        if s.method.code == codes[method(s)]
+        and version(run) == versions[own]
+        and s.fingerprint == data[own, s.data_seed]
+    }
+    return [kept[key] for key in sorted(kept)]
+
+
+def _say(heading: str, runs: Sequence[Run], but_for: Sequence[Run], why: str) -> None:
+    others = {run.path for run in but_for}
+    setups = (run.record.setup for run in runs if run.path not in others)
+    for (method, dataset), count in Counter((s.method.name, s.dataset.id) for s in setups).items():
+        note(f"{heading}: {counted(count, 'run')} of {method} on {dataset}, {why}.")
 
 
 def configuration(setup: Setup) -> str:
@@ -40,59 +148,8 @@ def configuration(setup: Setup) -> str:
     return json.dumps(setup.model_dump(mode="json", exclude=varying), sort_keys=True)
 
 
-def current_runs(runs: Iterable[Run]) -> list[Run]:
-    """Of those that were asked for, one for each configuration and pair of seeds: all from the
-    version of the method that was last asked for, and none that mix versions of the suite or
-    of the data."""
-    requests = ((Slot(run.path).last_request(), run) for run in runs)
-    asked = [(request.time, run, run.record.setup) for request, run in requests if request]
-    asked.sort(key=lambda item: item[0])
-    method_code = {(s.dataset.id, s.method.name): s.method.code for _, _, s in asked}
-    # Where the code is unknown, only the runs of one call are sure to have the same.
-    versions = [(s.suite_code, s.spec, s.method.code or when) for when, _, s in asked]
-    latest = {configuration(s): version for (_, _, s), version in zip(asked, versions, strict=True)}
-    data = {(configuration(s), s.data_seed): s.fingerprint for _, _, s in asked}
-    kept = {
-        (configuration(s), s.data_seed, s.train_seed): run
-        for (_, run, s), version in zip(asked, versions, strict=True)
-        if s.method.code == method_code[s.dataset.id, s.method.name]
-        and version == latest[configuration(s)]
-        and s.fingerprint == data[configuration(s), s.data_seed]
-    }
-    return [kept[key] for key in sorted(kept)]
-
-
 def by_configuration(runs: Iterable[Run]) -> list[list[Run]]:
     groups: dict[str, list[Run]] = {}
     for run in runs:
         groups.setdefault(configuration(run.record.setup), []).append(run)
     return list(groups.values())
-
-
-def load_results(store: str | Path = DEFAULT_STORE, *, everything: bool = False) -> "DataFrame":
-    """A row for each run: its settings (`method.members`, …), seeds, metrics and `path`.
-
-    Runs of a method's earlier code and the trials of searches come only with `everything`.
-    """
-    from pandas import DataFrame
-
-    runs = stored_runs(Path(store).expanduser())
-    return DataFrame([row_of(run) for run in (runs if everything else current_runs(runs))])
-
-
-def row_of(run: Run) -> dict[str, Any]:
-    record, setup = run.record, run.record.setup
-    return {
-        "dataset": setup.dataset.id,
-        "method": setup.method.name,
-        "data_seed": setup.data_seed,
-        "train_seed": setup.train_seed,
-        **record.metrics,
-        **setup.settings(),
-        "uses": ",".join(setup.uses),
-        "selection": setup.select,
-        "canonical": setup.dataset.canonical,
-        "code": setup.method.code,
-        **record.model_dump(include={"members", "parameters", "steps", "seconds", "ended"}),
-        "path": str(run.path),
-    }

@@ -17,6 +17,8 @@ from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.track import Select, Use
 from shortbench.scoring.intervals import Estimate, estimate
 
+WHY_DEAD = "A dead model predicts one class for all, as after too high a rate or penalty."
+
 
 class RunSummary(Record):
     data_seed: int
@@ -140,9 +142,7 @@ def _remarks(result: Result) -> list[str]:
             dead = ", ".join(map(str, run.dead_members))
             lines.append(f"{seeds}: dead and kept: member {dead}.")
     if any(run.dead_members for run in runs):
-        lines.append(
-            "A dead member predicts one class for all, as after too high a rate or penalty."
-        )
+        lines.append(WHY_DEAD)
     place = runs[0].path if len(runs) == 1 else runs[0].path.parent
     if stored := sum(run.stored for run in runs):
         which = "A stored result" if len(runs) == 1 else f"{stored} of {len(runs)} runs are stored"

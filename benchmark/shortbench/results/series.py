@@ -54,6 +54,14 @@ class Series:
         first, *others = self.runs.values()
         return [name for name in first.metrics if all(name in run.metrics for run in others)]
 
+    @cached_property
+    def dead_runs(self) -> int:
+        """Those in which a model predicts one class for everything. They count like any other."""
+        return sum(run.failed_members > 0 for run in self.runs.values())
+
+    def deaths(self) -> str:
+        return f"dead models in {self.dead_runs} of {len(self.runs)} runs" if self.dead_runs else ""
+
     def values(self, metric: str) -> dict[Seeds, float]:
         return {seeds: run.metrics[metric] for seeds, run in self.runs.items()}
 

@@ -1,12 +1,15 @@
 """The device that `--device` names, and the hardware and libraries that a run happens on."""
 
+import os
 import platform
 import re
 from importlib.metadata import version
+from pathlib import Path
 
 import torch
 
 from shortbench.schemas.run import Environment
+from shortbench.support.console import warn
 from shortbench.support.errors import UsageError, unknown
 from shortbench.support.machine import processor
 
@@ -18,15 +21,36 @@ def parse_device(name: str) -> torch.device:
 
 
 def choose_device(name: str) -> torch.device:
-    available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    """It asks CUDA nothing where the CPU is named."""
     if name == "auto":
-        name = next((kind for kind, present in available.items() if present), "cpu")
+        name = next((kind for kind in ("cuda", "mps") if _is_available(kind)), "cpu")
+        if name == "cpu" and (cause := _why_unusable()):
+            warn(f"Training on the CPU, since PyTorch cannot use this machine's GPU: {cause}")
     device = parse_device(name)
-    if not available.get(device.type, True):
-        raise UsageError(f"PyTorch finds no {device.type.upper()} device here. Use --device auto.")
+    if device.type != "cpu" and not _is_available(device.type):
+        cause = f" {_why_unusable()}".rstrip() if device.type == "cuda" else ""
+        raise UsageError(
+            f"PyTorch finds no {device.type.upper()} device here.{cause} Use --device cpu."
+        )
     if device.index is not None and device.index >= torch.cuda.device_count():
         raise UsageError(f"There is no {name}: this machine has {torch.cuda.device_count()} GPUs.")
     return device
+
+
+def _is_available(kind: str) -> bool:
+    return torch.cuda.is_available() if kind == "cuda" else torch.backends.mps.is_available()
+
+
+def _why_unusable() -> str:
+    """Empty where there is no GPU, or where the user has hidden it."""
+    hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+    if hidden or not (torch.cuda.device_count() or any(Path("/dev").glob("nvidia[0-9]*"))):
+        return ""
+    try:
+        torch.cuda.init()
+    except (AssertionError, RuntimeError) as error:
+        return f"{str(error).splitlines()[0].rstrip('.')}."
+    return "It gives no reason."
 
 
 def describe(device: torch.device) -> Environment:
@@ -34,5 +58,6 @@ def describe(device: torch.device) -> Environment:
     return Environment(
         hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else processor(),
         threads=torch.get_num_threads(),
+        backend="pytorch",
         versions={"python": platform.python_version(), **libraries},
     )

@@ -1,9 +1,8 @@
 """One run: fit the method, predict on the held-out splits, and score."""
 
-import random
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import chdir
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -18,11 +17,13 @@ from shortbench.datasets.split import Split
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.methods.method import Method
+from shortbench.methods.method_files import working_folder
 from shortbench.methods.prediction import gradient_maps, member_probabilities
 from shortbench.methods.predictor import DivergedError, Predictor, PredictorError
 from shortbench.methods.seeds import derive
 from shortbench.methods.task import Task
 from shortbench.runs.devices import describe
+from shortbench.runs.isolation import isolated
 from shortbench.schemas.run import FailureRecord, RunRecord, Setup
 from shortbench.schemas.spec import DatasetSpec, Metric
 from shortbench.scoring.ensembles import Ensemble, constant_members, score_ensemble
@@ -52,7 +53,7 @@ class Fit:
         titles = [f"{self._title}, {name}" for name in self._dataset.spec.folds] or [self._title]
         for title, fold in zip(titles, folds_of(self._dataset), strict=True):
             self._journal.title = title
-            with _reproducibly(seed, self._device):
+            with isolated(method, seed, self._device):
                 splits = as_inputs(fold, self._setup.recipe, self._device)
                 predictor = self._fit(method, splits, seed)
                 by_fold.append(self._predict(predictor, splits))
@@ -66,7 +67,7 @@ class Fit:
         task = Task(data, self._setup.recipe, self._device, seed, self._journal)
         start = time.perf_counter()
         try:
-            with self._journal.counting_own_loops():
+            with self._journal.counting_own_loops(), chdir(working_folder(type(method))):
                 # A copy, so that nothing a method keeps on itself reaches its next run.
                 predictor: object = method.model_copy(deep=True).fit(task)
         finally:
@@ -175,21 +176,3 @@ def _count_parameters(predictor: Predictor) -> int | None:
     if len(modules) < len(predictor.members):
         return None
     return sum(parameter.numel() for parameter in modules.parameters())
-
-
-@contextmanager
-def _reproducibly(seed: int, device: torch.device) -> Iterator[None]:
-    """Seeds the global generators that a method may draw from, and gives the caller theirs back."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
-        random.seed(seed)
-        np.random.seed(seed)
-        torch.manual_seed(seed)
-        try:
-            # cuDNN would otherwise round to TF32, and the record says float32.
-            exact = torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
-            with torch.enable_grad(), exact:
-                yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)

@@ -33,8 +33,7 @@ class Job:
     """Where it trains, and where its failure is recorded."""
     result: Slot
     """The same, unless members are selected."""
-    request: Request | None
-    """None for a trial of a search."""
+    request: Request
     force: bool
     save_models: bool
 
@@ -81,12 +80,12 @@ def _run_or_load(job: Job, wait: bool) -> None:
             dataset = job.experiment.dataset(job.setup.data_seed)
             predictions = unpack_predictions(files[PREDICTIONS])
             job.result.save(with_selection(record, dataset, predictions), files)
-        if job.request is not None:
-            job.result.save_request(job.request)
 
 
 def _train(job: Job) -> RunRecord:
     dataset = job.experiment.dataset(job.setup.data_seed)
+    if dataset.fingerprint != job.setup.fingerprint:
+        raise ShortbenchError(f"The data of {dataset.spec.id} has changed since the command began.")
     fit = Fit(job.setup, dataset, job.experiment.device, title=str(job))
     try:
         fitted = fit.run(job.experiment.method)

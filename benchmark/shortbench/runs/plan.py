@@ -1,6 +1,5 @@
 """A method on a dataset, checked before anything trains."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -12,19 +11,23 @@ import torch
 from shortbench.datasets.dataset import Dataset, info_of
 from shortbench.datasets.features import needs_pixels
 from shortbench.datasets.registry import Definition, find_dataset, lasting_reference
+from shortbench.hashing.method_code import code_digest
 from shortbench.methods.access import check_available
-from shortbench.methods.code import code_digest
 from shortbench.methods.method import Method, declared_tuning, declared_uses
 from shortbench.methods.registry import make_method, name_of
 from shortbench.models.architectures import check_architecture
-from shortbench.schemas.protocol import recipe_settings, recipe_with
+from shortbench.models.limits import check_size
+from shortbench.runs.key import TRAINING_VERSION, spec_digest
+from shortbench.runs.resolving import hyperparameters_of, resolved_method, resolved_recipe
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import MethodInfo, Setup
+from shortbench.schemas.run import MethodInfo, Setup, settings_of
 from shortbench.schemas.settings import split_settings
 from shortbench.schemas.spec import DatasetSpec, Parameters
 from shortbench.schemas.track import Select, Use
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError, unknown
+
+MOST_RUNS = 20_000
 
 SeedCounts = tuple[int | None, int | None]
 """How many data seeds and training seeds. None is as many as the spec asks for."""
@@ -54,23 +57,29 @@ class Experiment:
     def dataset(self, seed: int) -> Dataset:
         return _latest_dataset(self, seed)
 
+    def check_size(self, dataset: Dataset) -> None:
+        """By convention a hyperparameter `members` counts models. A backbone's features are not
+        known yet, so `Task.new_model` has the last word."""
+        members = getattr(self.method, "members", 1)
+        shape = (1,) if self.recipe.frozen else dataset.split("val").input_shape
+        check_size(
+            self.recipe, shape, len(self.spec.classes), members if type(members) is int else 1
+        )
+
     def settings(self) -> dict[str, Any]:
-        """Every hyperparameter, and what the recipe has changed, as `--set` names them."""
-        chosen = {f"method.{k}": v for k, v in self.method_info.hyperparameters.items()}
-        changes = recipe_settings(self.spec, self.recipe)
-        return chosen | {f"recipe.{k}": v for k, v in changes.items()}
+        return settings_of(self.spec, self.method_info, self.recipe)
 
     def setup(self, dataset: Dataset, train_seed: int) -> Setup:
         """That of the training run. Member selection comes after it."""
         return Setup(
             dataset=info_of(dataset),
-            spec=hashlib.sha256(self.spec.model_dump_json().encode()).hexdigest(),
+            spec=spec_digest(self.spec),
             fingerprint=dataset.fingerprint,
             method=self.method_info,
             uses=self.uses,
             select=None,
             recipe=self.recipe,
-            suite_code=suite_code(),
+            suite_code=TRAINING_VERSION,
             device=self.device.type,
             data_seed=dataset.seed,
             train_seed=train_seed,
@@ -108,10 +117,11 @@ class Planner:
         instance = make_method(method, sections["method"], fallback["method"])
         uses = declared_uses(instance)
         check_available(spec, uses, f"The method {name_of(type(instance))}")
-        recipe = recipe_with(spec, fallback["recipe"] | sections["recipe"])
+        recipe = resolved_recipe(spec, fallback["recipe"] | sections["recipe"], instance)
         check_architecture(recipe)
         if recipe.frozen and instance.needs_pixels:
             raise needs_pixels(f"The method {name_of(type(instance))}")
+        instance = resolved_method(instance, recipe)
         return Experiment(
             method=instance,
             method_info=_describe(instance, spec),
@@ -131,7 +141,14 @@ class Planner:
 def checked_count(name: str, count: int | None) -> int | None:
     if count is not None and not (isinstance(count, int) and count >= 1):
         raise UsageError(f"{name} is a count, 1 or more, not {count!r}.")
+    if count is not None and count > MOST_RUNS:
+        raise UsageError(f"{name} is {count:,}, and the limit is {MOST_RUNS:,} runs at a time.")
     return count
+
+
+def check_run_count(runs: int) -> None:
+    if runs > MOST_RUNS:
+        raise UsageError(f"That makes {runs:,} runs, and the limit is {MOST_RUNS:,}. Split it.")
 
 
 def _selection(select: str | None, spec: DatasetSpec) -> Select | None:
@@ -159,9 +176,9 @@ def _describe(method: Method, spec: DatasetSpec) -> MethodInfo:
         )
     return MethodInfo(
         name=name,
-        hyperparameters=method.model_dump(mode="json"),
+        hyperparameters=hyperparameters_of(method),
         changed=list(method.model_dump(exclude_defaults=True)),
-        tuned_on=declared_tuning(method, spec.name),
+        tuned_on=declared_tuning(method, spec),
         code=code,
     )
 
@@ -173,29 +190,3 @@ def _survives_json(method: Method) -> bool:
         return dict(again) == dict(method)
     except (TypeError, ValueError):
         return False
-
-
-_DECIDE_THE_NUMBERS = (
-    "models",
-    "scoring",
-    "methods",
-    "training",
-    "sources/decoding.py",
-    "datasets/split.py",
-    "datasets/photo_split.py",
-    "datasets/features.py",
-    "datasets/feature_cache.py",
-    "schemas/recipe.py",
-    "runs/fit.py",
-)
-
-
-@cache
-def suite_code() -> str:
-    """The version of the code that trains and scores: a digest, which nobody can forget to bump."""
-    root = Path(__file__).parents[1]
-    sha = hashlib.sha256()
-    for part in (root / name for name in _DECIDE_THE_NUMBERS):
-        for file in sorted(part.glob("*.py")) if part.is_dir() else [part]:
-            sha.update(file.read_bytes().replace(b"\r\n", b"\n"))
-    return sha.hexdigest()

@@ -10,16 +10,16 @@ from typing import Protocol
 import torch
 
 from shortbench.datasets.dataset import refuse_folds
-from shortbench.methods.code import local_modules
+from shortbench.hashing.method_code import local_modules
+from shortbench.hashing.syntax import syntax_of
 from shortbench.models.backbones import pretrained_weights
 from shortbench.runs.fit import failure_without_history
 from shortbench.runs.job import Failure, Job
-from shortbench.runs.plan import Experiment
+from shortbench.runs.plan import Experiment, check_run_count
 from shortbench.runs.store import FAILURE, Slot
 from shortbench.schemas.run import Request, Setup
-from shortbench.support.console import note
+from shortbench.support.console import counted, note
 from shortbench.support.errors import ShortbenchError, first_few
-from shortbench.support.files import file_digest
 from shortbench.support.progress import Countdown, progress
 
 Failures = dict[Slot, Failure]
@@ -46,11 +46,12 @@ class Runner:
 
     def jobs(self, experiments: Sequence[Experiment], *, trials: bool = False) -> list[Job]:
         """One for each pair of seeds. Trials stay out of tables until someone asks for them."""
+        check_run_count(sum(len(e.data_seeds) * len(e.train_seeds) for e in experiments))
         if self.save_models:
             refuse_folds(experiments[0].spec, "model to save")
         setups, jobs = _setups(experiments), []
         for experiment in experiments:
-            request = None if trials else request_for(experiment)
+            request = request_for(experiment, trials)
             for setup in setups[experiment]:
                 training = Slot.of(self.store, setup)
                 result = Slot.of(self.store, setup.selecting()) if experiment.select else training
@@ -64,10 +65,8 @@ class Runner:
         missing, failures = missing_from(jobs), Failures()
         if len(jobs) > 1:
             note(count_line(jobs, len(missing)))
-        pending = {job.result for job in missing}
         for job in jobs:
-            if job.request is not None and job.result not in pending:
-                job.result.save_request(job.request)
+            job.result.save_request(job.request)
         if not missing:
             return failures
         for backbone in {job.setup.recipe.backbone for job in missing if job.setup.recipe.backbone}:
@@ -105,15 +104,16 @@ def _setups(experiments: Sequence[Experiment]) -> dict[Experiment, list[Setup]]:
         for (_, _, seed), own in sorted(users.items()):
             dataset = own[0].dataset(seed)
             for each in own:
+                each.check_size(dataset)
                 setups[each] += [each.setup(dataset, number) for number in each.train_seeds]
             advance(1)
     return setups
 
 
-def request_for(experiment: Experiment) -> Request:
+def request_for(experiment: Experiment, trial: bool = False) -> Request:
     files = local_modules(type(experiment.method)).values()
-    digests = {file.resolve(): file_digest(file) for file in files}
-    return Request(time=datetime.now(UTC), dataset=experiment.reference, files=digests)
+    digests = {file.resolve(): syntax_of(file).digest for file in files}
+    return Request(time=datetime.now(UTC), trial=trial, dataset=experiment.reference, files=digests)
 
 
 def distinct(jobs: Sequence[Job]) -> list[Job]:
@@ -132,7 +132,7 @@ def count_line(jobs: Sequence[Job], missing: int) -> str:
 
 def summary_of(failures: Failures) -> str:
     lines = [f"{slot.folder / FAILURE}: {_last_line(own)}" for slot, own in failures.items()]
-    heading = f"{len(lines)} run{'s' * (len(lines) > 1)} failed. The same command tries again."
+    heading = f"{counted(len(lines), 'run')} failed. The same command tries again."
     return "\n  ".join([heading, *first_few(lines)])
 
 

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any, get_args
 
 from shortbench.datasets.registry import find_dataset
-from shortbench.methods.code import code_digest
+from shortbench.hashing.method_code import code_digest
 from shortbench.methods.registry import find_method, name_of
 from shortbench.runs.plan import Experiment
 from shortbench.runs.store import method_folder
-from shortbench.schemas.base import read_record
+from shortbench.runs.stored import runs_in
+from shortbench.schemas.formats import read_record, to_json
 from shortbench.schemas.run import MethodInfo, Setup
 from shortbench.schemas.search import Search, SearchLog
 from shortbench.schemas.settings import split_settings
@@ -22,8 +23,14 @@ from shortbench.support.files import write_atomically, writing_to
 from shortbench.support.locks import locked
 
 
-def _searches_for(store: Path, dataset_id: str, method: str) -> list[Search]:
-    return _read_log(_log_path(store, dataset_id, method)).searches
+def searches_for(store: Path, dataset_id: str, method: str) -> list[Search]:
+    path = _log_path(store, dataset_id, method)
+    searches = [s for s in _read_log(path).searches if s.dataset.id == dataset_id]
+    names: dict[str | None, str] = {}
+    if any(search.method is None for search in searches):  # its runs tell whose it was
+        known = (run.record.setup.method for run in runs_in(path.parent.glob("*/")))
+        names = {own.code: own.name for own in known if own.code}
+    return [s for s in searches if (s.method or names.get(s.code, method)) == method]
 
 
 def _tuned_on(method: MethodInfo, searches: Sequence[Search], declared: str = "nothing") -> TunedOn:
@@ -32,7 +39,7 @@ def _tuned_on(method: MethodInfo, searches: Sequence[Search], declared: str = "n
 
 
 def known_tuning(store: Path, setup: Setup) -> TunedOn:
-    return _tuned_on(setup.method, _searches_for(store, setup.dataset.id, setup.method.name))
+    return _tuned_on(setup.method, searches_for(store, setup.dataset.id, setup.method.name))
 
 
 def last_choice(
@@ -41,10 +48,10 @@ def last_choice(
     """What the latest search on the same problem chose, as far as the method still has it."""
     cls, definition = find_method(method)[0], find_dataset(dataset)
     parameters = definition.parameters(split_settings(settings)["dataset"]).model_dump(mode="json")
-    for search in reversed(_searches_for(store, definition.spec.id, name_of(cls))):
+    for search in reversed(searches_for(store, definition.spec.id, name_of(cls))):
         if search.dataset.parameters == parameters:
             note(f"Taking what the last search chose by {search.metric}, where nothing is set.")
-            if search.code != code_digest(cls):
+            if search.method and search.code != code_digest(cls):
                 note("The method's code has changed since that search.")
             fields = {f"method.{name}" for name in cls.model_fields}
             return {
@@ -68,7 +75,7 @@ def declaration(
             f"You have set {', '.join(by_hand)} by hand. Say what you chose it on: "
             f"--tuned-on {'|'.join(get_args(TunedOn))}."
         )
-    searches = _searches_for(store, experiment.spec.id, method.name)
+    searches = searches_for(store, experiment.spec.id, method.name)
     return Tuning(
         on=_tuned_on(method, searches, declared or "nothing"),
         trials=_count_trials(searches),
@@ -99,4 +106,4 @@ def log_search(search: Search, store: Path, method: str) -> None:
     path = _log_path(store, search.dataset.id, method)
     with writing_to(path.parent, "--out"), locked(path.with_suffix(".lock")):
         log = SearchLog(searches=[*_read_log(path).searches, search])
-        write_atomically(path, log.model_dump_json(indent=1).encode())
+        write_atomically(path, to_json(log, indent=1))

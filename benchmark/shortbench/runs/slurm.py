@@ -5,15 +5,17 @@ accounting, and no result is unpickled.
 """
 
 import getpass
+import os
 import pickle
+import re
 import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Collection, Generator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +24,15 @@ import torch
 from shortbench.runs.devices import parse_device
 from shortbench.runs.job import Failure, Job
 from shortbench.runs.workers import attempt_in_worker, become_worker, method_files
-from shortbench.support.console import note
+from shortbench.support.console import counted, note
 from shortbench.support.errors import ShortbenchError, UsageError
-from shortbench.support.files import writing_to
+from shortbench.support.files import write_atomically, writing_to
 
-MOST_TASKS = 1000
+_ARRAY_SIZE = 1000
 """Slurm's default limit on an array. Past it, a task does several runs in turn."""
+
+_TASK = ".slurm"
+"""In a run's folder: the task that was last given the run."""
 
 _DEFAULTS = {"job_name": "shortbench", "time": "4:00:00", "mem": "4G"}
 _OURS = ("array", "output", "error", "nodes", "ntasks", "ntasks_per_node", "wrap")
@@ -39,13 +44,18 @@ _MOST_FAILED_POLLS = 20
 @dataclass(frozen=True)
 class Slurm:
     options: Mapping[str, Any]
-    """Of sbatch, with underscores; and `setup`, shell lines to run first."""
+    """Of sbatch, with underscores; `setup`, shell lines to run first; and `array_size`."""
     logs: Path
     tasks_at_once: int | None
 
     def __post_init__(self) -> None:
-        for key in (key for key in self.options if key in _OURS):
-            raise UsageError(f"The Slurm option {key} is set by shortbench. Leave it out.")
+        if ours := self.options.keys() & set(_OURS):
+            hint = " For a smaller array, set array_size." if "array" in ours else ""
+            raise UsageError(
+                f"The Slurm option {min(ours)} is set by shortbench. Leave it out.{hint}"
+            )
+        if not re.fullmatch("[1-9][0-9]*", str(size := self.options.get("array_size", 1))):
+            raise UsageError(f"The Slurm option array_size is a count, 1 or more, not {size!r}.")
 
     def device(self, name: str) -> torch.device:
         gpus = any("gpu" in (str(v) if k == "gres" else k) for k, v in self.options.items())
@@ -55,94 +65,129 @@ class Slurm:
         return self.tasks_at_once or 256
 
     def run(self, jobs: Sequence[Job]) -> Generator[tuple[Job, Failure | None], None, None]:
+        if not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
+            raise UsageError("Slurm's commands are not here. Run this on a cluster's login node.")
         earlier = {job: (job.result.load(), job.training.last_failure()) for job in jobs}
-        shares = [jobs[first::MOST_TASKS] for first in range(min(len(jobs), MOST_TASKS))]
-        tasks = dict(zip(self._submit(shares), shares, strict=True))
-        array = next(iter(tasks)).job_id.partition("_")[0]
-        note(f"Submitted Slurm job {array}, with {len(tasks)} tasks. Its logs are in {self.logs}")
+        tasks = self._still_queued(jobs)
+        adopted = {job for share in tasks.values() for job in share}
+        if adopted:
+            note(f"Waiting for {counted(len(tasks), 'Slurm task')} that an earlier command left.")
+        others = [job for job in jobs if job not in adopted]
+        done = {job for job in others if job.is_done()}  # a task may have ended just now
         try:
-            for task in _as_they_leave(list(tasks)):
-                for job in tasks[task]:
-                    if job.result.load() not in (None, earlier[job][0]):
+            tasks |= self._submit([job for job in others if job not in done])
+            yield from ((job, None) for job in done)
+            for task in self._as_they_leave(list(tasks)):
+                for job in tasks.pop(task):
+                    if job.result.load() not in (None, earlier[job][0]) or job.is_done():
                         yield job, None
                     elif (failure := job.training.last_failure()) and failure != earlier[job][1]:
                         yield job, Failure(failure.error)
                     else:
-                        yield job, Failure(_no_result(task))
-        except BaseException:
-            subprocess.run(["scancel", array], check=False)
+                        yield job, Failure(self._no_result(task))
+        except (KeyboardInterrupt, GeneratorExit):
+            self._ask("scancel", *tasks)
             raise
 
-    def _submit(self, shares: Sequence[Sequence[Job]]) -> list[Any]:
+    def _still_queued(self, jobs: Sequence[Job]) -> dict[str, list[Job]]:
+        """The tasks of a command that lost its connection go on without it."""
+        given: dict[str, list[Job]] = {}
+        for job in jobs:
+            with suppress(FileNotFoundError):
+                given.setdefault((job.result.folder / _TASK).read_text(), []).append(job)
+        queue = self._queue() if given else {}
+        return {task: share for task, share in given.items() if task in queue}
+
+    def _submit(self, jobs: Sequence[Job]) -> dict[str, list[Job]]:
+        if not jobs:
+            return {}
         try:
             import submitit
         except ImportError:
             raise UsageError("Slurm needs submitit. Install shortbench's extra `slurm`.") from None
-        if not all(map(shutil.which, ("sbatch", "srun", "squeue"))):
-            raise UsageError("Slurm's commands are not here. Run this on a cluster's login node.")
         options = _DEFAULTS | dict(self.options)
         if {"mem_per_cpu", "mem_per_gpu"} & options.keys() and "mem" not in self.options:
             del options["mem"]
-        setup = options.pop("setup", [])
-        try:
-            with writing_to(self.logs, "--out"):
-                executor = submitit.SlurmExecutor(self.logs)
-                executor.update_parameters(
-                    additional_parameters={k: v for k, v in options.items() if v is not False},
-                    setup=[setup] if isinstance(setup, str) else setup,
-                    array_parallelism=self.at_once(shares[0][0].experiment.device),
-                    stderr_to_stdout=True,
-                    wckey=None,
-                )
-                # As bytes, since a method's file must run before its jobs can be unpickled.
-                packed = list(map(pickle.dumps, shares))
-                return list(executor.map_array(_task, list(map(method_files, shares)), packed))
-        except submitit.core.utils.FailedJobError as error:
-            raise UsageError(f"Slurm refused the job: {str(error).strip()}") from None
+        setup, size = options.pop("setup", []), int(options.pop("array_size", _ARRAY_SIZE))
+        shares = [list(jobs[first::size]) for first in range(min(len(jobs), size))]
+        device = jobs[0].experiment.device
+        with writing_to(self.logs, "--out"):
+            executor = submitit.SlurmExecutor(self.logs)
+            executor.update_parameters(
+                additional_parameters={k: v for k, v in options.items() if v is not False},
+                setup=[setup] if isinstance(setup, str) else setup,
+                array_parallelism=self.at_once(device),
+                stderr_to_stdout=True,
+                wckey=None,
+            )
+            # As bytes, since a method's file must run before its jobs can be unpickled.
+            packed, work = (
+                list(map(pickle.dumps, shares)),
+                partial(_task, method_files(jobs), device),
+            )
+            try:
+                names = [task.job_id for task in executor.map_array(work, packed)]
+            except submitit.core.utils.FailedJobError as error:
+                hint = " Try --slurm array_size=100." if re.search("array|QOS", str(error)) else ""
+                raise UsageError(f"Slurm refused the job: {str(error).strip()}{hint}") from None
+            for name, share in zip(names, shares, strict=True):
+                for job in share:
+                    write_atomically(job.result.folder / _TASK, name.encode(), durable=False)
+        array, count = names[0].partition("_")[0], counted(len(names), "task")
+        note(f"Submitted Slurm job {array}, with {count}. Its logs are in {self.logs}")
+        return dict(zip(names, shares, strict=True))
+
+    def _as_they_leave(self, tasks: list[str]) -> Iterator[str]:
+        pause, longest = _SECONDS_BETWEEN_POLLS
+        note_once = cache(note)
+        while tasks:
+            time.sleep(pause)
+            pause, queue = min(pause + 1, longest), self._queue()
+            for state in {queue.get(task, "") for task in tasks}:
+                if state.startswith("PENDING") and state != "PENDING None":
+                    note_once(f"Slurm says: {state}")
+            gone = [task for task in tasks if task not in queue]
+            tasks = [task for task in tasks if task in queue]
+            if gone:
+                time.sleep(_SECONDS_FOR_FILES_TO_SHOW)  # on a network file system
+            yield from gone
+
+    def _queue(self) -> dict[str, str]:
+        """The state of each of the user's tasks."""
+        flags = ["--noheader", "--array", "--all", "--format=%i %T %r"]
+        for _ in range(_MOST_FAILED_POLLS):
+            poll = self._ask("squeue", *flags, f"--user={getpass.getuser()}")
+            if poll.returncode == 0:
+                return dict(line.partition(" ")[::2] for line in poll.stdout.splitlines())
+            time.sleep(_SECONDS_BETWEEN_POLLS[1])
+        raise ShortbenchError(
+            f"squeue keeps failing: {poll.stderr.strip()} Submitted tasks go on, and the same "
+            "command waits for them."
+        )
+
+    def _ask(self, command: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+        """Of the cluster that has the tasks, and without the user's own filters."""
+        named = (self.options.get(key) for key in ("clusters", "cluster"))
+        clusters = next(filter(None, named), os.environ.get("SBATCH_CLUSTERS"))
+        where = [f"--clusters={clusters}"] if clusters else []
+        plain = {k: v for k, v in os.environ.items() if not k.startswith(("SQUEUE_", "SCANCEL_"))}
+        return subprocess.run(
+            [command, *where, *arguments], capture_output=True, text=True, env=plain
+        )
+
+    def _no_result(self, task: str) -> str:
+        last, log = "It never started", self.logs / f"{task}_0_log.out"
+        with suppress(OSError, IndexError):
+            lines = log.read_text(errors="replace").strip().splitlines()
+            last = f"{log} says: {next((line for line in lines if 'CANCELLED' in line), lines[-1])}"
+        return f"Slurm task {task} was cancelled, or ran out of time or memory. {last}"
 
 
-def _task(files: Collection[Path], jobs: bytes) -> None:
+def _task(files: Collection[Path], device: torch.device, jobs: bytes) -> None:
     # submitit would ignore a cancellation, and requeue at the warning before the time limit.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
-    become_worker(files)
+    become_worker(files, device)
     for job in pickle.loads(jobs):
         if failure := attempt_in_worker(job, wait=True):
             note(f"{job} failed: {failure.text}")
-
-
-def _as_they_leave(tasks: list[Any]) -> Generator[Any, None, None]:
-    (pause, longest), failed_polls = _SECONDS_BETWEEN_POLLS, 0
-    note_once = cache(note)
-    while tasks:
-        time.sleep(pause)
-        pause = min(pause + 1, longest)
-        command = ["squeue", "--noheader", "--array", "--all", "--format=%i %T %r"]
-        poll = subprocess.run(
-            [*command, f"--user={getpass.getuser()}"], capture_output=True, text=True
-        )
-        failed_polls = failed_polls + 1 if poll.returncode else 0
-        if failed_polls >= _MOST_FAILED_POLLS:
-            raise ShortbenchError(f"squeue keeps failing: {poll.stderr.strip()}")
-        if failed_polls:
-            continue
-        queue = {
-            line.partition(" ")[0]: line.partition(" ")[2] for line in poll.stdout.splitlines()
-        }
-        for state in {queue.get(task.job_id, "") for task in tasks}:
-            if state.startswith("PENDING") and state != "PENDING None":
-                note_once(f"Slurm says: {state}")
-        gone = [task for task in tasks if task.job_id not in queue]
-        tasks = [task for task in tasks if task.job_id in queue]
-        if gone:
-            time.sleep(_SECONDS_FOR_FILES_TO_SHOW)  # on a network file system
-        yield from gone
-
-
-def _no_result(task: Any) -> str:
-    last = "It never started"
-    with suppress(OSError, IndexError):
-        lines = task.paths.stdout.read_text(errors="replace").strip().splitlines()
-        cause = next((line for line in lines if "CANCELLED" in line), lines[-1])
-        last = f"{task.paths.stdout} says: {cause}"
-    return f"Slurm task {task.job_id} was cancelled, or ran out of time or memory. {last}"

@@ -1,20 +1,18 @@
 """Finished runs on disk: `<store>/<dataset>/<method>/<key>/`."""
 
 import hashlib
-import json
-import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from shortbench.schemas.base import R
+from shortbench.runs.key import key_of
+from shortbench.schemas.formats import NewerFormatError, S, read_record, to_json
 from shortbench.schemas.run import FailureRecord, Request, RunRecord, Setup
 from shortbench.scoring.metrics import Predictions
 from shortbench.support.arrays import pack_integers, unpack_integers
 from shortbench.support.console import warn
+from shortbench.support.errors import UsageError
 from shortbench.support.files import slug, write_atomically, writing_to
 from shortbench.support.locks import locked
 
@@ -26,14 +24,8 @@ GRADIENTS = "gradients.safetensors"
 MODELS = "models.safetensors"
 
 
-def _key_of(setup: Setup) -> str:
-    """A method whose code is unknown gets a key that nothing will ask for again."""
-    text = json.dumps(setup.model_dump(mode="json"), sort_keys=True)
-    salt = uuid.uuid4().hex if setup.method.code is None else ""
-    return hashlib.sha256((text + salt).encode()).hexdigest()[:20]
-
-
 def method_folder(store: Path, dataset_id: str, method: str) -> Path:
+    """Several names can share one, so what lies in it says whose it is."""
     return store / slug(dataset_id) / slug(method)
 
 
@@ -49,7 +41,7 @@ class Slot:
 
     @classmethod
     def of(cls, store: Path, setup: Setup) -> "Slot":
-        return cls(method_folder(store, setup.dataset.id, setup.method.name) / _key_of(setup))
+        return cls(method_folder(store, setup.dataset.id, setup.method.name) / key_of(setup))
 
     @contextmanager
     def locked(self, *, wait: bool) -> Iterator[None]:
@@ -64,13 +56,15 @@ class Slot:
         if not (self.folder / RECORD).is_file():
             return None
         try:
-            record = RunRecord.model_validate_json((self.folder / RECORD).read_bytes())
-            if all(_sha(self.read(name)) == sha for name, sha in record.files.items()):
-                return record
-        except (OSError, ValidationError):
-            pass
-        warn(f"The stored run in {self.folder} is damaged, and counts as missing.")
-        return None
+            record = read_record(RunRecord, self.folder / RECORD)
+            whole = all(_sha(self.read(name)) == sha for name, sha in record.files.items())
+        except NewerFormatError:
+            raise
+        except (OSError, UsageError):
+            whole = False
+        if not whole:
+            warn(f"The stored run in {self.folder} is damaged, and counts as missing.")
+        return record if whole else None
 
     def read(self, name: str) -> bytes:
         return (self.folder / name).read_bytes()
@@ -79,32 +73,37 @@ class Slot:
         """The record goes last: a run exists once it is there."""
         record = record.model_copy(update={"files": {k: _sha(v) for k, v in files.items()}})
         with writing_to(self.folder, "--out"):
-            for name, content in {**files, RECORD: record.model_dump_json().encode()}.items():
+            for name, content in {**files, RECORD: to_json(record)}.items():
                 write_atomically(self.folder / name, content)
             for leftover in {FAILURE, GRADIENTS, MODELS} - files.keys():
                 (self.folder / leftover).unlink(missing_ok=True)
         return record
 
     def save_request(self, request: Request) -> None:
+        """A search does not turn a run that is there, or was asked for, into a trial."""
+        if request.trial and ((self.folder / REQUEST).exists() or (self.folder / RECORD).exists()):
+            return
         with writing_to(self.folder, "--out"):
-            write_atomically(self.folder / REQUEST, request.model_dump_json().encode())
+            write_atomically(self.folder / REQUEST, to_json(request), durable=False)
 
     def last_request(self) -> Request | None:
-        """None if only a search has needed this run."""
         return self._if_whole(Request, REQUEST)
 
     def last_failure(self) -> FailureRecord | None:
         return self._if_whole(FailureRecord, FAILURE)
 
-    def _if_whole(self, cls: type[R], name: str) -> R | None:
+    def _if_whole(self, cls: type[S], name: str) -> S | None:
+        if not (self.folder / name).is_file():
+            return None
         try:
-            return cls.model_validate_json(self.read(name))
-        except (OSError, ValidationError):
+            return read_record(cls, self.folder / name)
+        except UsageError as error:
+            warn(str(error))
             return None
 
     def save_failure(self, failure: FailureRecord) -> None:
         with writing_to(self.folder, "--out"):
-            write_atomically(self.folder / FAILURE, failure.model_dump_json().encode())
+            write_atomically(self.folder / FAILURE, to_json(failure))
 
 
 def pack_predictions(predictions: Predictions) -> bytes:
@@ -114,7 +113,7 @@ def pack_predictions(predictions: Predictions) -> bytes:
 
 
 def unpack_predictions(content: bytes) -> Predictions:
-    arrays = unpack_integers(content)
+    arrays = unpack_integers(content, most_bytes=None)  # its checksum vouches for it
     splits = dict.fromkeys(name.rpartition("/")[0] for name in arrays)
     return Predictions(
         {split: arrays[f"{split}/labels"] for split in splits},

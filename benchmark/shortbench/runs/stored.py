@@ -1,5 +1,6 @@
 """Reading finished runs: `sb.load_run`."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +18,12 @@ from shortbench.runs.store import (
     Slot,
     unpack_predictions,
 )
+from shortbench.schemas.formats import NewerFormatError
 from shortbench.schemas.run import RunRecord
 from shortbench.scoring.metrics import Predictions
+from shortbench.support.console import warn
 from shortbench.support.errors import UsageError
+from shortbench.support.files import slug
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -100,8 +104,18 @@ def dataset_reference(run: Run) -> str:
     return request.dataset if request else run.record.setup.dataset.id
 
 
-def stored_runs(store: Path, dataset_id: str = "*") -> list[Run]:
+def stored_runs(store: Path, dataset_id: str | None = None) -> list[Run]:
     if not store.is_dir():
         raise UsageError(f"There is no store of runs at {store}.")
-    slots = [Slot(file.parent) for file in sorted(store.glob(f"{dataset_id}/*/*/{RECORD}"))]
-    return [Run(slot.folder, record) for slot in slots if (record := slot.load())]
+    runs = runs_in(sorted(store.glob(f"{slug(dataset_id) if dataset_id else '*'}/*/*/")))
+    return [run for run in runs if dataset_id in (None, run.record.setup.dataset.id)]
+
+
+def runs_in(folders: Iterable[Path]) -> Iterator[Run]:
+    """Those that can be read. The others are named."""
+    for folder in folders:
+        try:
+            if record := Slot(folder).load():
+                yield Run(folder, record)
+        except NewerFormatError as error:
+            warn(str(error))

@@ -12,13 +12,13 @@ from concurrent import futures
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
 import torch
 
-from shortbench.methods.code import code_digest
+from shortbench.hashing.method_code import code_digest
 from shortbench.methods.method_files import file_of, load_file
 from shortbench.runs.devices import choose_device
 from shortbench.runs.job import Failure, Job, attempt
@@ -27,6 +27,9 @@ from shortbench.support.errors import ShortbenchError, UsageError
 from shortbench.support.locks import BusyError
 from shortbench.support.machine import keep_freed_memory, usable_cores
 from shortbench.support.progress import forbid_bars
+
+_MOST_WORKERS_A_CORE = 4
+"""More would only take memory. Results do not depend on their number."""
 
 _DIED = (
     "A worker process died: it was killed, it ran out of memory (use fewer jobs), or a script "
@@ -44,7 +47,7 @@ class Local:
 
     def at_once(self, device: torch.device) -> int:
         if self.workers != "auto":
-            return self.workers or 1
+            return min(self.workers or 1, _MOST_WORKERS_A_CORE * usable_cores())
         if device.type == "cpu":
             return usable_cores()
         return torch.cuda.device_count() if device == torch.device("cuda") else 1
@@ -61,7 +64,8 @@ def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, Failur
     files, others = method_files(jobs), set(multiprocessing.active_children())
     pending = deque((job, False) for job in jobs)
     # A pool for each worker, since a pool that loses one process gives up on all its work.
-    pools, idle = [_pool(files, place) for place in range(workers)], list(range(workers))
+    start = partial(_pool, files, jobs[0].experiment.device)
+    pools, idle = [start(place) for place in range(workers)], list(range(workers))
     running: dict[Future[Failure | None], tuple[Job, int]] = {}
     try:
         while pending or running:
@@ -70,7 +74,7 @@ def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, Failur
                 try:
                     future = pools[place].submit(attempt_in_worker, *task)
                 except BrokenProcessPool:  # it died during or after its last job
-                    pools[place] = _pool(files, place)
+                    pools[place] = start(place)
                     future = pools[place].submit(attempt_in_worker, *task)
                 running[future] = task[0], place
             for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
@@ -98,7 +102,9 @@ def method_files(jobs: Sequence[Job]) -> set[Path]:
     return {file for job in jobs if (file := file_of(type(job.experiment.method)))}
 
 
-def become_worker(files: Collection[Path]) -> None:
+def become_worker(files: Collection[Path], device: torch.device) -> None:
+    if device.type == "cpu":  # even an optimiser's checks would start CUDA
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     # Sums round differently on different numbers of threads: one each, whatever the machine.
     torch.set_num_threads(1)
     keep_freed_memory()
@@ -130,16 +136,17 @@ def attempt_in_worker(job: Job, wait: bool) -> Failure | None:
 _digest_at_start = cache(code_digest)
 
 
-def _pool(files: Collection[Path], place: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (files, place))
+def _pool(files: Collection[Path], device: torch.device, place: int) -> ProcessPoolExecutor:
+    spawn = multiprocessing.get_context("spawn")
+    return ProcessPoolExecutor(1, spawn, _start, (files, device, place))
 
 
-def _start(files: Collection[Path], place: int) -> None:
+def _start(files: Collection[Path], device: torch.device, place: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    if (gpus := torch.cuda.device_count()) > 1:
-        torch.cuda.set_device(place % gpus)
-    become_worker(files)
+    if device == torch.device("cuda"):
+        torch.cuda.set_device(place % torch.cuda.device_count())
+    become_worker(files, device)
 
 
 def _exit_with_parent() -> None:

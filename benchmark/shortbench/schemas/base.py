@@ -1,11 +1,9 @@
-"""The base of every record, and the reading of one from a file."""
+"""The base of every record."""
 
-from pathlib import Path
+import unicodedata
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
-
-from shortbench.support.errors import UsageError
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 
 class Record(BaseModel):
@@ -32,19 +30,8 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 """In a file that a user types: one name, or a list of them."""
 
 
-def read_record(cls: type[R], path: Path) -> R:
-    try:
-        return cls.model_validate_json(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValidationError as error:
-        problems = {".".join(map(str, e["loc"])): e for e in error.errors()}
-    if version := problems.get("format_version"):
-        raise UsageError(
-            f"{path} has format version {version['input']!r}, which this release does not know. "
-            "Upgrade shortbench."
-        )
-    place, problem = next(iter(problems.items()))
-    if problem["type"] == "json_invalid":
-        raise UsageError(f"{path} is cut short or damaged. {problem['msg']}.")
-    raise UsageError(f"{path} does not fit its schema at {place or 'the top'}: {problem['msg']}.")
+def is_one_line(text: str) -> bool:
+    """Whether it prints on one line. Spaces of any width do, and the joiners that scripts need."""
+    return all(
+        c.isprintable() or unicodedata.category(c) == "Zs" or c in "\u200c\u200d" for c in text
+    )

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, field_validator
 
-from shortbench.schemas.base import Record
+from shortbench.schemas.formats import Stored
 from shortbench.schemas.spec import DatasetSpec, Parameters
 
 MANIFEST = "shortbench.json"
@@ -16,8 +16,10 @@ class FixedParameters(Parameters):
     model_config = ConfigDict(extra="allow")
 
 
-class Manifest(Record):
-    format_version: Literal[1] = 1
+class Manifest(Stored):
+    upgrades = {2: dict}  # the spec has more fields, whose defaults are right for version 1
+
+    format_version: Literal[2] = 2
     spec: DatasetSpec
     """In full, so that an export opens without the plugin that built it."""
     parameters: FixedParameters

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import PositiveInt
 
 from shortbench.schemas.base import Names, Record
+from shortbench.schemas.formats import Stored
 from shortbench.schemas.spec import Name
 
 
@@ -27,7 +28,7 @@ class SplitValues(Record):
     ignore: Names = ()
 
 
-class OwnDatasetFile(Record):
+class OwnDatasetFile(Stored):
     format_version: Literal[1] = 1
     name: Name
     version: PositiveInt = 1

@@ -6,6 +6,12 @@ from typing import Any
 from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.spec import DatasetSpec
 
+DEFAULT_SIZES: dict[str, dict[str, int]] = {
+    "lenet": {"width": 1},
+    "mlp": {"width": 16, "depth": 2},
+    "wrn": {"width": 1, "depth": 16},
+}
+
 
 def recipe_with(spec: DatasetSpec, settings: Mapping[str, Any]) -> Recipe:
     return _protocol_for(spec, spec.recipe.replace(**settings)).replace(**settings)
@@ -44,3 +50,18 @@ def off_protocol(
 
 def _protocol_for(spec: DatasetSpec, recipe: Recipe) -> Recipe:
     return spec.finetuning if recipe.finetune and spec.finetuning else spec.recipe
+
+
+def sizes_of(recipe: Recipe) -> dict[str, Any]:
+    """The width and depth that its architecture gets, where it has them."""
+    defaults = DEFAULT_SIZES.get(recipe.model, {})
+    return {key: getattr(recipe, key) or size for key, size in defaults.items()}
+
+
+def with_plain_sizes(spec: DatasetSpec, recipe: Recipe) -> Recipe:
+    """Each size in one spelling: the protocol's if it means the same, and never 2.0 for 2."""
+    protocol, plain = _protocol_for(spec, recipe).replace(model=recipe.model), {}
+    for key, size in sizes_of(recipe).items():
+        whole = int(size) if size == int(size) else size
+        plain[key] = getattr(protocol, key) if size == sizes_of(protocol)[key] else whole
+    return recipe.model_copy(update=plain)

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any, Literal
 
 from shortbench.schemas.base import Record
+from shortbench.schemas.formats import Json, Stored
+from shortbench.schemas.protocol import recipe_settings, sizes_of
 from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.settings import setting_text
+from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.track import Select, TunedOn, Use
-from shortbench.support.files import file_digest
 
 
 class DatasetInfo(Record):
@@ -41,18 +43,25 @@ class MethodInfo(Record):
         return f"{self.name}:{listed}" if listed else self.name
 
 
+def settings_of(spec: DatasetSpec, method: MethodInfo, recipe: Recipe) -> dict[str, Any]:
+    """Every hyperparameter, and what the recipe has changed, as `--set` names them."""
+    chosen = {f"method.{k}": v for k, v in method.hyperparameters.items()}
+    return chosen | {f"recipe.{k}": v for k, v in recipe_settings(spec, recipe).items()}
+
+
 class Setup(Record):
     """All that decides a run's numbers. Its digest is the run's key in the store."""
 
     dataset: DatasetInfo
     spec: str
-    """A digest of the dataset's spec."""
+    """A digest of what in the dataset's spec decides numbers."""
     fingerprint: str
     method: MethodInfo
     uses: tuple[Use, ...]
     select: Select | None
     recipe: Recipe
     suite_code: str
+    """The training version. Release 0.1 wrote a digest of its sources here."""
     device: str
     data_seed: int
     train_seed: int
@@ -62,7 +71,7 @@ class Setup(Record):
         sections = {
             "method": self.method.hyperparameters,
             "dataset": self.dataset.parameters,
-            "recipe": self.recipe.model_dump(exclude={"rate_for_loss"}),
+            "recipe": self.recipe.model_dump(exclude={"rate_for_loss"}) | sizes_of(self.recipe),
         }
         return {f"{name}.{k}": v for name, section in sections.items() for k, v in section.items()}
 
@@ -93,16 +102,26 @@ class Divergence(Record):
 class Environment(Record):
     hardware: str
     threads: int
+    backend: str
+    """What computed the model: pytorch, or numba for the fused kernel."""
     versions: dict[str, str]
 
     def __str__(self) -> str:
         return f"{self.hardware}, {self.threads} thread{'s' * (self.threads > 1)}"
 
 
-class Attempt(Record):
+def with_backend(run: Json) -> Json:
+    """Version 1 had only one."""
+    return run | {"environment": run["environment"] | {"backend": "pytorch"}}
+
+
+class Attempt(Stored):
     """What is known of a run whether or not it finished."""
 
-    format_version: Literal[1] = 1
+    upgrades = {2: with_backend}
+    sealed_since = 2
+
+    format_version: Literal[2] = 2
     setup: Setup
     ended: datetime
     seconds: float
@@ -132,18 +151,17 @@ class RunRecord(Attempt):
     """The SHA-256 of each file that lies beside the record."""
 
 
-class Request(Record):
-    """The last time that a user asked for a run's scores."""
+class Request(Stored):
+    """The last time that a command asked for a run's scores."""
 
-    format_version: Literal[1] = 1
+    upgrades = {2: lambda request: request | {"trial": False}}
+    sealed_since = 2
+
+    format_version: Literal[2] = 2
     time: datetime
+    trial: bool
+    """Whether only searches have asked for it so far."""
     dataset: str
     """Its name and version, or where its file or export is."""
     files: dict[Path, str]
-    """The method's own files, and the SHA-256 that each had then."""
-
-    def edited_files(self) -> list[Path]:
-        """Of those that are still there: a store may have come from another machine."""
-        return [
-            path for path, sha in self.files.items() if path.is_file() and file_digest(path) != sha
-        ]
+    """The method's own files, and the digest that each had then: in version 1, of its bytes."""

@@ -3,6 +3,7 @@
 from typing import Any, Literal
 
 from shortbench.schemas.base import Record
+from shortbench.schemas.formats import Stored
 from shortbench.schemas.run import DatasetInfo
 from shortbench.schemas.track import TunedOn
 
@@ -17,6 +18,8 @@ class Trial(Record):
 class Search(Record):
     """One call of `tune`."""
 
+    method: str | None
+    """None in logs of version 1. Names that differ only in punctuation share a log."""
     dataset: DatasetInfo
     code: str | None
     metric: str
@@ -25,8 +28,11 @@ class Search(Record):
     choice: dict[str, Any]
 
 
-class SearchLog(Record):
-    """Every search for one method on one dataset, oldest first."""
+class SearchLog(Stored):
+    """Every search in one folder of the store, oldest first."""
 
-    format_version: Literal[1] = 1
+    upgrades = {2: lambda log: log | {"searches": [{**s, "method": None} for s in log["searches"]]}}
+    sealed_since = 2
+
+    format_version: Literal[2] = 2
     searches: list[Search] = []

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, PositiveInt
 
 from shortbench.schemas.base import Names, Record
+from shortbench.schemas.formats import Stored
 
 
 def _flat(table: dict[str, Any]) -> dict[str, Any]:
@@ -39,7 +40,7 @@ class Block(Record):
     select: str | None = None
 
 
-class Study(Record):
+class Study(Stored):
     format_version: Literal[1] = 1
     description: str = ""
     runs: list[Block] = Field(min_length=1)

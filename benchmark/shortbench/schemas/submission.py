@@ -5,14 +5,15 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
-from shortbench.schemas.base import Record
+from shortbench.schemas.base import Record, is_one_line
+from shortbench.schemas.formats import Stored
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import DatasetInfo, Environment, MethodInfo
+from shortbench.schemas.run import DatasetInfo, Environment, MethodInfo, with_backend
 from shortbench.schemas.track import Select, TunedOn, Use
 
 
 def _one_line(text: str) -> str:
-    if not text.isprintable() or len(text) > 300:
+    if not is_one_line(text) or len(text) > 300:
         raise ValueError("it must be one line of at most 300 characters")
     return text
 
@@ -65,8 +66,10 @@ class RunScores(Record):
     metrics: dict[str, float]
 
 
-class Submission(Record):
-    format_version: Literal[1] = 1
+class Submission(Stored):
+    upgrades = {2: lambda entry: entry | {"runs": list(map(with_backend, entry["runs"]))}}
+
+    format_version: Literal[2] = 2
     submitted: date
     credit: Credit
     dataset: DatasetInfo

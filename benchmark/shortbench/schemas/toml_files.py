@@ -8,15 +8,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from shortbench.schemas.base import R
+from shortbench.schemas.formats import S, upgraded
 from shortbench.support.errors import UsageError, did_you_mean
 from shortbench.support.spreadsheets import decode_text
 
 
-def read_toml(cls: type[R], path: Path) -> R:
+def read_toml(cls: type[S], path: Path) -> S:
     try:
         text = decode_text(path.read_bytes())
-        return cls.model_validate(tomllib.loads(re.sub("\r\n?", "\n", text)))
+        return cls.model_validate(upgraded(cls, tomllib.loads(re.sub("\r\n?", "\n", text)), path))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except ValidationError as error:

@@ -28,7 +28,7 @@ class Photos:
         """In the order given. Names the files that cannot be read."""
         digests = np.frombuffer(bytes.fromhex("".join(map(file_digest, files))), np.uint8)
         arrays = {name: np.array(values, dtype=np.int64) for name, values in columns.items()}
-        photos = cls(list(files), digests.reshape(-1, 32).copy(), arrays)
+        photos = cls([file.absolute() for file in files], digests.reshape(-1, 32).copy(), arrays)
         photos._check()
         return photos
 

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_MOST_BYTES_UNPACKED = 10**9
+_MOST_BYTES = 64 * 10**6
+"""Unpacked. A byte can be a value, which then takes eight."""
 
 
 def pack_integers(arrays: Mapping[str, NDArray[Any]]) -> bytes:
@@ -22,12 +23,17 @@ def pack_integers(arrays: Mapping[str, NDArray[Any]]) -> bytes:
     return buffer.getvalue()
 
 
-def unpack_integers(content: bytes) -> dict[str, NDArray[np.int64]]:
+def unpack_integers(
+    content: bytes, most_bytes: int | None = _MOST_BYTES
+) -> dict[str, NDArray[np.int64]]:
     """Raises ValueError. Unpickles nothing."""
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(item.file_size for item in archive.infolist()) > _MOST_BYTES_UNPACKED:
-                raise ValueError("it unpacks to more than 1 GB")
+            size = sum(item.file_size for item in archive.infolist())
+        if most_bytes is not None and size > most_bytes:
+            raise ValueError(
+                f"it unpacks to {size // 10**6:,} MB, and the limit is {most_bytes // 10**6} MB"
+            )
         with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
             return {k: np.asarray(arrays[k]).astype(np.int64, casting="safe") for k in arrays.files}
     except (zipfile.BadZipFile, zlib.error, EOFError, MemoryError, TypeError) as error:

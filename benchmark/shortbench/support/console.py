@@ -19,3 +19,7 @@ def use_plain_warnings() -> None:
     """Show each warning once and without a source location, as a command should."""
     note_once = cache(note)
     warnings.showwarning = lambda message, *_, **__: note_once(f"Warning: {message}")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"

@@ -1,6 +1,8 @@
 """Names mapped to methods or datasets, filled by decorators and, on demand, by entry points."""
 
 import inspect
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from importlib.metadata import EntryPoint, entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -9,6 +11,18 @@ from typing import Any, Generic, TypeVar
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
 
 T = TypeVar("T")
+
+
+@contextmanager
+def users_code(who: str) -> Iterator[None]:
+    """It may neither end the command as if all were well, nor move the paths that it was given."""
+    try:
+        with chdir(Path.cwd()):
+            yield
+    except SystemExit as stop:
+        raise ShortbenchError(
+            f"{who} called sys.exit({stop.code!r}), and gave no result."
+        ) from stop
 
 
 class Registry(Generic[T]):
@@ -69,7 +83,8 @@ class Registry(Generic[T]):
             )
         broken = f"The {self._kind} {name!r} of the package {packages[0]} is broken"
         try:
-            entries[0].load()
+            with chdir(Path.cwd()):
+                entries[0].load()
         except (Exception, SystemExit) as error:
             raise ShortbenchError(
                 f"{broken}: importing {entries[0].module} raised {type(error).__name__}: {error}"

@@ -4,7 +4,7 @@ import statistics
 import time
 import warnings
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import chdir, suppress
 
 import torch
 from torch import Tensor
@@ -13,8 +13,10 @@ from shortbench.datasets.dataset import folds_of
 from shortbench.datasets.feature_cache import as_inputs
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
+from shortbench.methods.method_files import working_folder
 from shortbench.methods.task import Task
 from shortbench.results.tables import Table, Value, as_text
+from shortbench.runs.isolation import isolated
 from shortbench.runs.job import Job
 from shortbench.runs.runner import count_line, distinct, missing_from
 from shortbench.schemas.protocol import recipe_settings
@@ -94,7 +96,9 @@ def _scaled_up(job: Job, epochs: int, batches: int) -> float:
         data = allowed(experiment.spec, inputs, experiment.uses, experiment.device)
         task = Task(data, recipe, experiment.device, 0, Journal("Rehearsing"))
         start = time.perf_counter()
-        experiment.method.model_copy(deep=True).fit(task)
+        method = experiment.method.model_copy(deep=True)
+        with isolated(method, 0, experiment.device), chdir(working_folder(type(method))):
+            method.fit(task)
         return time.perf_counter() - start
 
     share = min(batches * recipe.batch_size / len(seen["train"]), 1)

@@ -4,15 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from shortbench.runs.plan import Experiment, Planner, SeedCounts
+from shortbench.runs.plan import Experiment, Planner, SeedCounts, check_run_count
 from shortbench.schemas.export import MANIFEST
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.study import Block, Study
 from shortbench.schemas.toml_files import read_toml
 from shortbench.support.errors import UsageError, unknown
 from shortbench.sweeps.grids import points_of, size_of
-
-MOST_RUNS = 20_000
 
 _SHIPPED = Path(__file__).with_name("shipped")
 
@@ -68,14 +66,11 @@ def experiments_of(
     for _, block, name in parts:
         definition = planner.find_dataset(name)
         spec, (data, train) = definition.spec, seeds_of(block, definition.spec)
-        pairs = len(definition.seeds(data)) * (train or spec.train_seeds)
+        pairs = (data or len(definition.seeds(None))) * (train or spec.train_seeds)
         total += len(block.methods) * size_of(block.grid) * pairs
         if specs.setdefault(spec.id, spec).fingerprints != spec.fingerprints:
             raise UsageError(f"Two different datasets are named {spec.name}. Rename one.")
-    if total > MOST_RUNS:
-        raise UsageError(
-            f"This study has {total:,} runs, and the limit is {MOST_RUNS:,}. Split it."
-        )
+    check_run_count(total)
 
     planned = []
     for number, block, name in parts:

@@ -12,7 +12,7 @@ from shortbench.runs.searches import log_search
 from shortbench.runs.stored import load_run
 from shortbench.schemas.search import Search, Trial
 from shortbench.schemas.spec import DatasetSpec, Metric
-from shortbench.scoring.intervals import Estimate, estimate
+from shortbench.scoring.intervals import estimate
 from shortbench.support.console import warn
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
 from shortbench.sweeps.grids import Grid, points_of, size_of
@@ -62,12 +62,17 @@ def tune(
     jobs = runner.jobs(experiments, trials=True)
     failures = runner.complete(jobs)
     trials = [[job for job in jobs if job.experiment is each] for each in experiments]
-    scores = [_score(own, failures, metric_name) for own in trials]
-    finished = {i: score.mean for i, score in enumerate(scores) if isinstance(score, Estimate)}
+    outcomes = [_series(own, failures) for own in trials]
+    finished = {
+        number: estimate(own.values(metric_name)).mean
+        for number, own in enumerate(outcomes)
+        if isinstance(own, Series)
+    }
     if not finished:
         raise ShortbenchError(f"No point of the grid finished. {summary_of(failures)}")
     best = (max if metric.higher_is_better else min)(finished, key=finished.__getitem__)
     search = Search(
+        method=jobs[0].setup.method.name,
         dataset=jobs[0].setup.dataset,
         code=experiments[best].method_info.code,
         metric=metric_name,
@@ -78,14 +83,13 @@ def tune(
         choice=_choice(experiments[best], grid),
     )
     log_search(search, runner.store, experiments[best].method_info.name)
-    return search, _table(points, scores, best, metric_name)
+    return search, _table(points, outcomes, best, metric_name)
 
 
-def _score(jobs: Sequence[Job], failures: Failures, metric: str) -> Estimate | str:
+def _series(jobs: Sequence[Job], failures: Failures) -> Series | str:
     if errors := [failures[job.training].text for job in jobs if job.training in failures]:
         return "diverged" if "DivergedError" in errors[0] else "failed"
-    series = Series.of(jobs[0].experiment.spec, [load_run(job.result.folder) for job in jobs])
-    return estimate(series.values(metric))
+    return Series.of(jobs[0].experiment.spec, [load_run(job.result.folder) for job in jobs])
 
 
 def _choice(best: Experiment, grid: Grid) -> dict[str, Any]:
@@ -95,10 +99,13 @@ def _choice(best: Experiment, grid: Grid) -> dict[str, Any]:
 
 
 def _table(
-    points: Sequence[Mapping[str, Any]], scores: Sequence[Estimate | str], best: int, metric: str
+    points: Sequence[Mapping[str, Any]], outcomes: Sequence[Series | str], best: int, metric: str
 ) -> str:
-    rows: list[list[Value]] = [
-        [*point.values(), score, "chosen" if number == best else ""]
-        for number, (point, score) in enumerate(zip(points, scores, strict=True))
-    ]
+    rows: list[list[Value]] = []
+    for number, (point, own) in enumerate(zip(points, outcomes, strict=True)):
+        if isinstance(own, str):
+            rows.append([*point.values(), own, ""])
+        else:
+            remarks = filter(None, ["chosen" if number == best else "", own.deaths()])
+            rows.append([*point.values(), estimate(own.values(metric)), "; ".join(remarks)])
     return as_text(Table([*points[0], f"{metric} (%)", ""], rows, left=len(points[0])))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from shortbench.results.current import by_configuration, edited_since
+from shortbench.results.current import by_configuration, outdated
 from shortbench.results.series import Series
 from shortbench.runs.stored import Run
 from shortbench.schemas.protocol import parameter_changes, recipe_settings
@@ -23,7 +23,7 @@ FITTED = 0.9
 class Cell(Series):
     settings: Mapping[str, Any]
     members: int
-    older_code: bool
+    outdated: str
     swept: Collection[str] = ()
     """The settings that its label names even at their defaults."""
     fitted_only: bool = False
@@ -54,7 +54,7 @@ class Cell(Series):
         ]
         marks = ["selected"] * bool(self.select)
         marks += ["non-canonical"] * (not self.dataset.canonical)
-        marks += ["older code"] * self.older_code
+        marks += [self.outdated] if self.outdated else []
         return ", ".join([self.method.name, *changes, *marks])
 
     def values(self, metric: str, size: int | None = None) -> dict[Seeds, float]:
@@ -82,7 +82,7 @@ def cells_of(spec: DatasetSpec, runs: Iterable[Run]) -> list[Cell]:
             own,
             settings=own[0].record.setup.settings(),
             members=min(run.record.members for run in own),
-            older_code=bool(edited_since(own[0])),
+            outdated=outdated(own[0]),
         )
         for own in by_configuration(runs)
     ]

@@ -20,7 +20,7 @@ class Section:
 
     def add(self, item: Chart | Table) -> str:
         """Writes its files, and gives its Markdown."""
-        stem = f"{self.folder}/{slug(item.name)}"
+        stem = f"{self.folder}/{slug(quote(item.name))}"  # quoted, so that other scripts stay apart
         if isinstance(item, Table):
             write_csv(self.root / f"{stem}.csv", item)
             body, kinds = as_markdown(item, _in_brackets), ["csv"]

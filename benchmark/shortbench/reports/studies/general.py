@@ -51,8 +51,11 @@ def summary(cells: Sequence[Cell]) -> Table:
             len(cell.runs),
             cell.parameters,
             *(estimate_of(cell.values(cell.reported(metric.name))) for metric in metrics),
+            cell.dead_runs,
         )
         for cell in cells
     ]
     header = ["Method and settings", "Runs", "Parameters", *(m.description for m in metrics)]
-    return Table(header, rows, name="summary", title="Every configuration")
+    return Table(
+        [*header, "Runs with dead models"], rows, name="summary", title="Every configuration"
+    )

@@ -10,10 +10,11 @@ from shortbench.reports.studies.files import Section, write_csv
 from shortbench.reports.studies.general import against, summary, swept_settings
 from shortbench.reports.studies.world_charts import N, is_world, world_charts
 from shortbench.reports.studies.world_tables import failures_to_fit, world_tables
-from shortbench.results.current import configuration, current_runs, on_present_data, row_of
+from shortbench.results.current import configuration, current_runs
+from shortbench.results.frame import row_of
 from shortbench.results.tables import Table
 from shortbench.runs.store import FAILURE, Slot
-from shortbench.runs.stored import Run, dataset_reference, stored_runs
+from shortbench.runs.stored import Run, dataset_reference
 from shortbench.schemas.run import Setup
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.scoring.bootstrap import REPLICATES
@@ -27,7 +28,7 @@ Item = Chart | Table
 
 def write_report(store: Path, out: Path, metrics: Sequence[str], keys: Sequence[str]) -> Path:
     """With `metrics` or `keys` it has those plots, in place of the ready-made ones."""
-    found = list(_by_dataset(stored_runs(store)))
+    found = list(_by_dataset(current_runs(store)))
     runs = [run for _, own in found for run in own]
     datasets = [cells_of(spec, own) for spec, own in found if own]
     if not datasets:
@@ -38,7 +39,7 @@ def write_report(store: Path, out: Path, metrics: Sequence[str], keys: Sequence[
         for cells in datasets
         for heading, folder, items in _sections(cells, metrics, keys)
     ]
-    parts = [_introduction(len(runs), _unfinished(store, runs))]
+    parts = [_introduction(datasets, _unfinished(store, runs))]
     total = sum(len(items) for _, _, items in sections)
     with writing_to(out, "--out"), progress("Writing the report", total) as advance:
         for heading, section, items in sections:
@@ -60,15 +61,12 @@ def _by_dataset(runs: Sequence[Run]) -> Iterator[tuple[DatasetSpec, list[Run]]]:
     for run in runs:
         groups.setdefault(run.record.setup.dataset.id, []).append(run)
     for name, own in sorted(groups.items()):
-        if not (current := current_runs(own)):
-            continue
         try:
-            spec = find_dataset(dataset_reference(max(current, key=lambda r: r.record.ended))).spec
+            spec = find_dataset(dataset_reference(max(own, key=lambda r: r.record.ended))).spec
         except ShortbenchError as error:
             warn(f"The runs on {name} are left out, since its spec cannot be had. {error}")
             continue
-        kept = on_present_data(spec, own)
-        yield spec, current if len(kept) == len(own) else current_runs(kept)
+        yield spec, own
 
 
 def _check_names(
@@ -129,10 +127,14 @@ def _unfinished(store: Path, runs: Sequence[Run]) -> int:
     return len(failed and failed - {place(run.record.setup) for run in runs})
 
 
-def _introduction(runs: int, failed: int) -> str:
+def _introduction(datasets: Sequence[Sequence[Cell]], failed: int) -> str:
+    runs = sum(len(cell.runs) for cells in datasets for cell in cells)
+    dead = sum(cell.dead_runs for cells in datasets for cell in cells)
+    kept = f" With dead models, and counted in every figure: {dead:,}." if dead else ""
     unfinished = f" Unfinished, and so in no figure: {failed:,}." if failed else ""
     return (
-        f"# Report\n\nRuns: {runs:,} ([CSV](runs.csv)).{unfinished} Scores are percentages here "
+        f"# Report\n\nRuns: {runs:,} ([CSV](runs.csv)).{unfinished}{kept} Scores are "
+        "percentages here "
         "and fractions in the CSV files. Brackets and bands are 95% intervals from a hierarchical "
         f"bootstrap: {REPLICATES:,} replicates, with data seeds drawn outside and training seeds "
         "inside. With few data seeds these are too narrow; `shortbench compare` gives a verdict. "

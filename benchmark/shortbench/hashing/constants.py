@@ -1,24 +1,23 @@
 """The values outside its fields that a method's code may depend on."""
 
-import dis
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Mapping, Set
 from dataclasses import is_dataclass
 from enum import Enum
 from pathlib import PurePath
-from types import CodeType, ModuleType, SimpleNamespace
+from types import ModuleType, SimpleNamespace, UnionType
 from typing import Any
 
 from pydantic import BaseModel
 
+_TYPING = ("typing", "collections.abc")
+"""Where annotations come from, whose types change their names between versions of Python."""
 
-def constants_of(cls: type, content: bytes) -> str:
+
+def constants_of(cls: type, globals_read: Set[str]) -> str:
     """Class variables, and the globals that its file's functions read: a script may set them."""
-    steps = list(_instructions(compile(content, "<method>", "exec")))
-    read = {step.argval for step in steps if step.opname == "LOAD_GLOBAL"}
-    written = {step.argval for step in steps if step.opname == "STORE_GLOBAL"}
-    names = read - written - {"__file__", "__name__"}
+    names = globals_read - {"__file__", "__name__", "__doc__"}
     values = {k: v for k, v in vars(sys.modules[cls.__module__]).items() if k in names}
     values |= {f"cls.{k}": getattr(cls, k, None) for k in getattr(cls, "__class_vars__", ())}
     return "\n".join(f"{name}={_text(value)}" for name, value in sorted(values.items()))
@@ -28,8 +27,9 @@ def _text(value: Any, depth: int = 0) -> str:
     """Data in full, and the same in every process. Anything else by its type alone."""
     if value is None or isinstance(value, str | bytes | int | float | PurePath | Enum | range):
         return repr(value)
-    if isinstance(value, type | ModuleType) or depth > 8:
-        return type(value).__name__
+    kind = isinstance(value, type | ModuleType | UnionType) or type(value).__module__ in _TYPING
+    if kind or depth > 8:
+        return ""
     if hasattr(type(value), "tolist"):
         return repr(value.tolist())
     if is_dataclass(value) or isinstance(value, Namespace | SimpleNamespace | BaseModel):
@@ -41,10 +41,3 @@ def _text(value: Any, depth: int = 0) -> str:
         parts = [_text(item, depth + 1) for item in value]
         return f"[{','.join(sorted(parts) if isinstance(value, Set) else parts)}]"
     return type(value).__name__
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)

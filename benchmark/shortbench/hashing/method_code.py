@@ -1,7 +1,7 @@
 """A digest of a method's code, so that the store never serves a result of older code."""
 
-import ast
 import hashlib
+import re
 import site
 import sys
 import sysconfig
@@ -9,19 +9,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
+from importlib.metadata import PathDistribution
 from importlib.util import resolve_name
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from shortbench.methods.constants import constants_of
+from shortbench.hashing.constants import constants_of
+from shortbench.hashing.syntax import Syntax, syntax_of
 
 _BASE_MODULE = "shortbench.methods.method"
 
-_Sources = dict[str, bytes]
-"""File contents by module name."""
+_Sources = dict[str, Syntax]
+"""By module name."""
 
 _when_defined: WeakKeyDictionary[type, _Sources | None] = WeakKeyDictionary()
-_when_imported: dict[str, tuple[ModuleSpec | None, bytes]] = {}
+_when_imported: dict[str, tuple[ModuleSpec | None, Syntax]] = {}
 
 
 def remember(cls: type) -> None:
@@ -36,11 +38,18 @@ def code_digest(cls: type) -> str | None:
     if sources is None or sources != _when_defined.get(cls):
         return None
     sha = hashlib.sha256(cls.__qualname__.encode())
-    # Contents only: moving a project, or checking it out on Windows, changes nothing.
-    for content in sorted(source.replace(b"\r\n", b"\n") for source in sources.values()):
-        sha.update(hashlib.sha256(content).digest())
-    sha.update(constants_of(cls, sources[cls.__module__]).encode())
+    for digest in sorted(source.digest for source in sources.values()):  # a project may move
+        sha.update(digest.encode())
+    sha.update(constants_of(cls, sources[cls.__module__].globals_read).encode())
     return sha.hexdigest()
+
+
+def may_name(cls: type, text: str) -> bool:
+    """False only if `text` is nowhere in what the digest covers, but for `Literal` types."""
+    sources = _sources(cls)
+    if sources is None or any(text in source.strings for source in sources.values()):
+        return True
+    return repr(text) in constants_of(cls, sources[cls.__module__].globals_read)
 
 
 def local_modules(cls: type) -> dict[str, Path]:
@@ -62,19 +71,19 @@ def _sources(cls: type) -> _Sources | None:
         file = _file_of(name)
         if file is None and name in owners and package in packages:
             return None
-        if file is None or (package not in packages and _in_library(file)):
+        if file is None or (package not in packages and _in_library(name, file)):
             continue
         try:
-            sources[name] = file.read_bytes()
-            pending += _imports(name, file, sources[name]) if file.suffix == ".py" else []
+            sources[name] = syntax_of(file)
         except (OSError, SyntaxError):
             return None
+        pending += _imports(name, file, sources[name])
         if name not in owners and _edited_since_import(name, sources[name]):
             return None
     return sources
 
 
-def _edited_since_import(name: str, content: bytes) -> bool:
+def _edited_since_import(name: str, content: Syntax) -> bool:
     if name not in sys.modules:
         return False
     spec = sys.modules[name].__spec__  # a reload makes a new one
@@ -102,23 +111,32 @@ def _find(name: str) -> ModuleSpec | None:
     return PathFinder.find_spec(child, list(folders)) if folders else None
 
 
-def _imports(name: str, file: Path, content: bytes) -> Iterator[str]:
-    """Every module that the file may import, inside functions too, with its parent packages."""
+def _imports(name: str, file: Path, syntax: Syntax) -> Iterator[str]:
+    """Every module that the file may import, with its parent packages."""
     package = name if file.name == "__init__.py" else name.rpartition(".")[0]
-    for node in ast.walk(ast.parse(content)):
-        targets = []
-        if isinstance(node, ast.Import):
-            targets = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            with suppress(ImportError):
-                base = resolve_name("." * node.level + (node.module or ""), package)
-                targets = [f"{base}.{alias.name}" for alias in node.names]
-        for parts in (target.split(".") for target in targets):
+    for target in syntax.imports:
+        with suppress(ImportError):
+            parts = resolve_name(target, package).split(".")
             yield from (".".join(parts[: end + 1]) for end in range(len(parts)))
 
 
-def _in_library(file: Path) -> bool:
-    return any(file.is_relative_to(folder) for folder in _library_folders())
+def _in_library(name: str, file: Path) -> bool:
+    """An editable install does not count: its files are there to be edited."""
+    if any(file.is_relative_to(folder) for folder in _library_folders()):
+        return True
+    depth = name.count(".") + (file.stem == "__init__")
+    return any(name.partition(".")[0] in _installed_in(root) for root in file.parents[depth:][:1])
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """The top-level modules that pip has put there, as `pip install --target` does."""
+    names = set()
+    for info in folder.glob("*.dist-info"):
+        read = PathDistribution(info).read_text
+        lines = f"{info.name}\n{read('RECORD') or ''}\n{read('top_level.txt') or ''}".splitlines()
+        names |= {re.split("[-./,]", line)[0] for line in lines}
+    return names
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Digests of code, which change when its meaning may have, and only then."""

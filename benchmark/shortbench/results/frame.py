@@ -1,0 +1,43 @@
+"""`sb.load_results`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from shortbench.results.current import current_runs, outdated
+from shortbench.results.series import scores_of
+from shortbench.runs.stored import Run, stored_runs
+from shortbench.support.defaults import DEFAULT_STORE
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+def load_results(store: str | Path = DEFAULT_STORE, *, everything: bool = False) -> "DataFrame":
+    """A row for each run: its settings (`method.members`, …), seeds, metrics and `path`.
+
+    Trials of searches, and runs on earlier code or data, come only with `everything`.
+    """
+    from pandas import DataFrame
+
+    read = stored_runs if everything else current_runs
+    return DataFrame([row_of(run) for run in read(Path(store).expanduser())])
+
+
+def row_of(run: Run) -> dict[str, Any]:
+    record, setup = run.record, run.record.setup
+    return {
+        "dataset": setup.dataset.id,
+        "method": setup.method.name,
+        "data_seed": setup.data_seed,
+        "train_seed": setup.train_seed,
+        **record.metrics,
+        **setup.settings(),
+        "uses": ",".join(setup.uses),
+        "selection": setup.select,
+        "canonical": setup.dataset.canonical,
+        "code": setup.method.code,
+        **record.model_dump(include={"members", "parameters", "steps", "seconds", "ended"}),
+        "path": str(run.path),
+        "failed_members": scores_of(run).failed_members,
+        "outdated": outdated(run),
+    }

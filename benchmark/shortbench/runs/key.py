@@ -1,0 +1,37 @@
+"""What decides a run's numbers, and the key that the store files it under."""
+
+import hashlib
+import json
+import uuid
+from typing import Any
+
+from shortbench.schemas.run import Setup
+from shortbench.schemas.spec import DatasetSpec
+
+TRAINING_VERSION = "2"
+"""Raise it when an edit to the suite can change any run's numbers, even by rounding.
+
+tests/test_training_version.py asks at every edit to the code that training reaches.
+"""
+
+
+def key_of(setup: Setup) -> str:
+    """A method whose code is unknown gets a key that nothing will ask for again."""
+    salt = uuid.uuid4().hex if setup.method.code is None else ""
+    return _digest([setup.model_dump(mode="json", exclude_defaults=True), salt])[:20]
+
+
+def spec_digest(spec: DatasetSpec) -> str:
+    """Without its prose, and without what the rest of a setup covers: the data and the seeds."""
+    deciding = spec.model_dump(
+        mode="json",
+        include={"splits", "metrics", "selections", "recipe"},
+        exclude={"metrics": {"__all__": {"description", "headline"}}},
+        exclude_defaults=True,  # so that a field that a later release adds changes no key
+    )
+    sizes = [len(names) for names in (spec.classes, spec.groups, spec.folds)]
+    return _digest([deciding, list(spec.splits), sizes])
+
+
+def _digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

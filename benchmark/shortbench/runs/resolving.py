@@ -1,0 +1,59 @@
+"""One spelling for each configuration, before anything is keyed or judged."""
+
+from collections.abc import Mapping, Set
+from typing import Any
+
+from shortbench.hashing.method_code import may_name
+from shortbench.methods.method import DefaultsTo, Method
+from shortbench.schemas.protocol import recipe_with, with_plain_sizes
+from shortbench.schemas.recipe import Recipe
+from shortbench.schemas.run import MethodInfo
+from shortbench.schemas.settings import validated
+from shortbench.schemas.spec import DatasetSpec
+from shortbench.support.errors import UsageError
+
+
+def resolved_recipe(spec: DatasetSpec, settings: Mapping[str, Any], method: Method) -> Recipe:
+    recipe = recipe_with(spec, settings)
+    usual = recipe_with(spec, {k: v for k, v in settings.items() if k != "learning_rate"})
+    # A chosen rate holds for every loss. So the usual one, spelt out, is a change only for a
+    # method that may turn to a loss with another rate.
+    rates = usual.rate_for_loss.items()
+    if recipe.learning_rate == usual.learning_rate and not any(
+        rate != usual.learning_rate and _may_choose(method, loss) for loss, rate in rates
+    ):
+        recipe = usual
+    return with_plain_sizes(spec, recipe)
+
+
+def _may_choose(method: Method, loss: str) -> bool:
+    return loss in method.model_dump_json() or may_name(type(method), loss)
+
+
+def resolved_method(method: Method, recipe: Recipe) -> Method:
+    """With None for each hyperparameter that spells out what None stands for."""
+    spelt_out = [
+        name
+        for name, field in type(method).model_fields.items()
+        for default in field.metadata
+        if isinstance(default, DefaultsTo)
+        and getattr(method, name) == default.value(method, recipe)
+    ]
+    return method.model_copy(update=dict.fromkeys(spelt_out)) if spelt_out else method
+
+
+def hyperparameters_of(method: Method) -> dict[str, Any]:
+    """As JSON holds them. A set is sorted, since its order differs between processes."""
+    return {
+        name: sorted(value, key=str) if isinstance(getattr(method, name, None), Set) else value
+        for name, value in method.model_dump(mode="json").items()
+    }
+
+
+def is_variant(stored: MethodInfo, method: Method, recipe: Recipe) -> bool:
+    """Whether stored hyperparameters are those of `method`, however either is spelt."""
+    try:
+        other = validated(type(method), stored.hyperparameters, "method")
+    except UsageError:
+        return False
+    return dict(resolved_method(other, recipe)) == dict(resolved_method(method, recipe))
