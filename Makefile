@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run quick test lint
 
 run: $(VENV)/installed
 	$(BIN)/shortbench evaluate --method deep_ensemble
+
+quick: $(VENV)/installed
+	$(BIN)/pytest -m 'not slow'
 
 test: $(VENV)/installed
 	$(BIN)/pytest

@@ -106,6 +106,18 @@ kill -INT $!
 wait $! && exit 1
 until_true '[ -z "$(squeue --noheader)" ]'
 
+echo "== A command that was cut off leaves its tasks, and the next one waits for them"
+rm sleeping
+shortbench sweep study.toml --executor slurm &> out.txt &
+until_true '[ -e sleeping ]'
+kill -HUP $!
+wait $! && exit 1
+SQUEUE_PARTITION=nowhere $sweep &> out.txt &
+until_true 'grep -q "Slurm tasks\? that an earlier" out.txt'
+scancel --user "$(id -un)"
+wait $! && exit 1
+until_true '[ -z "$(squeue --noheader)" ]'
+
 echo "== The same command does what is missing, with the results of a local sweep"
 rm trouble
 $sweep &> out.txt
@@ -116,4 +128,9 @@ for store in results local; do
   (cd $store && sha256sum ./*/*/*/predictions.npz) > $store.txt
 done
 cmp results.txt local.txt
+
+echo "== So does evaluate, in an array of a given size"
+shortbench evaluate --method mine.py --train-seeds 3 --executor slurm --slurm array_size=1 &> out.txt
+expect "with 1 task" out.txt
+expect "1 data × 3 training" out.txt
 echo "All passed."
