@@ -33,7 +33,7 @@ class DFR(sb.Method):
         model = task.new_model()
         sb.train(model, task)
 
-        features = sb.predict(model.features, held_out).double().cpu().numpy()
+        features = sb.predict(model.features, held_out).cpu().double().numpy()
         mean, spread = features.mean(0), features.std(0)
         spread[spread < 1e-6] = 1
         y, group = held_out.labels.cpu().numpy(), held_out.metadata["group"].cpu().numpy()
@@ -44,7 +44,7 @@ class DFR(sb.Method):
         weight = layer[:, :-1] / spread
         model.head = nn.Linear(model.feature_dim, task.num_classes, device=task.device)
         state = {"weight": weight, "bias": layer[:, -1] - weight @ mean}
-        model.head.load_state_dict({name: torch.from_numpy(v) for name, v in state.items()})
+        model.head.load_state_dict({name: torch.from_numpy(v).float() for name, v in state.items()})
         return sb.Predictor([model])
 
     def regress(self, features: Any, y: Any) -> Any:
