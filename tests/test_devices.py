@@ -1,14 +1,19 @@
 """The GPU path: on a GPU where there is one, and by its symptoms where there is none."""
 
+import json
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils import backend_registration
 
 import shortbench as sb
 from shortbench.methods.method import declared_uses
 from shortbench.methods.registry import METHODS
+from shortbench.models.layers import channels_last
 from shortbench.training import loop
 from shortbench.training.layout import Layout
 from toy import make_task
@@ -58,7 +63,8 @@ def small(name):
 
 
 def watch(method, batch_size):
-    task = make_task(declared_uses(method), model="lenet", epochs=2, batch_size=batch_size)
+    recipe = {"model": "lenet", "backend": "pytorch", "epochs": 2, "batch_size": batch_size}
+    task = make_task(declared_uses(method), **recipe)
     with Watch() as seen:
         for member in method.fit(task).members:
             task.score(member)
@@ -95,6 +101,29 @@ def test_the_watch_sees_both_faults():
 
     few, many = watch(Careless(), 25), watch(Careless(), 10)
     assert (set(few.strays), many.reads - few.reads) == ({"ones in test_devices"}, 12)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(
+    not hasattr(backend_registration, "_setup_privateuseone_for_python_backend"),
+    reason="this PyTorch cannot make a stand-in device",
+)
+def test_a_stand_in_gives_what_the_cpu_gives_in_steps_that_do_not_grow_with_the_members():
+    script = Path(__file__).with_name("stand_in_device.py")
+    found = json.loads(subprocess.check_output([sys.executable, script], timeout=600))
+    assert found["differences"].keys() >= set(METHODS.names())
+    assert found["differences"] == pytest.approx(dict.fromkeys(found["differences"], 0), abs=1e-3)
+    few, many = found["operations"]
+    assert few == many
+
+
+def test_apples_gpus_do_not_get_channels_last():
+    class OnApple(torch.Tensor):
+        is_mps = True
+
+    x = channels_last(torch.rand(2, 3, 4, 4))
+    assert not x.is_contiguous()
+    assert channels_last(x.as_subclass(OnApple)).is_contiguous()
 
 
 @needs_gpu

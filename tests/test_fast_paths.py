@@ -3,81 +3,153 @@
 import copy
 import threading
 
+import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch import nn
 
 import shortbench as sb
-from shortbench.models import narrow
-from shortbench.training import loop
-from shortbench.training.layout import Layout
+from shortbench.datasets.photo_split import PhotoSplit
+from shortbench.methods.batches import in_batches
+from shortbench.sources import decoding
+from shortbench.sources.photos import Photos
+from shortbench.training import lanes
+from shortbench.training.optimizer import RecipeOptimizer
 from toy import make_task
 
 
-@pytest.fixture(params=["products", "phases"])
-def path(request, monkeypatch):
-    """Takes one of the two paths, whatever the processor, and notes that it was taken."""
-    products, taken = request.param == "products", []
-    monkeypatch.setattr(narrow, "processor", lambda: "Intel" if products else "other")
-    monkeypatch.setattr(torch.backends.mkl, "is_available", lambda: True)
-    name = "conv_pool" if products else "_by_phases"
-    function = getattr(narrow, name)
-    monkeypatch.setattr(narrow, name, lambda *args: taken.append(1) or function(*args))
-    return taken
+@pytest.mark.parametrize(
+    ("recipe", "reference"),
+    [
+        ({"optimizer": "adam"}, torch.optim.Adam),
+        ({"optimizer": "adam", "weight_decay": 0.1}, torch.optim.Adam),
+        ({"momentum": 0.5, "weight_decay": 0.1}, torch.optim.SGD),
+        ({"momentum": 0}, torch.optim.SGD),
+    ],
+)
+def test_the_recipes_optimiser_is_pytorchs(recipe, reference):
+    torch.manual_seed(0)
+    start = [torch.randn(40), torch.randn(2, 3, 4, 5).to(memory_format=torch.channels_last)]
+
+    def trained(make):
+        parameters = [nn.Parameter(tensor.clone()) for tensor in start]
+        optimizer = make(parameters)
+        for step in range(6):
+            optimizer.zero_grad()
+            sum(p.sin().sum() for p in parameters[: 1 + step % 2]).backward()
+            optimizer.step()
+        return parameters
+
+    options = {key: value for key, value in recipe.items() if key != "optimizer"}
+    torch.testing.assert_close(
+        trained(lambda parameters: RecipeOptimizer(parameters, make_task(**recipe).recipe)),
+        trained(lambda parameters: reference(parameters, lr=0.05, **options)),
+    )
 
 
-def plain(model):
-    return nn.Sequential(*copy.deepcopy(model.features), copy.deepcopy(model.head))
+def nothing(members, loss):
+    return loss()
 
 
-def gradients(loss, model, **options):
-    return torch.autograd.grad(loss, list(model.parameters()), **options)
+def own_penalty(members, loss):
+    return loss() + members[1].head.weight.square().sum()
 
 
-@pytest.mark.parametrize("shape", [(32, 3, 32, 32), (45, 1, 28, 20), (70, 3, 18, 18)], ids=str)
-@pytest.mark.parametrize("members", [1, 3])
-def test_narrow_networks_match_their_layers(path, shape, members):
-    task, x = make_task(model="lenet"), torch.rand(shape, generator=torch.manual_seed(0))
-    x[:, :, 3:14, 3:14] = 0  # flat, so that pooling has ties
-    models = [task.new_model(shape[1:]) for _ in range(members)]
-    twin = plain(models[-1])
-    torch.testing.assert_close(models[-1](x), twin(x))
-    assert path
-    batches = torch.stack([*torch.rand(members - 1, *shape), x])
-    for ours in (sb.Members(models)(x)[-1], sb.Members(models).each(batches)[-1]):
-        theirs = twin(x)
-        torch.testing.assert_close(ours, theirs)
-        torch.testing.assert_close(
-            gradients(ours.square().mean(), models[-1]), gradients(theirs.square().mean(), twin)
-        )
+def one_member_only(members, loss):
+    return members[1].head.bias.sum()
 
 
-def test_a_gradient_of_gradients_matches(path):
-    model = make_task(model="lenet").new_model((3, 32, 32))
-    x = torch.rand(32, 3, 32, 32, generator=torch.manual_seed(0))
-
-    def second(model):
-        first = gradients(model(x).square().mean(), model, create_graph=True)
-        return gradients(sum(g.square().sum() for g in first), model)
-
-    torch.testing.assert_close(second(model), second(plain(model)))
-    assert path
+def gradient_of_own(members, loss):
+    (gradient,) = torch.autograd.grad(loss(), members[0].head.weight, create_graph=True)
+    return loss() + gradient.square().sum()
 
 
-def test_a_hook_on_a_layer_still_runs(path):
-    model, shapes = make_task(model="lenet").new_model(), []
-    model.features[1].register_forward_hook(lambda _, __, out: shapes.append(out.shape))
-    model(torch.rand(32, 3, 18, 18))
-    assert (shapes, path) == ([(32, 6, 14, 14)], [])
+def own_backward(members, loss):
+    loss().backward()
+    return loss() * members[0].head.bias.grad.abs().sum()
+
+
+def moved_for_a_moment(members, loss):
+    members[0].head.weight.data += 1
+    value = loss()
+    members[0].head.weight.data -= 1
+    return value
+
+
+def replaced(members, loss):
+    members[2].head.weight.data = members[2].head.weight.data.clamp(-0.1, 0.1)
+    return loss()
+
+
+def frozen(members, loss):
+    members[0].head.requires_grad_(False)
+    return loss()
+
+
+def hooked(members, loss):
+    members[1].head.weight.register_hook(lambda gradient: gradient / 2)
+    return loss()
+
+
+@pytest.mark.parametrize("optimizer", ["sgd", "adam"])
+@pytest.mark.parametrize(
+    "meddle",
+    [
+        *(nothing, own_penalty, one_member_only, gradient_of_own, own_backward),
+        *(moved_for_a_moment, replaced, frozen, hooked),
+    ],
+)
+def test_a_method_cannot_tell_that_parameters_are_stacked(meddle, optimizer, monkeypatch):
+    def trained():
+        task = make_task(optimizer=optimizer, learning_rate=0.01, weight_decay=0.01)
+        models, steps, seen = nn.ModuleList(task.new_model() for _ in range(3)), [], []
+        alias = models[0].features[1].weight.detach()
+
+        def objective(members, batch):
+            steps.append(1)
+            use = meddle if len(steps) in (6, 7) else nothing
+            return use(members, lambda: task.loss(members(batch.x), batch.y).mean())
+
+        def look(_):
+            own = [(p.data, p.grad, p.untyped_storage().nbytes()) for p in models.parameters()]
+            seen.append(copy.deepcopy([alias, own]))
+
+        sb.train(models, task, joint_objective=objective, callbacks=[look])
+        return seen
+
+    stacked = trained()
+    monkeypatch.setattr(lanes, "Stacks", lambda *_: None)
+    torch.testing.assert_close(stacked, trained())
+
+
+def test_photographs_are_decoded_ahead_and_in_order(tmp_path, monkeypatch):
+    files = [tmp_path / f"{shade}.png" for shade in range(7)]
+    for shade, file in enumerate(files):
+        Image.new("RGB", (8, 8), (shade, 0, 0)).save(file)
+    split = PhotoSplit(Photos.of(files, {"label": range(7)}), np.arange(7), {})
+    decode, ahead = decoding.decode_photo, threading.Event()
+
+    def noting(file):
+        if file == files[3]:
+            ahead.set()
+        return decode(file)
+
+    monkeypatch.setattr(decoding, "decode_photo", noting)
+    order = torch.tensor([[6, 0, 3, 1, 1], [2, 4, 5, 0, 6]])
+    batches = in_batches(split, order, 2, None)
+    first = next(batches)
+    assert ahead.wait(60)
+    shades = torch.cat([batch.x[..., 0, 0, 0] * 255 for batch in (first, *batches)], dim=1)
+    assert shades.round().tolist() == order.tolist()
 
 
 @pytest.mark.parametrize("shared", [False, True])
-def test_lanes_on_threads_give_the_results_of_one_thread(shared, monkeypatch):
+def test_lanes_on_threads_give_the_results_of_one_thread(shared):
     def trained(threads):
         torch.set_num_threads(threads)
         task, seen = make_task(model="lenet"), set()
         models = [task.new_model() for _ in range(4)]
-        monkeypatch.setattr(loop, "choose_layout", lambda *_: Layout([[0, 1], [2, 3]], True))
         sb.train(
             models,
             task,

@@ -1,7 +1,6 @@
 """Splits of photographs, which are read from disk as they are needed."""
 
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +9,14 @@ from torch import Tensor
 
 from shortbench.datasets.sampling import stream
 from shortbench.datasets.split import Split
-from shortbench.sources.decoding import SIDE, decode_photo
+from shortbench.sources.decoding import SIDE, decode_ahead
 from shortbench.sources.images import Integers
 from shortbench.sources.photos import Photos
 from shortbench.support.errors import UsageError
+from shortbench.support.machine import usable_cores
 
 VALIDATION_SHARE = 0.1
+_MOST_THREADS = 16
 
 
 class PhotoSplit(Split):
@@ -42,10 +43,25 @@ class PhotoSplit(Split):
         return [self._files[digest.tobytes()] for digest in rows.reshape(-1, 32).cpu().numpy()]
 
     def _as_inputs(self, rows: Tensor) -> Tensor:
-        with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-            pixels = np.array(list(pool.map(decode_photo, self._paths(rows))), dtype=np.uint8)
-        images = torch.from_numpy(pixels).reshape(*rows.shape[:-1], *self.input_shape)
-        return super()._as_inputs(images.to(rows.device))
+        (inputs,) = self._decoded([rows.cpu()])
+        return inputs
+
+    def _in_batches(self, order: Tensor | None, size: int) -> Iterator[Tensor]:
+        # One read from the device serves all the batches.
+        rows = (self._data if order is None else self._data[order]).cpu()
+        return self._decoded(rows.split(size, dim=-2) if len(self) else [])
+
+    def _decoded(self, batches: Sequence[Tensor]) -> Iterator[Tensor]:
+        # A GPU leaves the cores free. On a CPU, decoding keeps to the run's number of threads.
+        on_cpu = self.device.type == "cpu"
+        threads = torch.get_num_threads() if on_cpu else min(usable_cores(), _MOST_THREADS)
+        for rows, photos in zip(
+            batches, decode_ahead(map(self._paths, batches), threads), strict=True
+        ):
+            images = torch.from_numpy(photos).reshape(*rows.shape[:-1], *self.input_shape)
+            if self.device.type == "cuda":  # from pinned memory, the copy does not wait for the GPU
+                images = images.pin_memory().to(self.device, non_blocking=True)
+            yield super()._as_inputs(images.to(self.device))
 
     def _joined(self, parts: Sequence[Split]) -> Split:
         new = super()._joined(parts)

@@ -86,6 +86,12 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
             return self._as_inputs(rows.view(*index.shape, *rows.shape[1:]))
         return self._as_inputs(self._data if index is None else self._data[index])
 
+    def _in_batches(self, order: Tensor | None, size: int) -> Iterator[Tensor]:
+        """The inputs of the rows `order` [..., N], or of all rows in turn, `size` at a time."""
+        if order is None:
+            return (self.inputs(slice(at, at + size)) for at in range(0, len(self), size))
+        return map(self.inputs, order.split(size, dim=-1))
+
     def _as_inputs(self, rows: Tensor) -> Tensor:
         return rows.float().div_(255)
 
@@ -112,5 +118,4 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
 
 def in_order(split: Split) -> Iterator[Tensor]:
     """Its inputs, as many at a time as a model can take."""
-    for start in range(0, len(split), split._rows_at_once):
-        yield split.inputs(slice(start, start + split._rows_at_once))
+    return split._in_batches(None, split._rows_at_once)

@@ -1,13 +1,14 @@
 """Batches, cut from a split that stays on the device."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from shortbench.datasets.split import Array, Split
+from shortbench.methods.augmenting import random_views
 from shortbench.schemas.recipe import Recipe
 
 Augmentation = Callable[[Tensor], Tensor]
@@ -23,7 +24,7 @@ class Batch:
 
     @cached_property
     def y(self) -> Tensor:
-        return self._split.labels[self.index]
+        return self._split.labels.index_select(0, self.index.ravel()).view_as(self.index)
 
     @cached_property
     def group(self) -> Tensor:
@@ -36,28 +37,19 @@ def take(split: Split, index: Tensor, augment: Augmentation | None = None) -> Ba
     return Batch(x if augment is None else augment(x), index, split)
 
 
+def in_batches(
+    split: Split, order: Tensor, size: int, augment: Augmentation | None
+) -> Iterator[Batch]:
+    """The rows `order`, `size` at a time: [N], or [M, N] for members with batches of their own."""
+    for x, index in zip(split._in_batches(order, size), order.split(size, dim=-1), strict=True):
+        yield Batch(x if augment is None else augment(x), index, split)
+
+
 def augmentation(recipe: Recipe, split: Split, own: Augmentation | None) -> Augmentation | None:
     """The recipe's, if the split holds images, and then the method's `own`."""
     if not recipe.augment or len(split.input_shape) != 3:
         return own
-
-    def augment(x: Tensor) -> Tensor:
-        x = torch.stack([_random_view(split.input_shape[1:])(image) for image in x])
-        return x if own is None else own(x)
-
-    return augment
-
-
-@cache
-def _random_view(size: tuple[int, ...]) -> Augmentation:
-    """That of Gulrajani and Lopez-Paz (2021), In Search of Lost Domain Generalization."""
-    from torchvision.transforms import v2
-
-    crop, colours = v2.RandomResizedCrop(size, scale=(0.7, 1)), v2.ColorJitter(0.3, 0.3, 0.3, 0.3)
-    view: Augmentation = v2.Compose(
-        [crop, v2.RandomHorizontalFlip(), colours, v2.RandomGrayscale()]
-    )
-    return view
+    return random_views if own is None else lambda x: own(random_views(x))
 
 
 def sampling_weights(weights: Array | Sequence[float] | None, split: Split) -> Tensor | None:

@@ -70,12 +70,11 @@ class Journal:
     @contextmanager
     def counting_own_loops(self) -> Iterator[None]:
         """Counts the optimiser steps that a method takes outside `sb.train`."""
-
-        def count(*_: object) -> None:
-            self.steps += self._logged is None
-
-        with register_optimizer_step_post_hook(count):
+        with register_optimizer_step_post_hook(self._count_own_step):
             yield
+
+    def _count_own_step(self, *_: object) -> None:
+        self.steps += self._logged is None
 
 
 def _plain(value: Any) -> Any:

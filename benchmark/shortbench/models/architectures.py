@@ -3,11 +3,12 @@
 import math
 from collections.abc import Callable
 
+import torch
 from torch import Tensor, nn
 
 from shortbench.models.backbones import Backbone, check_timm_name
+from shortbench.models.backend import Fused, lenet_backend
 from shortbench.models.layers import AgainstZero, ChannelsLast, Residual
-from shortbench.models.narrow import Narrow
 from shortbench.schemas.recipe import Recipe
 from shortbench.support.errors import UsageError
 
@@ -82,8 +83,10 @@ def _lenet(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
     conv1, conv2, dense1, dense2 = (
         max(round(n * (recipe.width or 1)), 1) for n in (6, 16, 120, 84)
     )
+    # Models are built on the CPU. One that moves to another device leaves the kernel by itself.
+    fused = lenet_backend(recipe, torch.device("cpu")) == "numba"
     # Pooling before the ReLU gives the same function for a quarter of the ReLUs.
-    return Narrow(
+    return (Fused if fused else nn.Sequential)(
         ChannelsLast(),
         *(nn.Conv2d(channels, conv1, 5, padding=padding), nn.MaxPool2d(2), nn.ReLU()),
         *(nn.Conv2d(conv1, conv2, 5, padding=padding), nn.MaxPool2d(2), nn.ReLU()),

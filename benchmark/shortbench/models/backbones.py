@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from shortbench.models.layers import channels_last
 from shortbench.support.errors import ShortbenchError, UsageError, did_you_mean
 
 
@@ -35,7 +36,7 @@ class Backbone(nn.Module):
         if self._resizes and x.shape[2:] != self.size:
             x = F.interpolate(x, self.size, mode="bilinear", antialias=True)
         x = (x.expand(-1, 3, -1, -1) - self.mean) / self.std
-        features: Tensor = self.network(x.contiguous(memory_format=torch.channels_last))
+        features: Tensor = self.network(channels_last(x))
         return features
 
 

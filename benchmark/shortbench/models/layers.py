@@ -5,11 +5,17 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
+def channels_last(x: Tensor) -> Tensor:
+    """Not on Apple's GPUs, where some releases of PyTorch then get BatchNorm's gradients wrong."""
+    layout = torch.contiguous_format if x.is_mps else torch.channels_last
+    return x.contiguous(memory_format=layout)
+
+
 class ChannelsLast(nn.Module):
     """The layout in which pooling is fast. Set here, so that batches keep the usual one."""
 
     def forward(self, x: Tensor) -> Tensor:
-        return x.contiguous(memory_format=torch.channels_last)
+        return channels_last(x)
 
 
 class AgainstZero(nn.Module):

@@ -48,6 +48,8 @@ class Recipe(Record):
     """float32, or bfloat16 for mixed-precision training steps."""
     compile: bool = False
     """Pass the default objective's forward pass through torch.compile."""
+    backend: Literal["auto", "pytorch"] = "auto"
+    """auto, for a compiled kernel in a LeNet on the CPU, or pytorch for plain layers."""
 
     @property
     def frozen(self) -> bool:

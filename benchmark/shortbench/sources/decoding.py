@@ -1,5 +1,8 @@
 """A photograph's file as the pixels that a model sees."""
 
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +12,7 @@ from shortbench.sources.images import Pixels
 from shortbench.support.errors import UnreadableError
 
 SIDE = 224
+_BATCHES_AHEAD = 2
 
 
 def decode_photo(file: Path) -> Pixels:
@@ -23,6 +27,21 @@ def decode_photo(file: Path) -> Pixels:
         raise UnreadableError(f"Cannot read the image {file}: {reason}.") from error
     square = ImageOps.fit(upright, (SIDE, SIDE), Image.Resampling.BICUBIC)
     return np.asarray(square).transpose(2, 0, 1)
+
+
+def decode_ahead(batches: Iterable[Sequence[Path]], threads: int) -> Iterator[Pixels]:
+    """Each batch as [N, 3, 224, 224]. Threads decode the next ones while the caller uses it."""
+    pool = ThreadPoolExecutor(threads, "decoding")
+    started: deque[Iterator[Pixels]] = deque()
+    try:
+        for files in batches:
+            started.append(pool.map(decode_photo, files))
+            if len(started) > _BATCHES_AHEAD:
+                yield np.array(list(started.popleft()), dtype=np.uint8)
+        for photos in started:
+            yield np.array(list(photos), dtype=np.uint8)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _in_rgb(image: Image.Image) -> Image.Image:

@@ -1,7 +1,7 @@
 """A lane is a group of members that take their steps together, under one optimiser."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,13 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from shortbench.datasets.split import Split
-from shortbench.methods.batches import Augmentation, Batch, take
+from shortbench.methods.batches import Augmentation, Batch
 from shortbench.methods.task import Task
+from shortbench.models.backend import lenet_backend
 from shortbench.models.members import Members
+from shortbench.models.merging import aligned_layers
+from shortbench.training.optimizer import RecipeOptimizer, from_recipe
+from shortbench.training.stacks import Stacks
 
 Objective = Callable[[Any, Batch], Tensor]
 JointObjective = Callable[[Members, Batch], Tensor]
@@ -38,54 +42,66 @@ class Lane:
         self.models = models
         """Those still training, by their position in the call."""
         self._plan = plan
-        self._gather()
-        parameters = _trainable([*models.values(), *plan.extra_modules])
-        self._optimizer = (plan.optimizer or self._from_recipe)(parameters)
+        recipe, members = plan.task.recipe, list(models.values())
+        parameters = _trainable([*members, *plan.extra_modules])
+        own = plan.optimizer
+        self._optimizer = from_recipe(parameters, recipe) if own is None else own(parameters)
+        self._stacks: Stacks | None = None
+        merged = len(members) > 1 and aligned_layers(members) and not recipe.compile
+        if merged and isinstance(self._optimizer, RecipeOptimizer):
+            self._stacks = Stacks(members, self._optimizer)
         self._rates = [group["lr"] for group in self._optimizer.param_groups]
+        self._gather()
 
     def drop(self, position: int) -> None:
         del self.models[position]
+        if self._stacks is not None:
+            self._stacks.dissolve()
         self._gather()
 
     def _gather(self) -> None:
-        self._members = Members(self.models.values())
-        each = self._members.each
-        self._forward = torch.compile(each) if self._plan.task.recipe.compile else each
+        task = self._plan.task
+        members = self._members = Members(self.models.values())
+        members._fuses = lenet_backend(task.recipe, task.device) == "numba"
+        if self._stacks is not None:
+            members._stack = self._stacks.stacked
+        forward: Callable[[Tensor], Tensor]
+        if len(members) == 1:  # an axis of members would show in a small model's time
+            forward = members._unmerged(list(members))[0]
+        else:
+            forward = members.__call__ if self._plan.shared_batches else members.each
+        self._forward = torch.compile(forward) if task.recipe.compile else forward
+
+    def epoch(self) -> AbstractContextManager[None]:
+        """Steps are taken inside it."""
+        return nullcontext() if self._stacks is None else self._stacks.epoch()
 
     def scale_rate(self, factor: float) -> None:
         for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate * factor
 
-    def step(self, index: Tensor) -> Tensor:
-        """Trains on rows [M, B], or [1, B] for all members, and gives each member's loss [M]."""
+    def step(self, batches: Iterator[Batch]) -> Tensor:
+        """Trains on the next batch, and gives each member's loss [M]."""
         self._optimizer.zero_grad()
         task = self._plan.task
         mixed = task.recipe.precision == "bfloat16"
         with torch.autocast(task.device.type, torch.bfloat16) if mixed else nullcontext():
-            losses = self._losses(index)
+            losses = self._losses(next(batches))
         # The gradient of a sum gives each member that of its own loss, and nothing of the others.
-        losses.sum().backward()
+        if self._stacks is None:
+            losses.sum().backward()
+        else:
+            self._stacks.backward(losses.sum())
         self._optimizer.step()
         return losses.detach().expand(len(self.models))
 
-    def _losses(self, index: Tensor) -> Tensor:
+    def _losses(self, batch: Batch) -> Tensor:
         plan = self._plan
-        if len(index) > 1:
-            outputs = self._forward(plan.data.inputs(index))
-            return plan.task.loss(outputs, plan.data.labels[index]).mean(1)
-        batch = take(plan.data, index[0], plan.augment)
         if plan.joint_objective is not None:
             return _scalar(plan.joint_objective(self._members, batch), "joint_objective")
         if plan.objective is not None:
             return _scalar(plan.objective(self._members[0], batch), "objective")
-        return plan.task.loss(self._forward(batch.x[None]), batch.y).mean(1)
-
-    def _from_recipe(self, parameters: list[nn.Parameter]) -> Optimizer:
-        recipe = self._plan.task.recipe
-        rate, decay = recipe.learning_rate, recipe.weight_decay
-        if recipe.optimizer == "adam":
-            return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
-        return torch.optim.SGD(parameters, rate, recipe.momentum, weight_decay=decay, foreach=True)
+        return plan.task.loss(self._forward(batch.x), batch.y).mean(-1)
 
 
 def _trainable(modules: Iterable[nn.Module]) -> list[nn.Parameter]:

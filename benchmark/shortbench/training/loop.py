@@ -10,7 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from shortbench.datasets.split import Array, Split
-from shortbench.methods.batches import Augmentation, augmentation, epoch_order, sampling_weights
+from shortbench.methods.batches import (
+    Augmentation,
+    augmentation,
+    epoch_order,
+    in_batches,
+    sampling_weights,
+)
 from shortbench.methods.prediction import predict
 from shortbench.methods.seeds import derive
 from shortbench.methods.task import Task
@@ -54,7 +60,7 @@ def train(
         optimizer: Makes an optimiser from a list of parameters.
         schedule: Maps the share of steps done, in [0, 1), to a factor on the learning rate.
         epochs: In place of the recipe's.
-        shared_batches: All members see the first one's batches, which is faster on a CPU.
+        shared_batches: All members see the first one's batches, which is faster for MLPs.
         callbacks: Each is called with the number of epochs done, after every epoch. Training
             stops when one returns True.
     """
@@ -120,7 +126,7 @@ class _Loop:
                     self._epoch([lane for lane in lanes if lane.models], epoch, row, spread)
                     modules.eval()
                     if self.plan.objective is None and self.plan.joint_objective is None:
-                        row["val_accuracy"] = list(map(self._validate, range(len(self.models))))
+                        row["val_accuracy"] = self._validate_all(spread)
                     answers = [callback(epoch) for callback in callbacks]
                 if any(map(_is_true, answers)) or not any(lane.models for lane in lanes):
                     break
@@ -148,11 +154,14 @@ class _Loop:
         leaders = [0] if self.plan.shared_batches else positions
         orders = torch.stack([epoch_order(self.plan.data, seeds[i], self.weights) for i in leaders])
         torch.manual_seed(derive(seeds[positions[0]]))  # for dropout and augmentation
-        for step, index in enumerate(orders.split(self.task.recipe.batch_size, dim=1), done):
-            if self.schedule is not None:
-                lane.scale_rate(self.schedule(step / self.total_steps))
-            yield lane.step(index)
-            self.count(len(positions))
+        size = self.task.recipe.batch_size
+        batches = in_batches(self.plan.data, orders.squeeze(0), size, self.plan.augment)
+        with lane.epoch():
+            for step in range(done, done + self.steps_per_epoch):
+                if self.schedule is not None:
+                    lane.scale_rate(self.schedule(step / self.total_steps))
+                yield lane.step(batches)
+                self.count(len(positions))
 
     def _give_up(self, lane: Lane, position: int, step: int) -> None:
         divergence = Divergence(stage=self.stage, member=position, step=step)
@@ -166,6 +175,10 @@ class _Loop:
             for buffer in model.buffers():
                 buffer.nan_to_num_(0, 0, 0)
         lane.drop(position)
+
+    def _validate_all(self, spread: Spread) -> list[float]:
+        lazy = [map(self._validate, [position]) for position in range(len(self.models))]
+        return [accuracy for (accuracy,) in spread(lazy)]
 
     def _validate(self, position: int) -> float:
         model = self.models[position]

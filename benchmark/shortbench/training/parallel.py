@@ -1,22 +1,22 @@
 """Lanes on threads of their own.
 
 A small network keeps one core busy and leaves several waiting for one another, so cores do more
-when each has its own members. PyTorch lets go of the interpreter's lock while it computes.
+when each has its own members. PyTorch and the kernel compute without the interpreter's lock.
 """
 
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any
 
 import torch
-from torch import Tensor
 
-Spread = Callable[[Sequence[Iterable[Tensor]]], list[list[Tensor]]]
+Spread = Callable[[Sequence[Iterable[Any]]], list[list[Any]]]
 """Runs each of some generators to its end, and gives what they yielded."""
 
 
-def _in_turn(generators: Sequence[Iterable[Tensor]]) -> list[list[Tensor]]:
+def _in_turn(generators: Sequence[Iterable[Any]]) -> list[list[Any]]:
     return [list(generator) for generator in generators]
 
 
@@ -31,7 +31,7 @@ def side_by_side(lanes: int) -> Iterator[Spread]:
 
     stop = threading.Event()
 
-    def drain(generator: Iterable[Tensor]) -> list[Tensor]:
+    def drain(generator: Iterable[Any]) -> list[Any]:
         items = []
         for item in generator:
             if stop.is_set():
