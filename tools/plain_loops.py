@@ -61,7 +61,8 @@ class InMemory:
         self.x, self.y = images.float() / 255, labels
 
     def __iter__(self):
-        return ((self.x[rows], self.y[rows]) for rows in torch.randperm(len(self.y)).split(256))
+        order = torch.randperm(len(self.y), device=self.y.device)
+        return ((self.x[rows], self.y[rows]) for rows in order.split(256))
 
 
 def loader(images: Tensor, labels: Tensor) -> DataLoader[tuple[Tensor, Tensor]]:
@@ -74,6 +75,28 @@ def train(model: nn.Module, batches, epochs: int) -> None:
         for x, y in batches:
             optimizer.zero_grad()
             F.mse_loss(model(x), F.one_hot(y, 10).float()).backward()
+            optimizer.step()
+
+
+def train_penalised(model: nn.Module, batches, epochs: int) -> None:
+    """With a penalty on the input gradient of each example's top output."""
+    optimizer = torch.optim.SGD(model.parameters(), lr=1.0, momentum=0.9)
+    for _ in range(epochs):
+        for x, y in batches:
+            outputs = model(x.requires_grad_())
+            (gradient,) = torch.autograd.grad(outputs.amax(1).sum(), x, create_graph=True)
+            loss = F.mse_loss(outputs, F.one_hot(y, 10).float())
+            optimizer.zero_grad()
+            (loss + 0.01 * gradient.square().sum() / len(x)).backward()
+            optimizer.step()
+
+
+def train_head(model: nn.Module, batches, epochs: int) -> None:
+    optimizer = torch.optim.Adam(model.parameters())
+    for _ in range(epochs):
+        for x, y in batches:
+            optimizer.zero_grad()
+            F.binary_cross_entropy_with_logits(model(x)[:, 0], y.float()).backward()
             optimizer.step()
 
 

@@ -1,4 +1,4 @@
-"""Measures shortbench against plain PyTorch loops on the CPU. Run it on an idle machine.
+"""Measures shortbench against plain PyTorch loops. Run it on an idle machine.
 
     python tools/speed.py [--sources DIR] [--rounds 5] [PART ...]
 
@@ -14,7 +14,9 @@ import re
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
@@ -24,49 +26,76 @@ import plain_loops
 import torch
 from tabulate import tabulate
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
 
 import shortbench as sb
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
-from shortbench.methods.registry import make_method
 from shortbench.support.machine import keep_freed_memory, processor, usable_cores
+from shortbench_baselines.deep_ensemble import DeepEnsemble
+from shortbench_baselines.erm import ERM
+from shortbench_baselines.gradient_diversity import GradientDiversity
+from shortbench_baselines.gradient_penalty import GradientPenalty
 
 CORES = usable_cores()
-PAPERS_PENALTY = "blur=0,centre=false,penalty_examples=256"
+
+
+class Plugin(sb.Method):
+    """The plain loop's loss, as an objective of one's own."""
+
+    def fit(self, task: sb.Task) -> sb.Predictor:
+        model = task.new_model()
+        sb.train(model, task, objective=lambda m, batch: task.loss(m(batch.x), batch.y).mean())
+        return sb.Predictor([model])
 
 
 class Workload(NamedTuple):
-    method: str
-    members: int = 1
+    method: sb.Method
     model: str = "lenet"
+    loop: Callable = plain_loops.train
     rows: int = 5120
-    runs: int = 1
     epochs: int = 1
+    runs: int = 1
+    """At once, each in a process with its share of the cores."""
+    cores: int = CORES
     backgrounds: int = 8
     compile: bool = False
+    device: str = "cpu"
+
+    @property
+    def members(self) -> int:
+        return getattr(self.method, "members", 1)
 
 
 def diversity(heads: int, rows: int) -> Workload:
-    return Workload(f"gradient_diversity:members={heads},{PAPERS_PENALTY}", heads, "mlp", rows)
+    """With the paper's penalty."""
+    method = GradientDiversity(members=heads, blur=0, centre=False, penalty_examples=256)
+    return Workload(method, "mlp", plain_loops.train_diverse, rows)
 
 
 WORKLOADS = {
-    "One LeNet": Workload("erm", epochs=4),
-    "8 LeNets, own batch orders": Workload("deep_ensemble", 8),
-    "8 LeNets, shared batches": Workload("deep_ensemble:shared_batches=true", 8),
-    "A sweep of such ensembles": Workload("deep_ensemble:shared_batches=true", 8, runs=CORES),
-    "WRN-16-1": Workload("erm", model="wrn", rows=1536),
-    "Gradient diversity, 32 heads": diversity(32, 5120),
-    "Gradient diversity, 96 heads": diversity(96, 1024),
+    "One LeNet": Workload(ERM(), epochs=4),
+    "8 LeNets, own batch orders": Workload(DeepEnsemble()),
+    "8 LeNets, shared batches": Workload(DeepEnsemble(shared_batches=True)),
+    "A sweep of single LeNets": Workload(ERM(), epochs=4, runs=CORES),
+    "A plugin's objective, one thread": Workload(Plugin(), epochs=2, cores=1),
+    "Gradient penalty, one thread": Workload(
+        GradientPenalty(), loop=plain_loops.train_penalised, cores=1
+    ),
+    "WRN-16-1": Workload(ERM(), "wrn", rows=1024),
+    "One small MLP, one thread": Workload(ERM(), "mlp", plain_loops.train_head, 51_200, 3, cores=1),
+    "8 small MLPs, one thread": Workload(
+        DeepEnsemble(), "mlp", plain_loops.train_head, 51_200, 2, cores=1
+    ),
+    "Gradient diversity, 32 heads": diversity(32, 2560),
+    "Gradient diversity, 96 heads": diversity(96, 768),
 }
 
 
 @cache
 def dataset(model: str, backgrounds: int) -> sb.Dataset:
     if model == "mlp":
-        return sb.get_dataset("collages")
-    return sb.get_dataset("mnist_cifar_small", backgrounds_per_class=backgrounds)
+        return sb.get_dataset("collages@1")
+    return sb.get_dataset("mnist_cifar_small@1", backgrounds_per_class=backgrounds)
 
 
 def splits(work: Workload) -> dict[str, sb.Split]:
@@ -81,97 +110,88 @@ def accuracy(models: list[nn.Module], work: Workload) -> list[float]:
     return [(sb.predict(m, test).argmax(1) == test.labels).float().mean().item() for m in models]
 
 
+def clock(work: Workload) -> float:
+    """The time, once the device has done what it was given."""
+    if work.device != "cpu":
+        torch.accelerator.synchronize()
+    return time.perf_counter()
+
+
 def ours(work: Workload, score: bool = False) -> float | list[float]:
     keep_freed_memory()
-    spec, cpu = dataset(work.model, work.backgrounds).spec, torch.device("cpu")
+    spec, device = dataset(work.model, work.backgrounds).spec, torch.device(work.device)
     recipe = spec.recipe.replace(model=work.model, epochs=work.epochs, compile=work.compile)
-    task = sb.Task(allowed(spec, splits(work), (), cpu), recipe, cpu, 0, Journal())
-    method, start = make_method(work.method, {}, {}), time.perf_counter()
-    models = method.fit(task).members
-    return accuracy(models, work) if score else time.perf_counter() - start
+    task = sb.Task(allowed(spec, splits(work), (), device), recipe, device, 0, Journal())
+    start = clock(work)
+    models = work.method.fit(task).members
+    return accuracy(models, work) if score else clock(work) - start
 
 
-def plain(work: Workload, batching, models: int, score: bool = False) -> float | list[float]:
-    train = splits(work)["train"]
-    batches, start = batching(train.images, train.labels), time.perf_counter()
+def plain(work: Workload, batching, count: int, score: bool = False) -> float | list[float]:
+    train = splits(work)["train"].to(work.device)
+    batches, start = batching(train.images, train.labels), clock(work)
     torch.manual_seed(0)
-    if work.model == "mlp":
-        heads = nn.ModuleList(plain_loops.head() for _ in range(work.members))
-        plain_loops.train_diverse(heads, batches, work.epochs)
-    else:
-        heads = [getattr(plain_loops, work.model)() for _ in range(models)]
-        for model in heads:
-            plain_loops.train(model, batches, work.epochs)
-    return accuracy(heads, work) if score else time.perf_counter() - start
+    make = plain_loops.head if work.model == "mlp" else getattr(plain_loops, work.model)
+    models = nn.ModuleList(make() for _ in range(count)).to(work.device)
+    for trained in [models] if work.loop is plain_loops.train_diverse else models:
+        work.loop(trained, batches, work.epochs)
+    return accuracy(models, work) if score else clock(work) - start
+
+
+def plain_members(work: Workload) -> int:
+    """A loop that trains members one after another shows its rate with two of them."""
+    return work.members if work.loop is plain_loops.train_diverse else min(work.members, 2)
 
 
 @cache
-def processes(owner: str, count: int) -> list[ProcessPoolExecutor]:
+def processes(owner: str, count: int, cores: int = CORES) -> list[ProcessPoolExecutor]:
     """Apart for each owner, since shortbench tunes its processes' allocator."""
     context = multiprocessing.get_context("spawn")
-    threads = (CORES // count,)
+    threads = (cores // count,)
     return [ProcessPoolExecutor(1, context, torch.set_num_threads, threads) for _ in range(count)]
 
 
-def rate(owner: str, count: int, function, images: int) -> float:
-    """Images a second, over `count` processes that each train on `images`."""
-    futures = [process.submit(function) for process in processes(owner, count)]
-    return count * images / max(future.result() for future in futures)
+def rate(pools: list[ProcessPoolExecutor], function, images: int) -> float:
+    """Images a second, over processes that each train on `images`."""
+    futures = [process.submit(function) for process in pools]
+    return len(pools) * images / max(future.result() for future in futures)
 
 
 def contenders(work: Workload) -> list:
-    # A plain loop trains members one after another, so two of them give its rate.
-    models = work.members if work.model == "mlp" else min(work.members, 2)
-    images = work.rows * work.epochs
+    images, models = work.rows * work.epochs, plain_members(work)
 
     def theirs(batching, count: int):
-        return partial(
-            rate, "plain", count, partial(plain, work, batching, models), models * images
-        )
+        loop = partial(plain, work, batching, models)
+        return partial(rate, processes("plain", count, work.cores), loop, models * images)
 
+    mine = processes("ours", work.runs, work.cores)
     return [
         theirs(plain_loops.loader, 1),
         theirs(plain_loops.InMemory, 1),
-        theirs(plain_loops.InMemory, CORES),
-        partial(rate, "ours", work.runs, partial(ours, work), work.members * images),
+        theirs(plain_loops.InMemory, work.cores),
+        partial(rate, mine, partial(ours, work), work.members * images),
     ]
 
 
-def flops_per_image(model: str) -> float:
-    with FlopCounterMode(display=False) as counter:
-        getattr(plain_loops, model)()(torch.zeros(2, 3, 32, 32)).sum().backward()
-    return counter.get_total_flops() / 2
-
-
-def multiply_rate() -> float:
-    a, times = torch.rand(2048, 2048), []
-    for _ in range(10):
-        start = time.perf_counter()
-        a @ a
-        times.append(time.perf_counter() - start)
-    return 2 * len(a) ** 3 / statistics.median(times)
-
-
 def throughput(rounds: int) -> None:
-    rows, peak = [], multiply_rate()
+    rows = []
     for name, work in WORKLOADS.items():
         for warm_up in contenders(work._replace(rows=256, epochs=1)):
             warm_up()
         rates = torch.tensor([[one() for one in contenders(work)] for _ in range(rounds)])
         ratios, (_, b, _, mine) = rates[:, 3:] / rates[:, :3], rates.quantile(0.5, dim=0)
-        share = "" if work.model == "mlp" else f"{mine * flops_per_image(work.model) / peak:.0%}"
-        times = [f"{r.quantile(0.5):.2f}" for r in ratios.T]
-        times[1] += f" ({ratios[:, 1].min():.2f} to {ratios[:, 1].max():.2f})"
-        rows.append([name, f"{b:,.0f}", f"{mine:,.0f}", *times, share])
-    header = ["Images a second", "(b)", "shortbench", "× (a)", "× (b)", "× (c)", "Of the rate"]
+        times = [f"{r.quantile(0.5):.1f}" for r in ratios.T]
+        times[1] += f" ({ratios[:, 1].min():.1f} to {ratios[:, 1].max():.1f})"
+        rows.append([name, f"{b:,.0f}", f"{mine:,.0f}", *times])
+    header = ["Images a second", "(b)", "shortbench", "× (a)", "× (b)", "× (c)"]
     print(tabulate(rows, header, "github", disable_numparse=True))
-    print(f"Medians of {rounds} rounds. Matrices multiply at {peak / 1e9:.0f} GFLOP/s.\n")
+    print(f"Medians of {rounds} rounds.\n")
 
 
 def equal_accuracy(rounds: int) -> None:
     print("Accuracy on shuffled backgrounds of 8 LeNets, mnist_cifar_small with N = 32:")
-    work = Workload("deep_ensemble", 8, rows=10_000, epochs=10, backgrounds=32)
-    shared = work._replace(method="deep_ensemble:shared_batches=true")
+    work = Workload(DeepEnsemble(), rows=10_000, epochs=10, backgrounds=32)
+    shared = work._replace(method=DeepEnsemble(shared_batches=True))
     for name, owner, function in (
         ("(b)", "plain", partial(plain, work, plain_loops.InMemory, 8)),
         ("own batch orders", "ours", partial(ours, work)),
@@ -182,6 +202,37 @@ def equal_accuracy(rounds: int) -> None:
             f"  {name}: mean {statistics.fmean(scores):.1f}, {min(scores):.1f} to {max(scores):.1f}"
         )
     print()
+
+
+SHORT_RUNS = {
+    "A LeNet, 10 epochs of 10,000 images": (
+        "mnist_cifar_small@1",
+        {"recipe.epochs": 10, "dataset.backgrounds_per_class": 32},
+    ),
+    "An MLP of 16, 15 epochs of 51,200": ("collages_2block@1", {"recipe.epochs": 15}),
+    "An MLP of 64, 20 epochs of 50,000": (
+        "colored_mnist@1",
+        {"recipe.epochs": 20, "recipe.width": 64, "recipe.batch_size": 2000},
+    ),
+}
+
+
+def whole_run(name: str, settings: dict) -> tuple[float, float]:
+    """The seconds of all of it, and of its training."""
+    keep_freed_memory()
+    with tempfile.TemporaryDirectory() as store:
+        start = time.perf_counter()
+        result = sb.evaluate("erm", name, settings=settings, device="cpu", out=store)
+        return time.perf_counter() - start, sb.load_run(result.runs[0].path).record.seconds
+
+
+def whole_runs(rounds: int) -> None:
+    (process,), rows = processes("ours", 1, 1), []
+    for title, run in SHORT_RUNS.items():
+        times = [process.submit(whole_run, *run).result() for _ in range(rounds)]
+        rows.append([title, *torch.tensor(times).quantile(0.5, dim=0).tolist()])
+    header = ["A whole run on one thread", "Seconds", "Of them, training"]
+    print(tabulate(rows, header, "github", floatfmt=".1f"), end="\n\n")
 
 
 def seconds(function, rounds: int) -> float:
@@ -202,7 +253,7 @@ def costs(rounds: int) -> None:
 
     for name, function in {
         "Building and fingerprinting mnist_cifar": lambda: (
-            sb.get_dataset("mnist_cifar").fingerprint
+            sb.get_dataset("mnist_cifar@1").fingerprint
         ),
         "shortbench --help": python("-m", "shortbench", "--help"),
         "Importing all that a run needs": python("-c", "from shortbench import evaluate"),
@@ -223,7 +274,7 @@ def time_and_memory(work: Workload) -> tuple[float, float]:
 
 def scaling(rounds: int) -> None:
     def lenets(members: int, rows: int) -> Workload:
-        return Workload(f"deep_ensemble:members={members},shared_batches=true", members, rows=rows)
+        return Workload(DeepEnsemble(members=members), rows=rows)
 
     works = {
         "8 LeNets, 2,560 images": lenets(8, 2560),
@@ -256,6 +307,7 @@ def main() -> None:
     parts = {
         "throughput": throughput,
         "accuracy": equal_accuracy,
+        "runs": whole_runs,
         "costs": costs,
         "scaling": scaling,
         "compile": compiled,
