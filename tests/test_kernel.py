@@ -138,7 +138,7 @@ def mapped_backward(model, x):
     return torch.vmap(lambda v: torch.autograd.grad(y, x, v, retain_graph=True))(torch.eye(3))
 
 
-@pytest.mark.filterwarnings("ignore:There is a performance drop", "ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:There is a performance drop", "ignore:`torch.jit.script`")
 @pytest.mark.parametrize(
     "use",
     [
