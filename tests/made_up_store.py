@@ -46,7 +46,7 @@ def write_run(store, plan, setup, metrics, **more):
         ended=datetime.now(UTC),
         seconds=1,
         steps=1,
-        environment=describe(CPU),
+        environment=describe(CPU, "pytorch"),
         stages=[],
         divergences=[],
         history=[],

@@ -210,3 +210,17 @@ def test_oversized_requests_are_refused_within_4_gb(cli):
     assert (len(answers), rest) == (len(refusals), "1\n"), done.stdout
     for answer, message in zip(answers, refusals.values(), strict=True):
         assert message in answer
+
+
+@pytest.mark.parametrize(
+    ("settings", "backend"),
+    [
+        ({"model": "lenet"}, "numba"),
+        ({"model": "lenet", "backend": "pytorch"}, "pytorch"),
+        ({}, "pytorch"),
+    ],
+)
+def test_a_run_records_its_backend(settings, backend):
+    changes = {f"recipe.{key}": value for key, value in settings.items()}
+    (run,) = sb.evaluate("erm", "toy", settings=changes, device="cpu").runs
+    assert sb.load_run(run.path).record.environment.backend == backend

@@ -213,7 +213,10 @@ def test_diverged_and_dead_members_are_flagged_and_kept():
 def test_a_run_fails_when_every_member_diverges():
     with pytest.warns(UserWarning), pytest.raises(sb.ShortbenchError, match="member 0 at step"):  # noqa: PT030
         run(settings={"recipe.learning_rate": 1e20, "recipe.loss": "mse"})
-    assert [file.name for file in Path("results").rglob("*.json")] == ["failure.json"]
+    assert {file.name for file in Path("results").rglob("*.json")} == {
+        "failure.json",
+        "request.json",
+    }
 
 
 def test_shifted_validation_scores_come_only_with_their_track():

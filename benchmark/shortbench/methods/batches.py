@@ -32,11 +32,6 @@ class Batch:
         return self._split.metadata["group"][self.index]
 
 
-def take(split: Split, index: Tensor, augment: Augmentation | None = None) -> Batch:
-    x = split.inputs(index)
-    return Batch(x if augment is None else augment(x), index, split)
-
-
 def in_batches(
     split: Split, order: Tensor, size: int, augment: Augmentation | None
 ) -> Iterator[Batch]:

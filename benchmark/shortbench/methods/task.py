@@ -13,7 +13,13 @@ from torch import Tensor
 from shortbench.datasets.features import FeatureSplit
 from shortbench.datasets.split import Array, Split
 from shortbench.methods.access import Allowed
-from shortbench.methods.batches import Batch, augmentation, epoch_order, sampling_weights, take
+from shortbench.methods.batches import (
+    Batch,
+    augmentation,
+    epoch_order,
+    in_batches,
+    sampling_weights,
+)
 from shortbench.methods.journal import Journal
 from shortbench.methods.prediction import member_probabilities, predict
 from shortbench.methods.predictor import Member, Predictor
@@ -126,7 +132,7 @@ class Task:
         split = self.train if split is None else split
         order = epoch_order(split, self._seeds.next_epoch(), sampling_weights(weights, split))
         augment = augmentation(self.recipe, split, None)
-        return (take(split, index, augment) for index in order.split(self.recipe.batch_size))
+        return in_batches(split, order, self.recipe.batch_size, augment)
 
     def score(self, model: Member | Predictor, split: Split | None = None) -> float:
         """The accuracy on `split` (the in-distribution validation data)."""

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from shortbench.models.backbones import Backbone, check_timm_name
 from shortbench.models.backend import Fused, lenet_backend
 from shortbench.models.layers import AgainstZero, ChannelsLast, Residual
+from shortbench.schemas.protocol import sizes_of
 from shortbench.schemas.recipe import Recipe
 from shortbench.support.errors import UsageError
 
@@ -81,7 +82,7 @@ def _lenet(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
     for _ in range(2):
         sides = [(side + 2 * padding - 4) // 2 for side in sides]
     conv1, conv2, dense1, dense2 = (
-        max(round(n * (recipe.width or 1)), 1) for n in (6, 16, 120, 84)
+        max(round(n * sizes_of(recipe)["width"]), 1) for n in (6, 16, 120, 84)
     )
     # Models are built on the CPU. One that moves to another device leaves the kernel by itself.
     fused = lenet_backend(recipe, torch.device("cpu")) == "numba"
@@ -97,9 +98,9 @@ def _lenet(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
 
 
 def _mlp(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
-    width = int(recipe.width or 16)
+    width = int(sizes_of(recipe)["width"])
     layers = nn.Sequential(nn.Flatten())
-    for inputs in [math.prod(shape)] + [width] * ((recipe.depth or 2) - 1):
+    for inputs in [math.prod(shape)] + [width] * (sizes_of(recipe)["depth"] - 1):
         layers.extend([nn.Linear(inputs, width), nn.LeakyReLU(0.01)])
     return layers, width
 
@@ -117,8 +118,8 @@ def _wrn(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
 
     layers, inputs = nn.Sequential(ChannelsLast(), conv(shape[0], 16)), 16
     for stage in range(3):
-        outputs = 16 * 2**stage * int(recipe.width or 1)
-        for block in range(((recipe.depth or 16) - 4) // 6):
+        outputs = 16 * 2**stage * int(sizes_of(recipe)["width"])
+        for block in range((sizes_of(recipe)["depth"] - 4) // 6):
             stride = 2 if stage and not block else 1
             body = [conv(inputs, outputs, 3, stride), *activation(outputs), conv(outputs, outputs)]
             if inputs == outputs:

@@ -53,11 +53,11 @@ def _why_unusable() -> str:
     return "It gives no reason."
 
 
-def describe(device: torch.device) -> Environment:
+def describe(device: torch.device, backend: str) -> Environment:
     libraries = {name: version(name) for name in ("shortbench", "torch", "numpy")}
     return Environment(
         hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else processor(),
         threads=torch.get_num_threads(),
-        backend="pytorch",
+        backend=backend,
         versions={"python": platform.python_version(), **libraries},
     )

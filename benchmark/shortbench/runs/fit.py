@@ -22,6 +22,7 @@ from shortbench.methods.prediction import gradient_maps, member_probabilities
 from shortbench.methods.predictor import DivergedError, Predictor, PredictorError
 from shortbench.methods.seeds import derive
 from shortbench.methods.task import Task
+from shortbench.models.backend import lenet_backend
 from shortbench.runs.devices import describe
 from shortbench.runs.isolation import isolated
 from shortbench.schemas.run import FailureRecord, RunRecord, Setup
@@ -142,12 +143,15 @@ def failure_without_history(setup: Setup, error: str) -> FailureRecord:
 
 
 def _attempt(setup: Setup, journal: Journal, seconds: float, on: torch.device) -> dict[str, Any]:
+    recipes = [stage.recipe for stage in journal.stages] or [setup.recipe]
+    backends = {lenet_backend(recipe, on) for recipe in recipes if recipe.model == "lenet"}
+    backend = "numba" if "numba" in backends else "pytorch"
     return {
         "setup": setup,
         "ended": datetime.now(UTC),
         "seconds": seconds,
         "steps": journal.steps,
-        "environment": describe(on),
+        "environment": describe(on, backend),
         "stages": journal.stages,
         "divergences": journal.divergences,
         "history": journal.history,
