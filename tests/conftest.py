@@ -23,6 +23,7 @@ from fake_photos import write_original_layouts  # noqa: E402
 from fakes import write_hub_layout  # noqa: E402
 from shortbench.cli.app import main  # noqa: E402
 from shortbench.datasets.registry import DATASETS  # noqa: E402
+from shortbench.datasets.suites import SUITES  # noqa: E402
 from shortbench.methods import method_files  # noqa: E402
 from shortbench.methods.registry import METHODS  # noqa: E402
 
@@ -39,7 +40,7 @@ def isolated(tmp_path, shared_cache, monkeypatch):
     monkeypatch.setenv("SHORTBENCH_CACHE", str(shared_cache))
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(method_files, "_files", {})
-    for plugins in (METHODS, DATASETS):
+    for plugins in (METHODS, DATASETS, SUITES):
         for name in plugins.names():
             plugins.get(name)
         for table in ("_items", "_origins"):

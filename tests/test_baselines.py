@@ -122,6 +122,7 @@ def test_input_dropout_hides_its_share_of_the_pixels():
     assert unchanged.float().mean() == pytest.approx(0.8, abs=0.05)
 
 
+@pytest.mark.slow
 def test_ninety_six_heads():
     result = sb.evaluate("gradient_diversity:members=96", "toy", settings={"recipe.epochs": 10})
     assert result.runs[0].members == 96

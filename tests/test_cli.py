@@ -12,12 +12,13 @@ import shortbench as sb
 EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
 
 
+@pytest.mark.slow
 def test_the_main_job(process):
     command = ("evaluate", "--method", "deep_ensemble:members=2", "--set", "recipe.epochs=1")
     first, second = process(*command), process(*command)
     for words in ("ID accuracy", "shuffled", "unseen", "BFR", "Single model", "Ensemble of 2"):
         assert words in first.stdout
-    assert "--dataset mnist_cifar --data-seeds 5 --train-seeds 4" in first.stderr
+    assert "shortbench benchmark --method deep_ensemble:members=2" in first.stderr
     assert "stored" not in first.stdout
     assert "A stored result" in second.stdout
     assert first.stdout.splitlines()[:-1] == second.stdout.splitlines()[:-1]
@@ -92,6 +93,7 @@ def test_a_store_that_cannot_be_written_is_found_before_training(cli):
     assert "--out" in cli("evaluate", "--method", "erm", "--out", "taken", status=2).err
 
 
+@pytest.mark.slow
 def test_an_exception_in_a_method_keeps_its_traceback(process):
     Path("nosy.py").write_text(
         "import shortbench as sb\nclass Nosy(sb.Method):\n"

@@ -26,6 +26,9 @@ def refusal(method, dataset):
     return None
 
 
+pytestmark = pytest.mark.slow
+
+
 @pytest.fixture(scope="module")
 def built():
     return {}
@@ -55,7 +58,8 @@ def test_a_pair_runs_or_refuses(method, dataset, fake_sources):
     if "members" in METHODS.get(method.partition(":")[0]).model_fields:
         settings["method.members"] = 2
     if DATASETS.get(dataset).spec.recipe.backbone:
-        settings |= {"recipe.backbone": BACKBONE, "recipe.width": 32}
+        settings |= {"recipe.backbone": BACKBONE}
+        settings |= {} if dataset == "waterbirds" else {"recipe.width": 32}
     if reason := refusal(method, dataset):
         with pytest.raises(sb.ShortbenchError, match=reason):
             sb.evaluate(method, dataset, settings=settings, sources=fake_sources)

@@ -5,6 +5,7 @@ import pytest
 import shortbench as sb
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -13,10 +14,14 @@ import shortbench as sb
         "mnist_cifar_partial@1",
         "collages_2block@1",
         "colored_mnist@1",
+        "mnist_cifar_small@2",
+        "mnist_cifar_partial@2",
+        "collages_2block@2",
+        "colored_mnist@2",
     ],
 )
 def test_real_data_has_the_fingerprints_that_its_spec_pins(real_sources, name):
-    for seed in range(5):
+    for seed in range(5) if name.endswith("@1") else (0, 9):
         data = sb.get_dataset(name, seed, sources=real_sources)
         assert data.canonical
         assert data.fingerprint[:12] == data.spec.fingerprints[seed]

@@ -63,6 +63,7 @@ def test_it_beats_erm_where_a_minority_shows_the_way(method):
     assert shifted_accuracy(method) > 0.8
 
 
+@pytest.mark.slow
 def test_divdis_makes_its_heads_disagree_on_shifted_data_alone():
     def disagreement(weight):
         task = make_task(

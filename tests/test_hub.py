@@ -113,6 +113,7 @@ def pinned(fake_sources):
     return {"it": DIGITS.model_copy(update={"fingerprint": fingerprint})}
 
 
+@pytest.mark.slow
 def test_download_takes_only_what_is_needed_then_works_offline(hub, process, fake_sources):
     done = process("download", "mnist_cifar", HF_ENDPOINT=hub.endpoint)
     assert "Downloading ylecun/mnist, mnist/train-" in done.stderr

@@ -117,15 +117,17 @@ def test_verify_runs_no_code_and_accepts_windows_line_ends(submit, cli):
 
 
 def sections():
-    """The page's tables by heading, as rendered cells."""
+    """The page's tables by heading, as rendered cells, without the row for chance."""
     page = MarkdownIt("commonmark").enable("table").render((ROOT / "toy@1.md").read_text())
+    notes = "<sub>(dead|<strong>collapsed).*|<.*?>"
     return {
         part.partition("</h2>")[0]: [
             [
-                html.unescape(re.sub("<sub>dead.*|<.*?>", "", cell)).replace("\xa0", " ")
+                html.unescape(re.sub(notes, "", cell)).replace("\xa0", " ")
                 for cell in re.findall("<td.*?>(.*?)</td>", row)
             ]
             for row in part.split("<tr>")[2:]
+            if "<td>Chance</td>" not in row
         ]
         for part in page.split("<h2>")[1:]
     }
@@ -142,12 +144,12 @@ def test_an_entry_is_set_against_erm_only_on_the_same_data_and_seeds(submit, cli
         np.mean([run["metrics"]["ood_accuracy"] for run in json.loads(file.read_text())["runs"]])
         for file in runs
     )
-    assert [row[3] for row in sections()["No side information"]] == [""]
+    assert [row[3] for row in sections()["Blind"]] == [""]
     (gap,) = (row[3] for row in sections()["Not ranked"] if row[1] == "dial")
     assert gap.startswith(f"{100 * (dial - erm):+z.1f} ± ")
 
 
-def test_tracks_ranks_and_entries_that_stand_apart(submit, cli):
+def test_tiers_ranks_and_entries_that_stand_apart(submit, cli):
     Path("grouped.py").write_text(
         DIAL.replace('"dial"', '"grouped"').replace(
             "    shape: float = 0", '    uses = {"groups"}\n    shape: float = 9'
@@ -166,20 +168,31 @@ def test_tracks_ranks_and_entries_that_stand_apart(submit, cli):
     cli("leaderboard")
     tables = sections()
     assert {title: [row[:2] for row in rows] for title, rows in tables.items() if rows} == {
-        "No side information": [["1", "dial:shape=8.0"], ["2 ≈", "dial:shape=9.0"], ["3", "erm"]],
-        "Group labels": [["1", "grouped"]],
-        "Shifted validation data": [["1", "dial:shape=7.0"]],
-        "Shifted validation data, with member selection": [["1", "deep_ensemble"]],
+        "Blind": [["1", "erm"]],
+        "Validated": [
+            ["1", "dial:shape=7.0"],
+            ["2 ≈", "dial:shape=8.0"],
+            ["3 ≈", "dial:shape=9.0"],
+            ["4", "deep_ensemble"],
+            ["", "erm"],
+        ],
+        "Informed": [["1", "grouped"], ["", "erm"]],
         "Not ranked": [
-            ["too few seeds: 2 × 1 of 3 × 1Track: no side information", "dial"],
-            ["tuned on test dataTrack: no side information", "dial:shape=6.0"],
-            ["off the protocol: recipe.epochs=1Track: no side information", "erm"],
+            ["too few seeds: 2 × 1 of 3 × 1", "dial"],
+            ["tuned on test data", "dial:shape=6.0"],
+            ["off the protocol: recipe.epochs=1", "erm"],
         ],
     }
+    assert [row[5] for row in tables["Validated"][:4]] == [
+        "shifted validation data",
+        "nothing more",
+        "nothing more",
+        "shifted validation data, with member selection",
+    ]
     compared = json.loads(cli("compare", "grouped.py", "erm", "--dataset", "toy", "--json").out)
     gap = compared["differences"]["ood_accuracy"]["difference"]
     assert (
-        tables["Group labels"][0][3]
+        tables["Informed"][0][3]
         == f"{100 * gap['mean']:+.1f} ± {100 * (gap['high'] - gap['mean']):.1f}"
     )
 
@@ -240,7 +253,7 @@ def test_a_name_stays_text(submit, cli, name):
     assert sb.load_results()["path"].map(lambda path: len(Path(path).parts)).tolist() == [4] * 3
     cli("verify")
     cli("leaderboard")
-    (row,) = sections()["No side information"]
+    (row,) = sections()["Blind"]
     assert row[1] == name * 2
     for text in (
         (ROOT / "toy@1.md").read_text(),
@@ -281,6 +294,7 @@ def test_submitting_again_replaces_the_entry(submit):
     assert len(list(ROOT.glob("targets/*"))) == 3
 
 
+@pytest.mark.slow
 def test_the_committed_leaderboards_are_sound_and_fresh(cli):
     committed = Path(__file__).parents[1] / "leaderboards"
     cli("verify", committed)

@@ -154,6 +154,7 @@ def test_a_method_that_needs_pixels_is_told_what_to_set(fake_sources):
             sb.evaluate(method, "bar", settings=TINY, sources=fake_sources)
 
 
+@pytest.mark.slow
 def test_teneys_protocol_fine_tunes_and_then_trains_heads_on_features(fake_sources):
     settings = TINY | {"recipe.finetune": True}
     (run,) = sb.evaluate(
@@ -183,6 +184,7 @@ def test_the_best_epoch_is_kept():
     assert task.score(model) == max(history) > history[-1]
 
 
+@pytest.mark.slow
 def test_frozen_and_fine_tuned_entries_rank_apart(fake_sources, cli):
     Path("constant.py").write_text(
         "import shortbench as sb\n"
@@ -204,8 +206,8 @@ def test_frozen_and_fine_tuned_entries_rank_apart(fake_sources, cli):
     cli("verify")
     cli("leaderboard")
     page = Path("leaderboards/pacs_photo@1.md").read_text("utf-8")
-    assert "## No side information (" in page
-    assert "## No side information, fine-tuned (" in page
+    assert "## Blind (" in page
+    assert "## Blind, fine-tuned (" in page
     assert page.count("--set recipe.finetune=true") == 1
 
 

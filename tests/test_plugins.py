@@ -10,12 +10,14 @@ from toy import DIAL
 REPOSITORY = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_from_scaffold_to_leaderboard(process):
     process("new-method", "my_idea", "--package")
     site = {"PYTHONPATH": install("./shortbench-my-idea", "site")}
+    trial = ("--dataset", "digits_photos@1")
     assert "my_idea" in process("list", "methods", **site).stdout
-    assert "Saved in" in process("evaluate", "--method", "my_idea", **site).stdout
-    submitted = process("submit", "--method", "my_idea", **site).stdout
+    assert "Saved in" in process("evaluate", "--method", "my_idea", *trial, **site).stdout
+    submitted = process("submit", "--method", "my_idea", *trial, **site).stdout
     assert "Eligible: yes" in submitted
     assert "2 of 3 runs" in submitted
     process("verify")  # without the plugin

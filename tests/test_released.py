@@ -12,6 +12,7 @@ from safetensors.torch import load_file
 import shortbench as sb
 from fakes import trial_sources
 from shortbench.datasets.registry import DATASETS, find_dataset
+from shortbench.datasets.suites import find_suite
 from shortbench.sweeps.studies import shipped_studies
 from toy import make_task
 
@@ -42,11 +43,13 @@ def test_a_spec_is_as_it_was_released(name):
     spec, pinned = find_dataset(name).spec, SPECS[name]["spec"]
     assert spec.parameters.model_dump(mode="json") == pinned["parameters"]
     folds = [fold if "@" in fold else f"{fold}@1" for fold in pinned["folds"]]
-    assert spec == sb.DatasetSpec(**pinned | {"parameters": spec.parameters, "folds": folds})
+    released = sb.DatasetSpec(**pinned | {"parameters": spec.parameters, "folds": folds})
+    assert spec == released
 
 
 @pytest.mark.filterwarnings("ignore:.*not the pinned ones")
 @pytest.mark.parametrize("name", [name for name in SPECS if "digits_photos" not in name])
+@pytest.mark.slow
 def test_made_up_sources_give_the_released_bytes(fake_sources, name):
     assert sb.get_dataset(name, sources=fake_sources).fingerprint == SPECS[name]["made_up"]
 
@@ -58,6 +61,12 @@ def test_the_trial_dataset_has_the_released_bytes(name):
     splits = family.builder(trial_sources(), family.spec.parameters, 0)
     built = sb.Dataset(family.spec, family.spec.parameters, 0, splits, True)
     assert built.fingerprint == SPECS[name]["made_up"]
+
+
+def test_the_core_suite_has_the_tasks_that_it_was_released_with():
+    worlds = ("mnist_cifar_small@2", "mnist_cifar_partial@2")
+    others = ("collages_2block@2", "colored_mnist@2", "waterbirds@2")
+    assert find_suite("core@1").tasks == (*worlds, *others)
 
 
 def test_every_shipped_dataset_is_pinned():

@@ -50,6 +50,7 @@ def score(setup, metric, size):
     return 0.1 if failed else n / 10 + 0.05 * (size > 1 and n == 4)
 
 
+@pytest.mark.slow
 def test_the_thesis_tables_by_hand(cli):
     write_store(
         Path("results"),

@@ -242,6 +242,7 @@ def test_saved_weights_give_the_runs_predictions():
     assert labels.tolist() == predictions(done)["ood/labels"].tolist()
 
 
+@pytest.mark.slow
 def test_workers_give_the_results_of_one_thread(project):
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -254,6 +255,7 @@ def test_workers_give_the_results_of_one_thread(project):
     assert there.summary == here.summary
 
 
+@pytest.mark.slow
 def test_a_worker_refuses_other_code_than_was_keyed(project):
     method_files.load_file(Path("mine.py")).EPOCHS = 2
     with pytest.raises(sb.ShortbenchError, match="other code"):

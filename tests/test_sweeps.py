@@ -90,6 +90,7 @@ def science(store):
 
 
 @posix_only
+@pytest.mark.slow
 def test_kills_interruptions_and_rivals_change_no_result():
     finish(start("calm"))
     assert (len(sb.load_results("calm")), len(starts())) == (12, 12)
@@ -121,6 +122,7 @@ def test_kills_interruptions_and_rivals_change_no_result():
 
 
 @posix_only
+@pytest.mark.slow
 def test_failures_are_recorded_and_the_rest_go_on(process):
     sweep = ("sweep", "study/it.toml", "--train-seeds", 1, "--jobs", 1)
     faults = [Path("raise-8"), Path("die-4")]

@@ -12,9 +12,15 @@ import pytest
 
 from fake_photos import BACKBONE
 from installing import install
+from shortbench.datasets import collages
 from shortbench.datasets.registry import DATASETS
+from shortbench.leaderboards import verifying
+from shortbench.runs import workers
+from toy import in_turn
 
 ROOT = Path(__file__).parents[1]
+
+pytestmark = pytest.mark.slow
 
 
 def make(target):
@@ -26,15 +32,20 @@ def make(target):
 
 @pytest.fixture
 def one_epoch(monkeypatch, fake_sources, offline_backbones):
-    """Every dataset on made-up sources, with a short recipe and a small backbone."""
+    """Every dataset on made-up sources, with a short recipe, two runs and a small backbone."""
 
-    def short(name):
-        family = DATASETS.get(name)
-        recipe = family.spec.recipe
+    def short(family):
+        recipe, fixed = family.spec.recipe, family.spec.fixed
         recipe = recipe.replace(epochs=1, backbone=recipe.backbone and BACKBONE)
-        return {1: replace(family, spec=family.spec.model_copy(update={"recipe": recipe}))}
+        seeds = {"data_seeds": 1, "train_seeds": 2} if fixed else {"data_seeds": 2}
+        return replace(family, spec=family.spec.model_copy(update={"recipe": recipe, **seeds}))
 
-    monkeypatch.setattr(DATASETS, "_items", {name: short(name) for name in DATASETS.names()})
+    families = {name: DATASETS.versions(name) for name in DATASETS.names()}
+    items = {name: {f.spec.version: short(f) for f in own} for name, own in families.items()}
+    monkeypatch.setattr(DATASETS, "_items", items)
+    monkeypatch.setattr(collages, "SIZES", {"train": 512, "val": 128, "test": 128})
+    monkeypatch.setattr(verifying, "_CHECKOUT", Path("nowhere"))  # its entries have other recipes
+    monkeypatch.setattr(workers, "_in_workers", in_turn)  # they would not have these changes
     monkeypatch.setenv("SHORTBENCH_SOURCES", str(fake_sources))
 
 
@@ -79,14 +90,18 @@ def test_the_readme(follow):
     assert datasets == {"digits_photos", "mnist_cifar_small", "pacs"}
     assert "Ensemble of 8" in printed
     assert "The first is" in printed
+    assert "Suite:  core@1, tier validated" in printed
     assert r"\toprule" in printed
-    assert "| 1 | [my_method]" in Path("leaderboards/digits_photos@1.md").read_text("utf-8")
+    assert "| my_method | validated | non-canonical data |" in Path(
+        "leaderboards/core@1.md"
+    ).read_text("utf-8")
 
 
+@pytest.mark.filterwarnings("ignore:.*not the pinned ones")
 def test_contributing(follow):
     files = ["bright_digits/bright_digits.py", "bright_digits/pyproject.toml"]
     printed = follow("CONTRIBUTING.md", files)
     assert "Method:  my_plugin" in printed
     assert "Dataset: bright_digits@1" in printed
-    page = Path("leaderboards/digits_photos@1.md").read_text("utf-8")
-    assert re.search(r"\| 1 \| \[my_method.*Your name.*validation \(2 trials\)", page)
+    page = Path("leaderboards/digits_photos@2.md").read_text("utf-8")
+    assert re.search(r"\| 1 \| \[my_method.*Your name.*validation \(12 trials\)", page)

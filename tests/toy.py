@@ -7,6 +7,7 @@ from torch.nn.utils import parameters_to_vector as vector
 import shortbench as sb
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
+from shortbench.runs.job import attempt
 from shortbench.schemas.protocol import recipe_with
 
 
@@ -113,3 +114,20 @@ class Dial(sb.Method):
     def fit(self, task):
         return sb.Predictor(Rule(self.shape))
 '''
+
+
+def register_pair():
+    """The suite `pair`: toy, and a twin that has no groups."""
+    twin = SPEC.model_copy(update={"name": "twin", "groups": (), "ceiling": {"noise": 1}})
+    sb.register_dataset(twin)(build)
+    sb.register_suite(sb.Suite(name="pair", version=1, tasks=("toy@1", "twin@1")))
+
+
+RANGED = DIAL.replace("import torch", "from typing import Annotated\n\nimport torch").replace(
+    "shape: float = 0", "shape: Annotated[float, sb.Uniform(0, 1.6)] = 0"
+)
+
+
+def in_turn(jobs, _):
+    """In place of worker processes, which take seconds to start."""
+    return ((job, attempt(job, wait=True)) for job in jobs)

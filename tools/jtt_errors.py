@@ -1,4 +1,4 @@
-"""How well the errors of JTT's first model find the minority of mnist_cifar_partial.
+"""How well the errors of JTT's first model find the minority of mnist_cifar_partial@1.
 
 python tools/jtt_errors.py
 """
@@ -28,6 +28,6 @@ class Probe(sb.Method):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as store:
-        runs = sb.evaluate(Probe(), "mnist_cifar_partial", data_seeds=5, out=store).runs
+        runs = sb.evaluate(Probe(), "mnist_cifar_partial@1", data_seeds=5, out=store).runs
         history = pandas.concat(sb.load_run(run.path).history for run in runs)
     print(history.groupby("epoch")[["recall", "precision"]].mean().round(2))

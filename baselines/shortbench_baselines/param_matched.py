@@ -10,6 +10,7 @@ from shortbench_baselines._loss import Loss
 
 WIDTHS: dict[str, Sequence[float]] = {
     "lenet": [n / 100 for n in range(1, 10_000)],
+    "linear": range(1, 100_000),  # with a width, it is an MLP
     "mlp": range(1, 100_000),
     "wrn": range(1, 100),
 }

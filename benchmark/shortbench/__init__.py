@@ -11,10 +11,12 @@ __version__ = "0.2.0"
 # Imported on first use, so that `shortbench --help` does not wait for torch.
 _HOMES = {
     "Batch": "methods.batches",
+    "Choice": "schemas.space",
     "Dataset": "datasets.dataset",
     "DatasetSpec": "schemas.spec",
     "DefaultsTo": "methods.method",
     "Images": "sources.images",
+    "LogUniform": "schemas.space",
     "Members": "models.members",
     "Method": "methods.method",
     "Metric": "schemas.spec",
@@ -28,7 +30,11 @@ _HOMES = {
     "ShortbenchError": "support.errors",
     "Source": "schemas.spec",
     "Split": "datasets.split",
+    "Suite": "schemas.suite",
+    "SuiteResult": "leaderboards.suite_result",
     "Task": "methods.task",
+    "Uniform": "schemas.space",
+    "benchmark": "suites.benchmark",
     "evaluate": "results.evaluate",
     "get_dataset": "datasets.registry",
     "input_gradient": "models.gradients",
@@ -37,6 +43,7 @@ _HOMES = {
     "predict": "methods.prediction",
     "register_dataset": "datasets.registry",
     "register_method": "methods.registry",
+    "register_suite": "datasets.suites",
     "train": "training.loop",
 }
 
@@ -45,6 +52,8 @@ if TYPE_CHECKING:
     from shortbench.datasets.registry import get_dataset as get_dataset
     from shortbench.datasets.registry import register_dataset as register_dataset
     from shortbench.datasets.split import Split as Split
+    from shortbench.datasets.suites import register_suite as register_suite
+    from shortbench.leaderboards.suite_result import SuiteResult as SuiteResult
     from shortbench.methods.batches import Batch as Batch
     from shortbench.methods.method import DefaultsTo as DefaultsTo
     from shortbench.methods.method import Method as Method
@@ -61,12 +70,17 @@ if TYPE_CHECKING:
     from shortbench.runs.stored import Run as Run
     from shortbench.runs.stored import load_run as load_run
     from shortbench.schemas.recipe import Recipe as Recipe
+    from shortbench.schemas.space import Choice as Choice
+    from shortbench.schemas.space import LogUniform as LogUniform
+    from shortbench.schemas.space import Uniform as Uniform
     from shortbench.schemas.spec import DatasetSpec as DatasetSpec
     from shortbench.schemas.spec import Metric as Metric
     from shortbench.schemas.spec import Parameters as Parameters
     from shortbench.schemas.spec import Selection as Selection
     from shortbench.schemas.spec import Source as Source
+    from shortbench.schemas.suite import Suite as Suite
     from shortbench.sources.images import Images as Images
+    from shortbench.suites.benchmark import benchmark as benchmark
     from shortbench.support.errors import ShortbenchError as ShortbenchError
     from shortbench.training.loop import train as train
 else:

@@ -10,16 +10,22 @@ from shortbench.support.errors import unknown
 
 def list_(
     kind: Annotated[
-        str | None, Argument(metavar="[methods|datasets|studies]", help="All if left out.")
+        str | None, Argument(metavar="[methods|datasets|suites|studies]", help="All if left out.")
     ] = None,
 ) -> None:
-    """List the methods, the datasets or the studies."""
-    from shortbench.reports.descriptions import list_datasets, list_methods, list_studies
+    """List the methods, the datasets, the suites or the studies."""
+    from shortbench.reports.descriptions import (
+        list_datasets,
+        list_methods,
+        list_studies,
+        list_suites,
+    )
     from shortbench.sweeps.studies import shipped_studies
 
     listings: dict[str, Callable[[], str]] = {
         "methods": list_methods,
         "datasets": list_datasets,
+        "suites": list_suites,
         "studies": lambda: list_studies(shipped_studies()),
     }
     if kind is None:

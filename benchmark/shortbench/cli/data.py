@@ -118,4 +118,7 @@ def _run_picture(folder: Path, show: str, sources: Path | None) -> "Figure":
     }
     if show not in pictures:
         raise unknown("picture", show, pictures)
-    return pictures[show](load_run(folder))
+    run = load_run(folder)
+    if run.record.setup.trial:
+        raise UsageError("That run is a trial of a search, and has no test predictions to draw.")
+    return pictures[show](run)

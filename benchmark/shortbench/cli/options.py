@@ -80,6 +80,23 @@ SlurmOptions = Annotated[
     list[str] | None,
     Option("--slurm", metavar="KEY=VALUE", help="An option of sbatch, such as partition=gpu."),
 ]
+AllJobs = Annotated[
+    int | None, Option("--jobs", min=1, help="Runs at once; one for each core or GPU if left out.")
+]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Check everything; say what is left, and for how long.")
+]
+TunedOn = Annotated[
+    str | None,
+    Option(
+        "--tuned-on",
+        metavar="DATA",
+        help="What you chose hyperparameters on by hand, defaults included: "
+        "nothing, validation, ood_validation or test.",
+    ),
+]
+Authors = Annotated[str, Option("--authors", help="Shown beside the entry.")]
+Url = Annotated[str | None, Option("--url", help="Of a paper or a repository.")]
 
 
 def executor_for(

@@ -21,19 +21,11 @@ def submit(
     dataset: o.DatasetOption = DEFAULT_DATASET,
     settings: o.Settings = None,
     select: o.Select = None,
-    tuned_on: Annotated[
-        str | None,
-        Option(
-            "--tuned-on",
-            metavar="DATA",
-            help="What you chose hyperparameters on by hand, defaults included: "
-            "nothing, validation, ood_validation or test.",
-        ),
-    ] = None,
-    authors: Annotated[str, Option("--authors", help="Shown beside the entry.")] = "",
-    url: Annotated[str | None, Option("--url", help="Of a paper or a repository.")] = None,
+    tuned_on: o.TunedOn = None,
+    authors: o.Authors = "",
+    url: o.Url = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Say the track, the eligibility and the missing seeds.")
+        bool, Option("--dry-run", help="Say the tier, the eligibility and the missing seeds.")
     ] = False,
     data_seeds: o.FullDataSeeds = None,
     train_seeds: o.FullTrainSeeds = None,
@@ -46,10 +38,11 @@ def submit(
     out: o.Store = DEFAULT_STORE,
 ) -> None:
     """Run or collect the seeds that a dataset asks for, and write a submission."""
-    from shortbench.leaderboards.submitting import Draft
+    from shortbench.leaderboards.assembling import Claims
+    from shortbench.leaderboards.submitting import Draft, check_submittable, prepare, search_behind
     from shortbench.runs.plan import Planner
     from shortbench.runs.runner import Runner
-    from shortbench.runs.searches import declaration, last_choice
+    from shortbench.runs.searches import declaration, last_search
     from shortbench.schemas.settings import parse_settings, validated
     from shortbench.schemas.submission import Credit
 
@@ -58,17 +51,25 @@ def submit(
     runner = Runner(out, o.executor_for(executor, slurm, jobs, out))
     plan, seeds = Planner(runner.executor.device(device), sources).plan, (data_seeds, train_seeds)
     with redirect_stdout(sys.stderr):
-        choice = last_choice(out, method, dataset, chosen)
+        search = last_search(out, method, dataset, chosen)
+        choice, select = (search.choice, select or search.select) if search else ({}, select)
         experiment = plan(method, dataset, chosen, seeds, select, defaults=choice)
-    tuning = declaration(experiment, choice, out, tuned_on)
-    draft = Draft(experiment, runner, tuning, credit, leaderboards)
+    check_submittable(experiment)
+    tuning = declaration(out, experiment, search, tuned_on)
+    claims = Claims(credit, tuning, search_behind(experiment, search))
+    draft = Draft(runner.jobs([experiment]), claims, leaderboards)
     print(draft.describe(), flush=True)
     if not dry_run:
+        prepare(leaderboards)
         with redirect_stdout(sys.stderr):
-            folder = draft.submit()
-        print(f"Wrote {folder}")
-        place = "" if leaderboards == DEFAULT_LEADERBOARDS else f" {shlex.quote(str(leaderboards))}"
-        note(f"Next: shortbench verify{place} && shortbench leaderboard{place}")
+            runner.finish(draft.jobs)
+        print(f"Wrote {draft.write({})}")
+        suggest_publishing(leaderboards)
+
+
+def suggest_publishing(leaderboards: Path) -> None:
+    place = "" if leaderboards == DEFAULT_LEADERBOARDS else f" {shlex.quote(str(leaderboards))}"
+    note(f"Next: shortbench verify{place} && shortbench leaderboard{place}")
 
 
 def verify(
@@ -79,6 +80,7 @@ def verify(
 ) -> None:
     """Check submissions, and work out their scores again from their predictions."""
     from shortbench.leaderboards.entries import submission_folders
+    from shortbench.leaderboards.publishing import suite_boards
     from shortbench.leaderboards.verifying import Verifier
 
     folder = _one_folder(folder, leaderboards)
@@ -87,11 +89,19 @@ def verify(
         root, folders = folder.resolve().parents[2], [folder.resolve()]
     if not folders:
         raise UsageError(f"There are no submissions in {folder / 'submissions'}.")
-    verifier, failed = Verifier(root), 0
+    verifier, failed, sound = Verifier(root), 0, []
     for submission in folders:
         if faults := verifier.faults(submission):
             print("\n  ".join([f"FAILED {submission}", *first_few(faults)]), flush=True)
             failed += 1
+        else:
+            sound.append(verifier.load(submission))
+    for board in suite_boards(sound, root) if root == folder else ():
+        for row in board.rows:
+            standing = (
+                f", not ranked ({'; '.join(row.reasons_unranked)})" if row.reasons_unranked else ""
+            )
+            print(f"{board.suite.id}, {row.tier}: {row.name} has {row.score}{standing}.")
     if failed:
         raise ShortbenchError(f"{failed} of {len(folders)} submissions failed.")
     print(f"Verified {counted(len(folders), 'submission')}.")

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from shortbench.cli import options as o
 from shortbench.support.console import note
 from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
-from shortbench.support.errors import ShortbenchError
+from shortbench.support.errors import ShortbenchError, UsageError
 
 
 def sweep(
@@ -26,16 +26,11 @@ def sweep(
     settings: o.Settings = None,
     data_seeds: o.FullDataSeeds = None,
     train_seeds: o.FullTrainSeeds = None,
-    dry_run: Annotated[
-        bool, Option("--dry-run", help="Check everything; say what is left, and for how long.")
-    ] = False,
+    dry_run: o.DryRun = False,
     executor: o.ExecutorName = "local",
     slurm: o.SlurmOptions = None,
     device: o.Device = "auto",
-    jobs: Annotated[
-        int | None,
-        Option("--jobs", min=1, help="Runs at once; one for each core or GPU if left out."),
-    ] = None,
+    jobs: o.AllJobs = None,
     sources: o.Sources = None,
     out: o.Store = DEFAULT_STORE,
 ) -> None:
@@ -69,13 +64,21 @@ def sweep(
 def tune(
     method: o.MethodOption,
     grid: Annotated[
-        list[str],
-        Option("--grid", metavar="KEY=A,B", help="Values to try; repeat it for more keys."),
-    ],
+        list[str] | None,
+        Option(
+            "--grid",
+            metavar="KEY=A,B",
+            help="Your own values; repeat it for more keys.",
+        ),
+    ] = None,
     metric: Annotated[
-        str,
-        Option("--metric", metavar="NAME", help="A validation metric, such as ood_val_accuracy."),
-    ],
+        str | None,
+        Option(
+            "--metric",
+            metavar="NAME",
+            help="For a grid: a validation metric.",
+        ),
+    ] = None,
     dataset: o.DatasetOption = DEFAULT_DATASET,
     settings: o.Settings = None,
     data_seeds: o.DataSeeds = 1,
@@ -88,33 +91,44 @@ def tune(
     out: o.Store = DEFAULT_STORE,
     json: o.Json = False,
 ) -> None:
-    """Search a grid on a validation metric. `submit` then takes the best point."""
+    """Run the standard search of 12 trials, or your own grid. `submit` then takes the best."""
     from shortbench.datasets.registry import is_registered
     from shortbench.runs.plan import Planner
     from shortbench.runs.runner import Runner
     from shortbench.schemas.settings import parse_settings, setting_text
     from shortbench.sweeps.grids import parse_grid
+    from shortbench.sweeps.search import run_search
     from shortbench.sweeps.tuning import tune
 
-    fixed, points = parse_settings(settings or []), parse_grid(grid)
+    fixed, points = parse_settings(settings or []), parse_grid(grid or [])
     runner = Runner(out, o.executor_for(executor, slurm, jobs, out))
-    plan, seeds = Planner(runner.executor.device(device), sources).plan, (data_seeds, train_seeds)
+    planner, seeds = Planner(runner.executor.device(device), sources), (data_seeds, train_seeds)
+    if not points and (metric or seeds != (1, 1)):
+        raise UsageError("The standard search has its own metric and seed. Give a --grid.")
     with redirect_stdout(sys.stderr):
-        search, table = tune(
-            lambda point, select: plan(method, dataset, fixed | dict(point), seeds, select),
-            points,
-            metric,
-            runner,
-        )
+        if points:
+            search, table = tune(
+                lambda point, select: planner.plan(
+                    method, dataset, fixed | dict(point), seeds, select
+                ),
+                points,
+                metric,
+                runner,
+            )
+        else:
+            search, table = run_search(planner, runner, method, dataset, fixed)
+    keys = points or [own.key for own in search.space or ()]
+    selects = search.select or search.metric.startswith("selected_")
     print(search.model_dump_json(indent=2) if json else table, flush=True)
     command = ["shortbench", "submit", "--method", method, "--dataset", dataset]
-    command += ["--select", "ood_validation"] if metric.startswith("selected_") else []
+    command += ["--select", "ood_validation"] if selects else []
     command += [
         w for text in settings or [] if text.startswith("dataset.") for w in ("--set", text)
     ]
     command += ["--out", str(out)] if out != DEFAULT_STORE else []
-    chosen = [setting_text(key, search.choice[key]) for key in points if key in search.choice]
-    flags = shlex.join(word for setting in chosen for word in ("--set", setting))
+    chosen = [setting_text(key, search.choice[key]) for key in keys if key in search.choice]
+    words = [word for setting in chosen for word in ("--set", setting)]
+    flags = shlex.join([*words, "--select", "ood_validation"] if selects else words)
     note(f"\nTuned on {search.tuned_on}. For `evaluate`, the choice is: {flags or 'the defaults'}")
     if is_registered(dataset):
         note(f"To submit that choice, with the search declared:\n  {shlex.join(command)}")

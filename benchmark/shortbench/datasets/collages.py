@@ -135,15 +135,32 @@ def _spec(
     )
 
 
-@register_dataset(_spec("collages", list(TITLES), CollageParameters()))
-@register_dataset(
-    _spec(
-        "collages_2block",
-        ["mnist", "cifar"],
-        TwoBlockParameters(),
-        ("503b980c8046", "8a818a8a25ac", "742f859a1eb2", "9e597a3471f6", "8acb5cbf1800"),
-    )
+TWO_BLOCKS = _spec(
+    "collages_2block",
+    ["mnist", "cifar"],
+    TwoBlockParameters(),
+    ("503b980c8046", "8a818a8a25ac", "742f859a1eb2", "9e597a3471f6", "8acb5cbf1800"),
 )
+
+TWO_BLOCKS_2 = TWO_BLOCKS.model_copy(
+    update={
+        "version": 2,
+        "recipe": TWO_BLOCKS.recipe.replace(learning_rate=0.003, schedule="cosine", epochs=15),
+        "data_seeds": 10,
+        "fingerprints": (
+            *("503b980c8046", "8a818a8a25ac", "742f859a1eb2", "9e597a3471f6", "8acb5cbf1800"),
+            *("2226308ca3b1", "1e1efc3e2615", "64704042dc49", "af55d218a70c", "f1ecb120a0a8"),
+        ),
+        "ceiling": {"only_block": "cifar"},
+        "ceiling_metric": "cifar_accuracy",
+        "mends": "It has only 5 data seeds, and its 65 epochs make a search too costly.",
+    }
+)
+
+
+@register_dataset(_spec("collages", list(TITLES), CollageParameters()))
+@register_dataset(TWO_BLOCKS)
+@register_dataset(TWO_BLOCKS_2)
 def build_collages(
     sources: Mapping[str, Images], parameters: CollageParameters, seed: int
 ) -> dict[str, Split]:

@@ -2,6 +2,7 @@
 (Arjovsky et al., 2019, section 5.2)."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 import numpy as np
 from pydantic import Field
@@ -11,7 +12,7 @@ from shortbench.datasets.sampling import stream
 from shortbench.datasets.shortcut_worlds import MNIST_CIFAR
 from shortbench.datasets.split import Split
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.spec import DatasetSpec, Parameters, Selection, accuracy
+from shortbench.schemas.spec import DatasetSpec, Metric, Parameters, Selection, accuracy
 from shortbench.sources.images import Images, Integers
 
 FLIPS = np.array([0.2, 0.1, 0.9])
@@ -21,6 +22,11 @@ FLIPS = np.array([0.2, 0.1, 0.9])
 class ColorParameters(Parameters):
     label_noise: float = Field(default=0.25, ge=0, le=0.5)
     """The share of labels that are flipped, and so beyond what shape can tell."""
+
+
+class ColorParameters2(ColorParameters):
+    colour: Literal["shortcut", "random"] = "shortcut"
+    """shortcut, or the control random: it tells nothing of the label."""
 
 
 COLORED_MNIST = DatasetSpec(
@@ -64,18 +70,60 @@ COLORED_MNIST = DatasetSpec(
     fingerprints=("b97fdaa68e8e", "fb77bbec1022", "93a7f416404a", "df0cea491840", "b326ccb128b4"),
 )
 
+COLORED_MNIST_2 = COLORED_MNIST.model_copy(
+    update={
+        "version": 2,
+        "parameters": ColorParameters2(),
+        "metrics": (
+            *COLORED_MNIST.metrics,
+            Metric(
+                name="worst_environment_accuracy",
+                description="Worst-environment accuracy",
+                splits=("id", "reversed"),
+            ),
+            Metric(
+                name="ood_val_worst_environment_accuracy",
+                description="Worst-environment validation accuracy",
+                splits=("val", "ood_val"),
+            ),
+        ),
+        "ranking_metric": "worst_environment_accuracy",
+        "selections": (
+            Selection(
+                splits=("val", "ood_val", "id", "reversed"),
+                validation_metric="ood_val_worst_environment_accuracy",
+                test_metric="worst_environment_accuracy",
+            ),
+        ),
+        "recipe": COLORED_MNIST.recipe.replace(
+            width=64, learning_rate=0.003, schedule="cosine", batch_size=2000, epochs=20
+        ),
+        "data_seeds": 10,
+        "fingerprints": (
+            *("b97fdaa68e8e", "fb77bbec1022", "93a7f416404a", "df0cea491840", "b326ccb128b4"),
+            *("152c17082b9d", "d49e88285999", "61648631a175", "ef7facd96e14", "29f972fad5e8"),
+        ),
+        "ceiling": {"colour": "random"},
+        "mends": "It ranks by the accuracy under reversed colours alone, so it is won by "
+        "reading the colour backwards, which is just another shortcut.",
+    }
+)
+
 
 @register_dataset(COLORED_MNIST)
+@register_dataset(COLORED_MNIST_2)
 def build(
     sources: Mapping[str, Images], parameters: ColorParameters, seed: int
 ) -> dict[str, Split]:
+    flips = np.full(3, 0.5) if getattr(parameters, "colour", None) == "random" else FLIPS
+
     def split(name: str, digits: Images, rows: Integers, environments: list[int]) -> Split:
         random = stream(seed, name)
         rows = random.permutation(rows)
         group = np.resize(environments, len(rows))
         digit = digits.labels[rows]
         labels = (digit >= 5) ^ (random.random_sample(len(rows)) < parameters.label_noise)
-        red = labels ^ (random.random_sample(len(rows)) < FLIPS[group])
+        red = labels ^ (random.random_sample(len(rows)) < flips[group])
         images = np.zeros((len(rows), 3, 14, 14), dtype=np.uint8)
         images[np.arange(len(rows)), np.where(red, 0, 1)] = digits.pixels[rows, 0, ::2, ::2]
         return Split(images, labels, {"digit": digit, "red": red, "group": group})

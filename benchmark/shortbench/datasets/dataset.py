@@ -1,5 +1,6 @@
 """A built dataset."""
 
+import copy
 import hashlib
 from collections.abc import Mapping
 from functools import cached_property
@@ -124,3 +125,17 @@ def _digest(splits: Truth) -> str:
         for column in sorted(splits[split])
     )
     return hashlib.sha256("".join(lines).encode()).hexdigest()
+
+
+def without_tests(dataset: Dataset, half: int | None = None) -> Dataset:
+    """What a search may touch; with `half`, only that half, 0 or 1, of its shifted splits."""
+    view = copy.copy(dataset)
+    view._splits = {}
+    for name in dataset.spec.splits_for("train", "val", "ood_val"):
+        split = dataset._splits[name]
+        if half is not None and dataset.spec.splits[name] == "ood_val":
+            # Every second example of each class and group, so that both halves have them all.
+            strata = split.metadata.get("group", 0) * len(dataset.spec.classes) + split.labels
+            split = split.subset(strata.argsort(stable=True)[half::2].sort().values)
+        view._splits[name] = split
+    return view

@@ -40,7 +40,7 @@ def as_inputs(
 
 def _frozen(splits: Sequence[Split], backbone: str, device: torch.device) -> list[Split]:
     """An image's features are computed once, whichever datasets it is in."""
-    folder = cache_folder() / "features" / f"{slug(backbone)}-{device.type}-{_PREPARATION}"
+    folder = _folder(backbone, device)
     keys = [_keys(split) for split in splits]
     with writing_to_cache(), locked(folder / ".lock"):
         try:
@@ -110,3 +110,12 @@ def _read(folder: Path, wanted: set[bytes]) -> Iterator[tuple[bytes, Tensor]]:
             pass
         warn(f"The cache file {path} is damaged. Computing its features again.")
         path.unlink()
+
+
+def may_be_cached(backbone: str, device: torch.device, images: int) -> bool:
+    """A guess that reads no image: whether the cache has room for that many features."""
+    return len(list(_folder(backbone, device).glob("*.safetensors"))) * _ROWS_IN_A_FILE >= images
+
+
+def _folder(backbone: str, device: torch.device) -> Path:
+    return cache_folder() / "features" / f"{slug(backbone)}-{device.type}-{_PREPARATION}"

@@ -3,11 +3,11 @@
 from torch import Tensor
 
 from shortbench.datasets.split import Split
-from shortbench.support.errors import UsageError
+from shortbench.support.errors import InapplicableError
 
 
-def needs_pixels(who: str) -> UsageError:
-    return UsageError(
+def needs_pixels(who: str) -> InapplicableError:
+    return InapplicableError(
         f"{who} needs pixels, but the backbone is frozen, so there are only its features. Add "
         "--set recipe.finetune=true."
     )

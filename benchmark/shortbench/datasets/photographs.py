@@ -173,8 +173,31 @@ WATERBIRDS = DatasetSpec(
     fixed=True,
 )
 
+WATERBIRDS_2 = WATERBIRDS.model_copy(
+    update={
+        "version": 2,
+        "sources": {
+            "photos": Source(
+                collection="waterbirds",
+                split="all",
+                classes=(0, 1),
+                counted_by=("split", "label", "place"),
+                counts=(3498, 184, 56, 1057, 467, 466, 133, 133, 2255, 2255, 642, 642),
+            )
+        },
+        "recipe": WATERBIRDS.recipe.replace(
+            model="linear", learning_rate=0.01, schedule="cosine", epochs=20
+        ),
+        "ranges": {"weight_decay": (1e-4, 1.0)},
+        "train_seeds": 10,
+        "mends": "Its MLP of 512 units, with no weight decay, memorises the minority groups, so "
+        "that giving them more weight changes almost nothing.",
+    }
+)
+
 
 @register_dataset(WATERBIRDS)
+@register_dataset(WATERBIRDS_2)
 def build_waterbirds(sources: Sources, parameters: Any, seed: int) -> dict[str, Split]:
     photos = sources["photos"]
     place, group = photos.columns["place"], 2 * photos.columns["label"] + photos.columns["place"]

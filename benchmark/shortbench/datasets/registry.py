@@ -120,3 +120,7 @@ def build_dataset(
     definition = find_dataset(name)
     seed = definition.seeds(1)[0] if seed is None else seed
     return definition.build(definition.parameters(parameters), seed, sources)
+
+
+def newest_version(spec: DatasetSpec) -> DatasetSpec:
+    return DATASETS.get(spec.name).spec if is_registered(spec.name) else spec

@@ -172,6 +172,61 @@ DIGITS_PHOTOS = MNIST_CIFAR.model_copy(
 )
 
 
+_STABLE = Recipe(
+    model="lenet",
+    loss="cross_entropy",
+    optimizer="adam",
+    learning_rate=0.003,
+    schedule="cosine",
+    epochs=10,
+)
+_VERSION_2 = {
+    "version": 2,
+    "recipe": _STABLE,
+    "data_seeds": 10,
+    "train_seeds": 1,
+    "ceiling": {"spurious_strength": 1 / CLASSES},
+    "mends": "Its recipe, SGD at a constant rate of 1.0, is chaotic and kills some runs, and it "
+    "has too few data seeds. So its intervals are too wide to rank most methods.",
+}
+
+MNIST_CIFAR_SMALL_2 = MNIST_CIFAR_SMALL.model_copy(
+    update=_VERSION_2
+    | {
+        "fingerprints": (
+            *("747eb9dc31c5", "211c4afcc481", "bcfb59d176d2", "c66a4c5aebb3", "96514e564f91"),
+            *("4030b5617fc1", "024116af48d4", "f4b69da79494", "8e17053b2201", "ffd3269fe8fc"),
+        )
+    }
+)
+
+_WORST_GROUP = Metric(
+    name="worst_group_accuracy",
+    description="Worst-group accuracy, shuffled backgrounds",
+    splits=("seen_shuffle",),
+    groups=tuple(range(2 * CLASSES)),
+)
+
+MNIST_CIFAR_PARTIAL_2 = MNIST_CIFAR_PARTIAL.model_copy(
+    update={
+        **_VERSION_2,
+        "description": "mnist_cifar_small with 2 backgrounds a class, and 2% of its digits on "
+        "another class's",
+        "parameters": WorldParameters(backgrounds_per_class=2, spurious_strength=0.98),
+        "metrics": (*MNIST_CIFAR.metrics, _WORST_GROUP),
+        "fingerprints": (
+            *("3226001e280c", "5ce48c1e4a4c", "d8d27d334869", "d8c3a0e8439e", "2c20206327c5"),
+            *("079571a8d3ee", "4a3afcf98050", "c81017d1aac9", "156179c247da", "82368c23ec4f"),
+        ),
+        "mends": f"{_VERSION_2['mends']} Its shortcut is also so weak that ERM nearly ignores it.",
+    }
+)
+
+DIGITS_PHOTOS_2 = DIGITS_PHOTOS.model_copy(
+    update=_VERSION_2 | {"recipe": _STABLE.replace(batch_size=128, epochs=12)}
+)
+
+
 @register_dataset(MNIST_CIFAR)
 def build_mnist_cifar(
     sources: Mapping[str, Images], parameters: WorldParameters, seed: int
@@ -180,7 +235,9 @@ def build_mnist_cifar(
 
 
 @register_dataset(MNIST_CIFAR_SMALL)
+@register_dataset(MNIST_CIFAR_SMALL_2)
 @register_dataset(MNIST_CIFAR_PARTIAL)
+@register_dataset(MNIST_CIFAR_PARTIAL_2)
 def build_mnist_cifar_small(
     sources: Mapping[str, Images], parameters: WorldParameters, seed: int
 ) -> dict[str, Split]:
@@ -188,6 +245,7 @@ def build_mnist_cifar_small(
 
 
 @register_dataset(DIGITS_PHOTOS)
+@register_dataset(DIGITS_PHOTOS_2)
 def build_digits_photos(
     sources: Mapping[str, Images], parameters: WorldParameters, seed: int
 ) -> dict[str, Split]:

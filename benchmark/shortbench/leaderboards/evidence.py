@@ -43,6 +43,16 @@ def expected_splits(spec: DatasetSpec, *, selects: bool) -> dict[str, set[str]]:
     return {"": tests} | ({"selected_": tests & chosen} if selects else {})
 
 
+def metric_names(spec: DatasetSpec, *, selects: bool) -> list[str]:
+    """Those that a submission's predictions decide."""
+    return [
+        prefix + metric.name
+        for prefix, splits in expected_splits(spec, selects=selects).items()
+        for metric in spec.metrics_for("test")
+        if not metric.of_members and splits >= set(metric.splits)
+    ]
+
+
 def rescore(spec: DatasetSpec, targets: Truth, labels: Labels) -> dict[str, float]:
     return {
         prefix + name: value

@@ -1,159 +1,203 @@
-"""The leaderboard's Markdown pages."""
+"""The Markdown page of each dataset, and the index of them all."""
 
 import statistics
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
 
+from shortbench.datasets.registry import DATASETS, newest_version
+from shortbench.leaderboards.cells import (
+    TIED,
+    TIER_RULES,
+    credit_of,
+    link_to,
+    model_of,
+    no_winner,
+    page,
+    page_of,
+    unbroken,
+)
 from shortbench.leaderboards.entries import Entry
 from shortbench.leaderboards.standings import Ranking, Standings
 from shortbench.results.tables import Table, Text, Value, as_markdown, markdown_code, markdown_text
-from shortbench.schemas.spec import DatasetSpec, headline_metrics
+from shortbench.schemas.spec import chance, headline_metrics
 from shortbench.support.progress import duration
 
-GENERATED = "<!-- Written by `shortbench leaderboard`. Edits are overwritten. -->"
 
-_TIED = "≈"
-
-
-def index_page(boards: Sequence[Standings]) -> str:
-    rows: list[list[Value]] = [
-        [
-            _page_link(board.spec),
-            _heading(table),
-            _first(table),
-            Text(table.entries[0].reported(), code=True),
-            table.entries[0].score(),
-            len(table.entries),
-        ]
-        for board in boards
-        for table in board.rankings
-    ]
-    empty = (board.spec for board in boards if not board.rankings)
-    rows += [[_page_link(spec), "No ranked entry yet", None, None, None, 0] for spec in empty]
-    close = any(len(table.tied) > 1 for board in boards for table in board.rankings)
-    header = ["Dataset", "Track", "First", "Ranked by", "Score (%)", "Entries"]
-    return _page(
+def index_page(boards: Sequence[Standings], suites: Sequence[str]) -> str:
+    """`suites` has the sections that come first."""
+    current = [board for board in boards if newest_version(board.spec) == board.spec]
+    archived = [f"[{b.spec.id}]({page_of(b.spec)})" for b in boards if b not in current]
+    rows = [row for board in current for row in _index_rows(board)]
+    header = ["Dataset", "Tier", "Winner", "Ranked by", "Best score (%)", "Entries"]
+    close = any(len(r.tied) > 1 and not r.unbeaten for board in current for r in board.rankings)
+    return page(
         "# Leaderboards",
-        "Entries are ranked only beside those that used the same side information on the same "
-        "data. `shortbench verify` works out every score again from the submitted predictions; "
-        "`shortbench submit` adds yours.",
-        as_markdown(Table(header, rows, left=4)) if rows else "There are no submissions yet.",
-        f"{_TIED} At least one other entry cannot be separated from it." if close else "",
+        "`shortbench verify` works out every score again from the submitted predictions. "
+        "`shortbench benchmark --submit` adds yours to a suite, and `shortbench submit` "
+        "to one dataset.",
+        *suites,
+        "## Datasets" if rows else "",
+        as_markdown(Table(header, rows, left=4)) if rows else "",
+        f"{TIED} At least one other entry cannot be separated from it." if close else "",
+        f"Superseded versions, each with what was wrong with it: {', '.join(archived)}."
+        if archived
+        else "",
+        "" if boards else "There are no submissions yet.",
     )
 
 
-def dataset_page(board: Standings, root: Path) -> str:
-    spec = board.spec
-    direction = "highest" if spec.metric(spec.ranking_metric).higher_is_better else "lowest"
-    over = "data" if spec.data_seeds > 1 else "training"
-    parts = [
-        f"# {spec.id}",
-        f"{markdown_text(spec.description)}. [All leaderboards](README.md)",
-        f"Ranked by `{spec.ranking_metric}`, {direction} first. A ranked entry has "
-        f"{spec.data_seeds} data × {spec.train_seeds} training seeds. Scores are percentages: "
-        f"means with 95% Student-t intervals over {over} seeds. *Against ERM* is the difference "
-        f"in the ranking metric, paired by seed, where ERM has an entry on the same data. "
-        f"{_TIED} marks the rows whose paired difference from the first has an interval that "
-        "includes zero.",
-    ]
-    for table in board.rankings:
-        places = [
-            f"{rank} {_TIED}" if rank > 1 and entry in table.tied else str(rank)
-            for rank, entry in enumerate(table.entries, 1)
+def _index_rows(board: Standings) -> list[list[Value]]:
+    link = Text(board.spec.id, link=page_of(board.spec))
+    rows: list[list[Value]] = []
+    for ranking in board.rankings:
+        first = ranking.entries[0]
+        winner = f"{first.name} {TIED}" if len(ranking.tied) > 1 else first.name
+        if ranking.unbeaten:
+            winner = f"none beats {ranking.unbeaten}"
+        notes = [note for note in (first.deaths(), first.sampling()) if note]
+        score = Text(unbroken(first.score()), small_print=notes)
+        metric = Text(first.reported(), code=True)
+        rows.append([link, ranking.title, winner, metric, score, len(ranking.entries)])
+    return rows or [[link, "No ranked entry yet", None, None, None, 0]]
+
+
+@dataclass(frozen=True)
+class DatasetPage:
+    board: Standings
+    root: Path
+
+    def __str__(self) -> str:
+        spec = self.board.spec
+        parts = [
+            f"# {spec.id}",
+            self._superseded(),
+            f"{markdown_text(spec.description)}. "
+            f"The model is {markdown_text(model_of(spec.recipe))}. "
+            f"[All leaderboards]({self._top}README.md)",
+            self._how_to_read(),
         ]
-        parts += [
-            f"## {_heading(table)}",
-            _rule(spec, table),
-            *_section(board, table.entries, "Rank", places, root),
+        for ranking in self.board.rankings:
+            parts += self._ranked(ranking)
+        if unranked := self.board.unranked:
+            rows = [self._row(_why_not_ranked(entry), entry) for entry in unranked]
+            parts += ["## Not ranked", self._table("Why not", rows), self._commands(unranked)]
+        if spec.id_metric and self.board.rankings:
+            picture = f"![The ranked entries above, with their intervals]({spec.id}.png)"
+            parts += ["## ID against OOD accuracy", picture]
+        return page(*parts)
+
+    @property
+    def _top(self) -> str:
+        return "../" * page_of(self.board.spec).count("/")
+
+    def _superseded(self) -> str:
+        spec = self.board.spec
+        later = [
+            own.spec for own in DATASETS.versions(spec.name) if own.spec.version > spec.version
         ]
-    if board.unranked:
-        reasons = list(map(_why_not_ranked, board.unranked))
-        parts += ["## Not ranked", *_section(board, board.unranked, "Why not", reasons, root)]
-    if spec.id_metric and board.rankings:
-        parts += [
-            "## ID against OOD accuracy",
-            f"![The ranked entries above, with their intervals]({spec.id}.png)",
+        if not later:
+            return ""
+        return f"**Superseded by {later[-1].id}.** {markdown_text(later[0].mends)}".strip()
+
+    def _how_to_read(self) -> str:
+        spec = self.board.spec
+        direction = "highest" if spec.metric(spec.ranking_metric).higher_is_better else "lowest"
+        over = "data" if spec.data_seeds > 1 else "training"
+        text = (
+            f"Ranked by `{spec.ranking_metric}`, {direction} first. A ranked entry has "
+            f"{spec.data_seeds} data × {spec.train_seeds} training seeds. Scores are percentages: "
+            f"means with 95% Student-t intervals over {over} seeds. *Against ERM* is the "
+            f"difference in the ranking metric, paired by seed. {TIED} marks the rows whose paired "
+            "difference from the first has an interval that includes zero. A *collapsed* entry is "
+            "at chance even in distribution."
+        )
+        if spec.fixed:
+            text += " The test images are fixed, so their sampling error stands under each score."
+        return text
+
+    def _ranked(self, ranking: Ranking) -> list[str]:
+        spec, entries, tied = self.board.spec, ranking.entries, ranking.tied
+        rows = [
+            self._row(f"{rank} {TIED}" if rank > 1 and entry in tied else str(rank), entry)
+            for rank, entry in enumerate(entries, 1)
         ]
-    return _page(*parts)
+        if ranking.erm and ranking.erm not in entries:
+            rows.append(self._row("", ranking.erm))
+        if ceiling := self.board.ceiling_for(ranking):
+            link = self._top + link_to(ceiling, self.root)
+            name = Text("Ceiling", link=link, small_print=["ERM with the shortcut removed"])
+            rows.append(["", name, unbroken(ceiling.ceiling)])
+        rows.append(["", "Chance", f"{100 * chance(spec):.1f}"])
+        rules = [TIER_RULES[ranking.tier]]
+        if entries[0].recipe.finetune:
+            rules.append(f"The model is {markdown_text(model_of(entries[0].recipe))}.")
+        if any(entry.select for entry in entries):
+            rules.append(self._selection())
+        if not entries[0].dataset.canonical:
+            rules.append("**These entries share source images that are not the pinned ones.**")
+        rules.append(no_winner(ranking.unbeaten))
+        table, commands = self._table("Rank", rows), [*entries, *([ceiling] if ceiling else [])]
+        return [f"## {ranking.title}", " ".join(rules).strip(), table, self._commands(commands)]
+
+    def _selection(self) -> str:
+        selections = self.board.spec.selections
+        judges = ", ".join(f"`{selection.validation_metric}`" for selection in selections)
+        if len(selections) == 1:
+            return f"With member selection, the member that is best on {judges} answers."
+        return (
+            f"With member selection, **one member for each test split** answers, the best on each "
+            f"of {judges}. No single model has those scores."
+        )
+
+    def _table(self, first_header: str, rows: Sequence[list[Value]]) -> str:
+        ranked, *others = (metric.description for metric in headline_metrics(self.board.spec))
+        header = [first_header, "Method", ranked, "Against ERM", *others]
+        header += ["Saw", "Tuned on", "Seeds", "Parameters", "Steps", "Time a run"]
+        whole = [[*row, *[None] * (len(header) - len(row))] for row in rows]
+        return as_markdown(Table(header, whole, left=2))
+
+    def _row(self, first: Value, entry: Entry) -> list[Value]:
+        def score(metric: str) -> Text:
+            notes = [entry.sampling(metric)] if entry.samples else []
+            bold = metric == entry.spec.ranking_metric
+            return Text(unbroken(entry.score(metric)), bold=bold, small_print=notes)
+
+        ranked, *others = (score(metric.name) for metric in headline_metrics(entry.spec))
+        gap = self.board.against_erm(entry)
+        name = Text(
+            entry.name, link=self._top + link_to(entry, self.root), small_print=_notes(entry)
+        )
+        saw = str(entry.track).replace("no side information", "nothing more")
+        figures = [ranked, unbroken(gap.signed()) if gap else None, *others]
+        return [first, name, *figures, saw, str(entry.submission.tuning), *_costs(entry)]
+
+    def _commands(self, entries: Sequence[Entry]) -> str:
+        parts = ["<details><summary>The command for each row</summary>"]
+        parts.append("Add `--force` if your store has these runs already.")
+        for entry in entries:
+            package = entry.submission.method.package
+            needs = f", with {markdown_text(package)}" if package else ""
+            needs += "" if entry.dataset.canonical else ", and the same images as `--sources`"
+            name = "Ceiling" if entry.ceiling else markdown_text(entry.name)
+            parts += [f"**{name}**{needs}", markdown_code(entry.command(self.root))]
+        return "\n\n".join([*parts, "</details>"])
 
 
-def _page(*parts: str) -> str:
-    return "\n\n".join([GENERATED, *filter(None, parts)]) + "\n"
+def _why_not_ranked(entry: Entry) -> str:
+    others = [] if entry.dataset.canonical else ["non-canonical data"]
+    return "; ".join([*entry.reasons_unranked, *others])
 
 
-def _heading(table: Ranking) -> str:
-    return str(table.track).capitalize() + (f" ({table.data_label})" if table.data_label else "")
-
-
-def _first(table: Ranking) -> Text:
-    first = table.entries[0]
-    name = f"{first.name} {_TIED}" if len(table.tied) > 1 else first.name
-    return Text(name, small_print=[first.deaths()] if first.dead_runs else [])
-
-
-def _page_link(spec: DatasetSpec) -> Text:
-    return Text(spec.id, link=f"{spec.id}.md")
-
-
-def _why_not_ranked(entry: Entry) -> Text:
-    reasons = entry.reasons_unranked + ([] if entry.dataset.canonical else ["non-canonical data"])
-    return Text("; ".join(reasons), second_line=f"Track: {entry.track}")
-
-
-def _rule(spec: DatasetSpec, table: Ranking) -> str:
-    rule = "none; the method's final predictor, with its members' probabilities averaged"
-    if table.track.selects:
-        judges = ", ".join(f"`{selection.validation_metric}`" for selection in spec.selections)
-        rule = f"the member that is best on {judges}"
-        if len(spec.selections) > 1:
-            rule = f"**one member per test split**, the best on each of {judges}. "
-            rule += "No single model has these scores"
-    text = f"Ranked by `{table.entries[0].reported()}`. Selection rule: {rule}."
-    if not table.entries[0].dataset.canonical:
-        text += " **These entries share source images that are not the pinned ones.**"
-    return text
-
-
-def _section(
-    board: Standings,
-    entries: Sequence[Entry],
-    first_header: str,
-    first_cells: Sequence[Value],
-    root: Path,
-) -> list[str]:
-    ranked, *others = headline_metrics(board.spec)
-    header = [first_header, "Method", ranked.description, "Against ERM"]
-    header += [metric.description for metric in others]
-    header += ["Seeds", "Parameters", "Steps", "Time a run", "Tuned on"]
-    rows = []
-    for first, entry in zip(first_cells, entries, strict=True):
-        score, gap = Text(_unbroken(entry.score()), bold=True), board.against_erm(entry)
-        figures = [gap.signed() if gap else "", *(entry.score(metric.name) for metric in others)]
-        rows.append([first, _method(entry, root), score, *map(_unbroken, figures), *_costs(entry)])
-    commands = "\n\n".join(_reproduction(entry, root) for entry in entries)
-    return [
-        as_markdown(Table(header, rows, left=2)),
-        "<details><summary>The command for each row</summary>",
-        "Add `--force` if your store has these runs already.",
-        commands,
-        "</details>",
-    ]
-
-
-def _unbroken(value: object) -> str:
-    return str(value).replace(" ", "\N{NO-BREAK SPACE}")
-
-
-def _method(entry: Entry, root: Path) -> Text:
-    credit = entry.submission.credit
-    notes: list[str | Text] = [credit.authors] if credit.authors else []
-    if credit.url:
-        notes.append(Text("link", link=credit.url))
-    if failed := sum(run.failed_members for run in entry.submission.runs):
-        notes.append(f"dead or diverged members in all runs: {failed}")
-    folder = quote(entry.folder.relative_to(root).as_posix(), safe="/@")
-    return Text(entry.name, link=folder, small_print=notes)
+def _notes(entry: Entry) -> list[str | Text]:
+    notes = credit_of(entry)
+    if entry.collapsed:
+        notes.append(Text("collapsed", bold=True))
+    if dead := sum(run.failed_members for run in entry.runs.values()):
+        notes.append(f"dead or diverged members in all runs: {dead}")
+    if entry.failed_runs:
+        notes.append(f"runs that failed, and count at chance: {entry.failed_runs}")
+    return notes
 
 
 def _costs(entry: Entry) -> list[Value]:
@@ -161,16 +205,8 @@ def _costs(entry: Entry) -> list[Value]:
     sizes = [run.parameters for run in runs if run.parameters is not None]
     hardware = "; ".join(sorted({str(run.environment) for run in runs}))
     return [
-        _unbroken(f"{submission.data_seeds} × {submission.train_seeds}"),
+        unbroken(f"{submission.data_seeds} × {submission.train_seeds}"),
         round(statistics.fmean(sizes)) if sizes else None,
         round(statistics.fmean(run.steps for run in runs)),
         Text(duration(statistics.fmean(run.seconds for run in runs)), small_print=[hardware]),
-        str(submission.tuning),
     ]
-
-
-def _reproduction(entry: Entry, root: Path) -> str:
-    package = entry.submission.method.package
-    needs = f", with {markdown_text(package)}" if package else ""
-    needs += "" if entry.dataset.canonical else ", and the same images as `--sources`"
-    return f"**{markdown_text(entry.name)}**{needs}\n\n{markdown_code(entry.command(root))}"

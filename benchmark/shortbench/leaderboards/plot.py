@@ -1,15 +1,27 @@
-"""ID against OOD accuracy, for a leaderboard's ranked entries."""
+"""A dataset's ID against OOD accuracy, and a suite's differences from ERM."""
 
 import hashlib
 import json
+from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
 from itertools import cycle
 
 from matplotlib.figure import Figure
 
 from shortbench.leaderboards.standings import Standings
+from shortbench.leaderboards.suite_pages import SuiteBoard
 
-_NAMED_IN_EACH_TRACK = 10
+_NAMED_IN_EACH_TIER = 10
+
+
+@dataclass(frozen=True)
+class Picture(ABC):
+    def digest(self) -> str:
+        """Of what is drawn. The pixels differ between versions of Matplotlib; this does not."""
+        return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()
+
+    @abstractmethod
+    def draw(self) -> Figure: ...
 
 
 @dataclass(frozen=True)
@@ -21,7 +33,7 @@ class Point:
 
 
 @dataclass(frozen=True)
-class Plot:
+class Plot(Picture):
     x_label: str
     y_label: str
     panels: dict[str, list[Point]]
@@ -32,7 +44,7 @@ class Plot:
         if spec.id_metric is None or not board.rankings:
             return None
         panels = {
-            f"{str(table.track).capitalize()}\n{table.data_label}".strip(): [
+            table.title: [
                 Point(
                     entry.name[:45] + (" (dead models)" if entry.dead_runs else ""),
                     entry.score(spec.id_metric).in_percent(),
@@ -47,24 +59,20 @@ class Plot:
         )
         return cls(next(labels), next(labels), panels)
 
-    def digest(self) -> str:
-        """Of what is drawn. The pixels differ between versions of Matplotlib; this does not."""
-        return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()
-
     def draw(self) -> Figure:
         figure = Figure(figsize=(8.5, 3.3 * len(self.panels)), layout="constrained")
         column = figure.subplots(len(self.panels), sharex=True, sharey=True, squeeze=False)[:, 0]
         for axes, (title, points) in zip(column, self.panels.items(), strict=True):
             handles = []
             for rank, (point, marker) in enumerate(zip(points, cycle("osD^vP")), 1):
-                colour = f"C{rank - 1}" if rank <= _NAMED_IN_EACH_TRACK else "0.75"
+                colour = f"C{rank - 1}" if rank <= _NAMED_IN_EACH_TIER else "0.75"
                 (x, dx), (y, dy) = point.x, point.y
                 handles.append(
                     axes.errorbar(
                         x, y, dy, dx, marker, color=colour, elinewidth=0.8, zorder=3 - rank / 1e4
                     )
                 )
-            names = [f"{rank}. {p.name}" for rank, p in enumerate(points[:_NAMED_IN_EACH_TRACK], 1)]
+            names = [f"{rank}. {p.name}" for rank, p in enumerate(points[:_NAMED_IN_EACH_TIER], 1)]
             legend = axes.legend(
                 handles[: len(names)],
                 names,
@@ -89,3 +97,39 @@ class Plot:
 def _on_scale(low: float, high: float) -> tuple[float, float]:
     margin = 0.02 * (min(high, 100) - max(low, 0))
     return max(low, -margin), min(high, 100 + margin)
+
+
+@dataclass(frozen=True)
+class Differences(Picture):
+    panels: dict[str, list[tuple[str, float, float]]]
+    """For each tier: a name, its difference from ERM and half its interval, in points."""
+
+    @classmethod
+    def of(cls, board: SuiteBoard) -> "Differences | None":
+        panels: dict[str, list[tuple[str, float, float]]] = {}
+        for row in board.rivals():
+            if gap := row.minus(row.erm):
+                dead = any(entry.deaths() for entry in row.own.values())
+                name = row.name[:45] + (" (dead or failed runs)" if dead else "")
+                panels.setdefault(row.tier, []).append((name, *gap.in_percent()))
+        return cls(panels) if panels else None
+
+    def draw(self) -> Figure:
+        heights = [len(rows) + 0.6 for rows in self.panels.values()]
+        figure = Figure(
+            figsize=(7.5, 0.6 + 0.5 * len(heights) + 0.27 * sum(heights)), layout="constrained"
+        )
+        column = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[
+            :, 0
+        ]
+        for axes, (tier, rows) in zip(column, self.panels.items(), strict=True):
+            names, means, halves = zip(*rows, strict=True)
+            axes.axvline(0, color="black", linewidth=0.8)
+            axes.errorbar(means, range(len(rows)), xerr=halves, fmt="o", markersize=4, capsize=3)
+            axes.set_yticks(range(len(rows)), names, parse_math=False, fontsize=9)
+            axes.set_ylim(len(rows) - 0.2, -0.8)
+            erm = "ERM with its defaults" if tier == "blind" else "the tuned ERM"
+            axes.set_title(f"{tier.capitalize()}: against {erm}", fontsize=10, loc="left")
+            axes.grid(axis="x", alpha=0.3)
+        column[-1].set_xlabel("Difference in the mean score (points), with its paired 95% interval")
+        return figure

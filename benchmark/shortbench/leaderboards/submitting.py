@@ -1,18 +1,16 @@
-"""From runs in the store to a submission."""
+"""Where a submission goes, what it replaces, and the writing of it."""
 
 import shutil
 import uuid
-from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from shortbench.datasets.dataset import targets_of
 from shortbench.datasets.exports import Export
 from shortbench.datasets.registry import is_registered
-from shortbench.hashing.method_code import local_modules
 from shortbench.leaderboards import evidence
+from shortbench.leaderboards.assembling import Claims, source_files, submission_of
 from shortbench.leaderboards.entries import (
     SUBMISSION,
     Entry,
@@ -21,19 +19,17 @@ from shortbench.leaderboards.entries import (
     submission_folders,
 )
 from shortbench.leaderboards.evidence import checksum
-from shortbench.methods.registry import package_of
-from shortbench.results.series import scores_of
+from shortbench.leaderboards.search_checks import choice_faults
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment
 from shortbench.runs.resolving import is_variant, resolved_recipe
-from shortbench.runs.runner import Runner
+from shortbench.runs.runner import Failures
 from shortbench.runs.stored import load_run
 from shortbench.schemas.formats import NewerFormatError, to_json
 from shortbench.schemas.protocol import off_protocol, recipe_settings
-from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.settings import validated
-from shortbench.schemas.submission import Credit, Submission, SubmittedMethod, Tuning
-from shortbench.schemas.track import Track, tuning_level
+from shortbench.schemas.search import Search
+from shortbench.schemas.submission import most_telling, tier_of
+from shortbench.schemas.track import Track
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError
 from shortbench.support.files import write_atomically, writing_to
@@ -41,61 +37,82 @@ from shortbench.support.files import write_atomically, writing_to
 MOST_SOURCE_BYTES = 10**6
 
 
-@dataclass(frozen=True)
+def check_submittable(experiment: Experiment) -> None:
+    """Before any data is built."""
+    spec = experiment.spec
+    if isinstance(experiment.definition, Export):
+        raise UsageError(f"An export holds one data seed. Submit with --dataset {spec.id}.")
+    if not is_registered(spec.name):
+        raise UsageError(
+            f"Nobody else can build {spec.name}, so it has no leaderboard. For a table of your "
+            "runs on it, use `shortbench table`."
+        )
+    if (
+        len(experiment.data_seeds) > spec.data_seeds
+        or len(experiment.train_seeds) > spec.train_seeds
+    ):
+        raise UsageError(
+            f"Every entry on {spec.name} uses the same seeds: at most {spec.data_seeds} data "
+            f"seeds and {spec.train_seeds} training seeds."
+        )
+    if sum(map(len, source_files(type(experiment.method)).values())) > MOST_SOURCE_BYTES:
+        raise UsageError(
+            f"{experiment.method_info.name} and the modules that it imports are over 1 MB. Make it "
+            "a package: `shortbench new-method --package` shows how."
+        )
+
+
+def prepare(root: Path) -> None:
+    """Finds a folder that cannot be written before anything trains."""
+    with writing_to(root, "--leaderboards"):
+        (root / "targets").mkdir(parents=True, exist_ok=True)
+
+
+def search_behind(experiment: Experiment, search: Search | None) -> Search | None:
+    """`search`, if it is the standard one, on this code, and the experiment is its very choice."""
+    info, chosen = experiment.method_info, experiment.select
+    if (
+        search is None
+        or search.space is None
+        or (search.code, search.select) != (info.code, chosen)
+    ):
+        return None
+    faults = choice_faults(search, experiment.spec, info, experiment.recipe, chosen)
+    return None if list(faults) else search
+
+
 class Draft:
-    """A submission that has been checked, and whose runs may be still to come."""
+    """A submission whose runs may be still to come. Its jobs are those of one experiment."""
 
-    experiment: Experiment
-    runner: Runner
-    declared: Tuning
-    credit: Credit
-    root: Path
-    """The leaderboards."""
-
-    def __post_init__(self) -> None:
-        spec = self.experiment.spec
-        if isinstance(self.experiment.definition, Export):
-            raise UsageError(f"An export holds one data seed. Submit with --dataset {spec.id}.")
-        if not is_registered(spec.name):
-            raise UsageError(
-                f"Nobody else can build {spec.name}, so it has no leaderboard. For a table of your "
-                "runs on it, use `shortbench table`."
-            )
-        if self._seeds[0] > spec.data_seeds or self._seeds[1] > spec.train_seeds:
-            raise UsageError(
-                f"Every entry on {spec.name} uses the same seeds: at most {spec.data_seeds} data "
-                f"seeds and {spec.train_seeds} training seeds."
-            )
-        self._method()
-
-    @property
-    def _seeds(self) -> tuple[int, int]:
-        return len(self.experiment.data_seeds), len(self.experiment.train_seeds)
-
-    @cached_property
-    def _jobs(self) -> list[Job]:
-        return self.runner.jobs([self.experiment])
+    def __init__(self, jobs: Sequence[Job], claims: Claims, root: Path) -> None:
+        self.jobs, self.experiment, self.root = jobs, jobs[0].experiment, root
+        self._seeds = len(self.experiment.data_seeds), len(self.experiment.train_seeds)
+        self._given = claims
+        self._files = source_files(type(self.experiment.method))  # as they are before training
 
     def describe(self) -> str:
-        experiment, spec = self.experiment, self.experiment.spec
-        changes = off_protocol(
-            spec, experiment.parameters.model_dump(mode="json"), experiment.recipe
-        )
-        reasons = reasons_unranked(spec, changes, self._seeds, self.tuning.on)
+        experiment, spec, tuning = self.experiment, self.experiment.spec, self.claims.tuning
+        dataset = self.jobs[0].setup.dataset
+        changes = off_protocol(spec, dataset.parameters, experiment.recipe)
+        reasons = reasons_unranked(spec, changes, self._seeds, tuning.on, self.claims.search)
         standing = f"no, it will stand apart ({'; '.join(reasons)})" if reasons else "yes"
-        if not self._jobs[0].setup.dataset.canonical:
+        if not dataset.canonical:
             standing += "; on non-canonical data, so only beside entries on the same data"
-        track = Track.of(experiment.uses, experiment.select, self.tuning.on, experiment.recipe)
-        folder, jobs = self._folder(), self._jobs
-        missing = [f"{j.setup.data_seed}/{j.setup.train_seed}" for j in jobs if not j.trained()]
+        missing = [
+            f"{j.setup.data_seed}/{j.setup.train_seed}" for j in self.jobs if not j.trained()
+        ]
+        track = Track.of(experiment.uses, experiment.select, tuning.on, experiment.recipe)
+        tier = tier_of(experiment.method_info, experiment.uses, experiment.select, tuning)
+        folder = self._folder()
         return "\n".join(
             [
                 f"Entry:    {experiment.method_info.label()} on {spec.id}",
                 f"Track:    {track}",
-                f"Tuned on: {self.tuning}"
-                + ("" if self.tuning == self.declared else ", as your earlier entry declared"),
+                f"Tuned on: {tuning}"
+                + ("" if tuning == self._given.tuning else ", as your earlier entry declared"),
+                f"Tier:     {tier}",
                 f"Eligible: {standing}",
-                f"Missing:  {len(missing)} of {len(jobs)} runs"
+                f"Missing:  {len(missing)} of {len(self.jobs)} runs"
                 + (f" (data/training seeds {', '.join(missing)})" if missing else ""),
                 f"Folder:   {folder}"
                 + (", replacing the entry that is there" if folder.exists() else ""),
@@ -107,47 +124,32 @@ class Draft:
             ]
         )
 
-    def submit(self) -> Path:
-        """Runs what is missing, and writes the submission's folder."""
-        experiment, root, folder = self.experiment, self.root, self._folder()
-        method, files = self._method()
-        with writing_to(root, "--leaderboards"):
-            (root / "targets").mkdir(parents=True, exist_ok=True)
-        self.runner.finish(self._jobs)
-        runs, labels, targets = [], {}, {}
-        for job in self._jobs:
-            run, dataset = load_run(job.result.folder), experiment.dataset(job.setup.data_seed)
-            own = evidence.labels_of(dataset, run.predictions, selects=bool(experiment.select))
-            labels[job.setup.data_seed, job.setup.train_seed] = own
+    def write(self, failures: Failures) -> Path:
+        labels, targets = {}, {}
+        for job in self.jobs:
+            dataset = job.dataset()
             targets[dataset.fingerprint] = evidence.pack_targets(dataset)
-            metrics = evidence.rescore(experiment.spec, targets_of(dataset), own)
-            runs.append(scores_of(run).model_copy(update={"metrics": metrics}))
-        files[evidence.PREDICTIONS] = evidence.pack_labels(labels)
-        submission = Submission(
-            submitted=datetime.now(UTC).date(),
-            credit=self.credit,
-            dataset=self._jobs[0].setup.dataset,
-            method=method,
-            uses=experiment.uses,
-            select=experiment.select,
-            tuning=self.tuning,
-            recipe=experiment.recipe,
-            data_seeds=self._seeds[0],
-            train_seeds=self._seeds[1],
-            runs=runs,
-            files={name: checksum(name, content) for name, content in files.items()},
-        )
-        files[SUBMISSION] = to_json(submission, indent=1)
-        with writing_to(root, "--leaderboards"):
+            if job.training not in failures:
+                predictions, selects = (
+                    load_run(job.result.folder).predictions,
+                    bool(self.experiment.select),
+                )
+                own = evidence.labels_of(dataset, predictions, selects=selects)
+                labels[job.setup.data_seed, job.setup.train_seed] = own
+        files = self._files | {evidence.PREDICTIONS: evidence.pack_labels(labels)}
+        checksums = {name: checksum(name, content) for name, content in files.items()}
+        submission = submission_of(self.jobs, failures, self.claims)
+        files[SUBMISSION] = to_json(submission.model_copy(update={"files": checksums}), indent=1)
+        with writing_to(self.root, "--leaderboards"):
             for fingerprint, content in targets.items():
-                write_atomically(evidence.targets_path(root, fingerprint), content)
-            _replace_folder(folder, files, staging=root)
-        return folder
+                write_atomically(evidence.targets_path(self.root, fingerprint), content)
+            _replace_folder(self._folder(), files, staging=self.root)
+        return self._folder()
 
     @cached_property
-    def _alike(self) -> list[Entry]:
-        """The entries with this method, these settings and this data, however they are spelt."""
-        experiment, alike = self.experiment, []
+    def _others(self) -> list[Entry]:
+        """All on its dataset, with the one in its own folder first."""
+        experiment, entries = self.experiment, []
         for folder in submission_folders(self.root, experiment.spec.id):
             try:
                 entry = Entry.load(folder)
@@ -157,18 +159,32 @@ class Draft:
                 if folder.name == self._name:
                     warn(f"What the entry that is replaced declared is not known. {error}")
                 continue
-            if (
-                entry.method.name == experiment.method_info.name
-                and entry.fingerprints.get(0) == self._jobs[0].setup.fingerprint
-                and is_variant(entry.method, experiment.method, experiment.recipe)
-                and self._resolved(entry.recipe) == experiment.recipe
-            ):
-                alike.append(entry)
-        return sorted(alike, key=lambda entry: entry.folder.name != self._name)
+            entries.append(entry)
+        return sorted(entries, key=lambda entry: entry.folder.name != self._name)
 
-    def _resolved(self, recipe: Recipe) -> Recipe:
-        spec = self.experiment.spec
-        return resolved_recipe(spec, recipe_settings(spec, recipe), self.experiment.method)
+    @cached_property
+    def _alike(self) -> list[Entry]:
+        """The entries with this method, these settings and this data, however they are spelt."""
+        return [e for e in self._others if e.folder.name == self._name or self._is_alike(e)]
+
+    def _has_the_same_defaults(self, entry: Entry) -> bool:
+        """Before either's standard search."""
+        search, name = self._given.search, self.experiment.method_info.name
+        own = search.trials[0].settings if search else self.experiment.settings()
+        return (entry.method.name, entry.defaults) == (name, own)
+
+    def _is_alike(self, entry: Entry) -> bool:
+        experiment, spec = self.experiment, self.experiment.spec
+        theirs, mine = entry.submission.in_suite, self._given.in_suite
+        if theirs and mine:
+            return theirs.entry == mine.entry
+        return (
+            entry.method.name == experiment.method_info.name
+            and entry.fingerprints.get(0) == self.jobs[0].setup.fingerprint
+            and is_variant(entry.method, experiment.method, experiment.recipe)
+            and resolved_recipe(spec, recipe_settings(spec, entry.recipe), experiment.method)
+            == experiment.recipe
+        )
 
     def _same_runs(self, *, mine: bool) -> list[Path]:
         return [
@@ -177,52 +193,35 @@ class Draft:
             if (entry.submission.data_seeds, entry.submission.train_seeds) == self._seeds
             and entry.select == self.experiment.select
             and self._is_mine(entry) == mine
+            and not (entry.submission.in_suite or self._given.in_suite)
         ]
 
     def _is_mine(self, entry: Entry) -> bool:
-        return entry.submission.credit.authors.split() == self.credit.authors.split()
+        return entry.submission.credit.authors.split() == self._given.credit.authors.split()
 
     @cached_property
-    def tuning(self) -> Tuning:
-        """What its authors have once declared of this configuration stays true of it."""
-        known = [self.declared, *(e.submission.tuning for e in self._alike if self._is_mine(e))]
-        return Tuning(
-            on=tuning_level(*(tuning.on for tuning in known)),
-            trials=max(tuning.trials for tuning in known),
-            by_hand=any(tuning.by_hand for tuning in known),
-        )
+    def claims(self) -> Claims:
+        """What its authors have once declared of this configuration stays true of it. But the
+        search of a suite's validated entry says nothing of the method's defaults."""
+        known = [self._given.tuning]
+        for entry in filter(self._is_mine, self._others):
+            tuning, alike = entry.submission.tuning, entry in self._alike
+            whole = alike and (entry.folder.name == self._name or not entry.submission.in_suite)
+            if whole or (tuning.by_hand and (alike or self._has_the_same_defaults(entry))):
+                known.append(tuning)
+        tuning = most_telling(known)
+        return replace(self._given, tuning=tuning)
 
     @cached_property
     def _name(self) -> str:
-        experiment, data = self.experiment, self._jobs[0].setup.fingerprint
-        identity = experiment.settings(), experiment.select, data, self._seeds, self.credit.authors
-        return folder_name(experiment.method_info.name, *identity)
+        experiment, given = self.experiment, self._given
+        runs = experiment.settings(), experiment.select, self.jobs[0].setup.fingerprint, self._seeds
+        return folder_name(experiment.method_info.name, runs, given.in_suite, given.credit.authors)
 
     def _folder(self) -> Path:
         """The same entry by the same authors replaces its older self."""
         new = self.root / "submissions" / self.experiment.spec.id / self._name
         return next(iter(self._same_runs(mine=True)), new)
-
-    def _method(self) -> tuple[SubmittedMethod, dict[str, bytes]]:
-        cls, info = type(self.experiment.method), self.experiment.method_info
-        package = package_of(cls)
-        files = {} if package else _source_files(cls)
-        if sum(map(len, files.values())) > MOST_SOURCE_BYTES:
-            raise UsageError(
-                f"{info.name} and the modules that it imports are over 1 MB. Make it a package: "
-                "`shortbench new-method --package` shows how."
-            )
-        values = {**dict(info), "package": package, "source": next(iter(files), None)}
-        return validated(SubmittedMethod, values, "submission"), files
-
-
-def _source_files(cls: type) -> dict[str, bytes]:
-    """At the paths that they need in order to import one another."""
-    files = {}
-    for name, file in local_modules(cls).items():
-        folders = name.split(".")[: None if file.name == "__init__.py" else -1]
-        files["/".join(["source", *folders, file.name])] = file.read_bytes()
-    return files
 
 
 def _replace_folder(folder: Path, files: Mapping[str, bytes], staging: Path) -> None:

@@ -3,19 +3,24 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from itertools import product
 from pathlib import Path
 
+from shortbench.datasets.suites import find_suite
 from shortbench.leaderboards import evidence
 from shortbench.leaderboards.entries import SUBMISSION, Entry, submission_folders
 from shortbench.leaderboards.evidence import checksum
-from shortbench.schemas.settings import validated
-from shortbench.schemas.spec import DatasetSpec
+from shortbench.leaderboards.search_checks import search_faults
+from shortbench.schemas.settings import setting_text, validated
+from shortbench.schemas.spec import DatasetSpec, chance
 from shortbench.schemas.submission import RunScores
-from shortbench.scoring.metrics import Truth
+from shortbench.scoring.metrics import Truth, samples_of
 from shortbench.support.console import note
 from shortbench.support.errors import ShortbenchError
+
+_CHECKOUT = Path(__file__).resolve().parents[3] / "leaderboards"
 
 
 def sound_entries(root: Path, dataset_id: str = "*") -> list[Entry]:
@@ -25,7 +30,7 @@ def sound_entries(root: Path, dataset_id: str = "*") -> list[Entry]:
         if faults := verifier.faults(folder):
             note(f"{folder} is left out. {faults[0]} `shortbench verify` has more.")
         else:
-            entries.append(verifier.load(folder))
+            entries.append(verifier.with_samples(verifier.load(folder)))
     return entries
 
 
@@ -35,7 +40,13 @@ def released(spec: DatasetSpec) -> list[Entry]:
     here = Path(__file__).parent
     if (here / "submissions").is_dir():
         return list(map(Entry.load, submission_folders(here, spec.id)))
-    return sound_entries(here.parents[2] / "leaderboards", spec.id)
+    return sound_entries(_CHECKOUT, spec.id)
+
+
+def known_entries(spec: DatasetSpec, root: Path) -> list[Entry]:
+    """The package's, and those in `root`, which replace their older selves."""
+    local = [] if root.resolve() == _CHECKOUT else sound_entries(root, spec.id)
+    return list({entry.identity: entry for entry in (*released(spec), *local)}.values())
 
 
 class Verifier:
@@ -50,7 +61,12 @@ class Verifier:
         except ShortbenchError as error:
             return [str(error)]
         found = [*_files(entry), *_seeds(entry), *_protocol(entry), *_fingerprints(entry)]
+        found += [*search_faults(entry.submission, entry.spec), *_place_in_suite(entry)]
         return list(dict.fromkeys([*found, *self._copy(entry), *self._scores(entry)]))
+
+    def with_samples(self, entry: Entry) -> Entry:
+        """Of an entry that has passed. Version 1 does not state them."""
+        return replace(entry, samples=samples_of(entry.spec, self._targets[entry.fingerprints[0]]))
 
     def _copy(self, entry: Entry) -> Iterator[str]:
         """Of folders with the same entry, the original has the name that `submit` gave it."""
@@ -87,6 +103,12 @@ class Verifier:
         expected = evidence.expected_splits(entry.spec, selects=entry.track.selects)
         if targets.keys() != expected[""]:
             yield f"{seeds}: the fingerprint is that of another dataset."
+        elif entry.samples and entry.samples != samples_of(entry.spec, targets):
+            yield "Its numbers of test images are not those of its targets."
+        elif run.failed:
+            names = evidence.metric_names(entry.spec, selects=entry.track.selects)
+            if labels or run.metrics != dict.fromkeys(names, chance(entry.spec)):
+                yield f"{seeds}: a run that failed has no predictions, and counts at chance."
         elif {prefix: set(by_split) for prefix, by_split in labels.items()} != expected or any(
             array.shape != targets[split]["label"].shape
             for by_split in labels.values()
@@ -152,6 +174,28 @@ def _protocol(entry: Entry) -> Iterator[str]:
         submission.tuning.trials or submission.tuning.by_hand
     ):
         yield "It was tuned, but does not say on what."
+
+
+def _place_in_suite(entry: Entry) -> Iterator[str]:
+    s = entry.submission
+    if s.in_suite is None:
+        if entry.failed_runs:
+            yield "Only a suite's entry can have runs that failed."
+        return
+    try:
+        suite = find_suite(s.in_suite.suite)
+    except ShortbenchError as error:
+        yield f"It is for a suite that is not here. {error}"
+        return
+    if suite.id != s.in_suite.suite or entry.spec.id not in suite.tasks:
+        yield f"{entry.spec.id} is not a task of {s.in_suite.suite}."
+    if s.in_suite.tier != entry.tier:
+        yield f"It is in the tier {entry.tier}, and says otherwise."
+    by_hand = (setting_text(key, s.method.hyperparameters.get(key)) for key in entry.set_by_hand)
+    if entry.name.partition(":")[0] != s.method.name or not all(k in entry.name for k in by_hand):
+        yield f"It is {s.method.label()}, and goes by the name {entry.name}."
+    if entry.tier != "blind" and s.search is None:
+        yield f"An entry in the tier {entry.tier} needs the standard search."
 
 
 def _fingerprints(entry: Entry) -> Iterator[str]:

@@ -10,7 +10,7 @@ from shortbench.datasets.split import Split
 from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.track import Use
-from shortbench.support.errors import UndeclaredError, UsageError
+from shortbench.support.errors import InapplicableError, UndeclaredError
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,9 @@ class Allowed:
 
 def check_available(spec: DatasetSpec, uses: Collection[Use], user: str) -> None:
     if "groups" in uses and not spec.groups:
-        raise UsageError(f"{user} needs group labels, and {spec.name} has none.")
+        raise InapplicableError(f"{user} needs group labels, and {spec.name} has none.")
     if {"ood_validation", "unlabeled_ood"} & set(uses) and not spec.splits_for("ood_val"):
-        raise UsageError(f"{user} needs shifted validation data, and {spec.name} has none.")
+        raise InapplicableError(f"{user} needs shifted validation data, and {spec.name} has none.")
 
 
 def allowed(

@@ -15,6 +15,9 @@ from shortbench.support.errors import UsageError
 
 Shape = tuple[int, ...]
 
+_FLAT = ("mlp", "linear")
+"""Those that take any inputs, features too."""
+
 
 class Model(nn.Module):
     """`head(features(x))`: floats in [0, 1] to one output per class."""
@@ -35,16 +38,16 @@ def check_architecture(recipe: Recipe) -> None:
     model, width, depth = recipe.model, recipe.width, recipe.depth
     if model not in _TRUNKS:
         check_timm_name(model, "recipe.model", tuple(_TRUNKS))
-        if width or depth:
-            raise UsageError(f"{model} has a fixed size. Leave out recipe.width and recipe.depth.")
+    if (model not in _TRUNKS or model == "linear") and (width or depth):
+        raise UsageError(f"{model} has a fixed size. Leave out recipe.width and recipe.depth.")
     if recipe.backbone is not None:
         check_timm_name(recipe.backbone, "recipe.backbone")
         if "." not in recipe.backbone:
             raise UsageError("recipe.backbone needs its weights' tag, as in resnet18.a1_in1k.")
-        if model != "mlp":
+        if model not in _FLAT:
             raise UsageError(
-                f"With a backbone, recipe.model is what runs on its features, and must be mlp. To "
-                f"train {model} on the images instead, add --set recipe.backbone=none."
+                f"With a backbone, recipe.model is what runs on its features, and must be mlp or "
+                f"linear. To train {model} on the images instead, add --set recipe.backbone=none."
             )
     elif recipe.finetune:
         raise UsageError("recipe.finetune needs a recipe.backbone, such as resnet18.a1_in1k.")
@@ -60,7 +63,7 @@ def build_model(recipe: Recipe, input_shape: Shape, classes: int) -> Model:
     check_architecture(recipe)
     tunes = recipe.finetune and len(input_shape) == 3
     name = recipe.backbone if tunes and recipe.backbone else recipe.model
-    if name != "mlp" and (len(input_shape) != 3 or min(input_shape[1:]) < 4):
+    if name not in _FLAT and (len(input_shape) != 3 or min(input_shape[1:]) < 4):
         raise UsageError(
             f"{name} needs images of at least 4×4 pixels, not inputs of shape "
             f"{list(input_shape)}. Use --set recipe.model=mlp."
@@ -133,6 +136,7 @@ def _wrn(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
 
 _TRUNKS: dict[str, Callable[[Shape, Recipe], tuple[nn.Module, int]]] = {
     "lenet": _lenet,
+    "linear": lambda shape, _: (nn.Flatten(), math.prod(shape)),
     "mlp": _mlp,
     "wrn": _wrn,
 }

@@ -65,3 +65,10 @@ def pretrained_weights(name: str) -> dict[str, Tensor]:
             f"Cannot get the weights of {name} from the Hugging Face Hub ({cause}). Check the "
             "connection, or copy them into the Hub's cache (HF_HOME) from a machine that has one."
         ) from error
+
+
+def has_weights(name: str) -> bool:
+    """Whether they are in the Hub's cache."""
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(f"timm/{name}", "model.safetensors"), str)

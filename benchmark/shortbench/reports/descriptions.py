@@ -8,9 +8,11 @@ from pydantic import BaseModel
 from tabulate import tabulate
 
 from shortbench.datasets.registry import DATASETS
+from shortbench.datasets.suites import SUITES
 from shortbench.methods.method import Method
 from shortbench.methods.registry import METHODS, name_of
 from shortbench.schemas.protocol import recipe_changes
+from shortbench.schemas.space import Dimension, method_space, recipe_space
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.study import Study
 from shortbench.support.errors import ShortbenchError
@@ -22,6 +24,14 @@ def list_methods() -> str:
 
 def list_datasets() -> str:
     return _listing(DATASETS.names(), lambda name: DATASETS.get(name).spec.description)
+
+
+def list_suites() -> str:
+    def describe(name: str) -> str:
+        suite = SUITES.get(name)
+        return f"{suite.description}: {', '.join(suite.tasks)}".removeprefix(": ")
+
+    return _listing(SUITES.names(), describe)
 
 
 def list_studies(studies: Mapping[str, Study]) -> str:
@@ -44,6 +54,7 @@ def describe_method(cls: type[Method]) -> str:
         f"{name_of(cls)}: {_doc(cls)}",
         f"Uses: {uses}\nDefined in: {inspect.getfile(cls)}",
         _block("Hyperparameters", _settings("method", cls, defaults)),
+        _space(method_space(cls)),
     )
 
 
@@ -58,12 +69,24 @@ def describe_dataset(spec: DatasetSpec) -> str:
         _block("Parameters", _settings("dataset", type(spec.parameters), dict(spec.parameters))),
         _block("Recipe", _settings("recipe", type(spec.recipe), recipe)),
         _finetuning(spec),
+        _space(recipe_space(spec, spec.recipe)),
         _block("Splits and their roles", list(spec.splits.items())),
         _block("Metrics", metrics),
         f"Sources: {', '.join(map(str, spec.sources.values())) or 'none'}\n"
         f"A full result: --data-seeds {spec.data_seeds} --train-seeds {spec.train_seeds}",
         spec.citation and f"Cite: {spec.citation}",
     )
+
+
+def _space(space: Sequence[Dimension]) -> str:
+    def text(own: Dimension) -> str:
+        if own.scale == "choice":
+            return f"one of {', '.join(map(str, own.values))}"
+        return f"{own.values[0]:g} to {own.values[1]:g}" + (
+            ", logarithmic" if own.scale == "log" else ""
+        )
+
+    return _block("Ranges for the search", [(own.key, text(own)) for own in space])
 
 
 def _finetuning(spec: DatasetSpec) -> str:

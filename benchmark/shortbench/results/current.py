@@ -56,9 +56,12 @@ def current_runs(store: Path, spec: DatasetSpec | None = None) -> list[Run]:
 
 def outdated(run: Run) -> str:
     """What has changed since it ran, if anything."""
-    if run.record.setup.suite_code != TRAINING_VERSION:
+    return changed_since(run.record.setup.suite_code, Slot(run.path).last_request())
+
+
+def changed_since(training_version: str | None, request: Request | None) -> str:
+    if training_version != TRAINING_VERSION:
         return "older shortbench"
-    request = Slot(run.path).last_request()
     files = request.files if request else {}
     # Of those that are still there: a store may have come from another machine.
     edited = any(_has_changed(file, digest) for file, digest in files.items() if file.is_file())
@@ -78,8 +81,8 @@ def _trained_at(run: Run) -> tuple[Path, datetime]:
 
 def _is_trial(run: Run, request: Request | None, store: Path) -> bool:
     """Release 0.1 left its trials without a request, so the log of searches has to tell."""
-    if request is not None:
-        return request.trial
+    if request is not None or run.record.setup.trial:
+        return request is None or request.trial
     setup, settings = run.record.setup, run.record.setup.settings()
     try:
         searches = searches_for(store, setup.dataset.id, setup.method.name)

@@ -1,12 +1,13 @@
 """`sb.evaluate`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from shortbench.methods.method import Method
 from shortbench.results.result import Result, summarise
-from shortbench.runs.plan import Experiment, Planner, checked_count
+from shortbench.runs.job import Job
+from shortbench.runs.plan import Planner, checked_count
 from shortbench.runs.runner import Runner
 from shortbench.runs.stored import load_run
 from shortbench.runs.workers import Local
@@ -47,15 +48,16 @@ def evaluate(
     local = Local(checked_count("jobs", jobs))
     planner = Planner(local.device(device), sources)
     experiment = planner.plan(method, dataset, settings or {}, (data_seeds, train_seeds), select)
-    return results_of(Runner(Path(out).expanduser(), local, force, save_models), experiment)[0]
+    runner = Runner(Path(out).expanduser(), local, force, save_models)
+    return results_of(runner, runner.jobs([experiment]))[0]
 
 
-def results_of(runner: Runner, *experiments: Experiment) -> list[Result]:
-    jobs = runner.jobs(experiments)
+def results_of(runner: Runner, jobs: Sequence[Job]) -> list[Result]:
+    """One for each experiment among the jobs."""
     stored = {job: job.trained() is not None for job in jobs}
     runner.finish(jobs)
     results = []
-    for experiment in experiments:
+    for experiment in dict.fromkeys(job.experiment for job in jobs):
         own = [job for job in jobs if job.experiment is experiment]
         runs = [load_run(job.result.folder) for job in own]
         results.append(summarise(experiment.spec, runs, [stored[job] for job in own]))

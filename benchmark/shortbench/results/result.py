@@ -6,17 +6,18 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from shortbench.results.series import Series
+from shortbench.results.series import Series, sampling_text
 from shortbench.results.tables import Table, as_text
 from shortbench.runs.stored import Run
 from shortbench.schemas.base import Record
 from shortbench.schemas.protocol import recipe_settings
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import DatasetInfo, Divergence, MethodInfo
+from shortbench.schemas.run import DatasetInfo, Divergence, MethodInfo, Sample
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.track import Select, Use
 from shortbench.scoring.intervals import Estimate, estimate
 
+FIXED_DATA = "Every seed has the same test images, so the intervals leave out their sampling error."
 WHY_DEAD = "A dead model predicts one class for all, as after too high a rate or penalty."
 
 
@@ -47,6 +48,8 @@ class Result(Record):
     recipe: Recipe
     runs: list[RunSummary]
     summary: dict[str, Estimate]
+    samples: dict[str, Sample] = {}
+    """Where the data is fixed: the test images behind each metric."""
     spec: DatasetSpec = Field(exclude=True)
 
     def __repr__(self) -> str:
@@ -61,6 +64,10 @@ def summarise(spec: DatasetSpec, runs: Sequence[Run], stored: Sequence[bool]) ->
     for run, was_there in zip(runs, stored, strict=True):
         known = dict(run.record.setup) | dict(run.record) | {"stored": was_there, "path": run.path}
         summaries.append(RunSummary.model_validate({k: known[k] for k in RunSummary.model_fields}))
+    return result_of(series, summaries)
+
+
+def result_of(series: Series, summaries: list[RunSummary]) -> Result:
     return Result(
         dataset=series.dataset,
         method=series.method,
@@ -69,7 +76,8 @@ def summarise(spec: DatasetSpec, runs: Sequence[Run], stored: Sequence[bool]) ->
         recipe=series.recipe,
         runs=summaries,
         summary={name: estimate(series.values(name)) for name in series.metrics},
-        spec=spec,
+        samples=dict(series.samples),
+        spec=series.spec,
     )
 
 
@@ -114,15 +122,24 @@ def _table(result: Result) -> str:
         columns[f"Ensemble of {members}"] = "{}"
         columns |= {"Selected": "selected_{}"} if result.select else {}
         columns["Oracle"] = "oracle_{}"
+    metrics = [m for m in result.spec.metrics if m.name in result.summary]
+    metrics = [m for m in metrics if members > 1 or not m.of_members]
     rows = [
         [
             metric.description + (" *" if metric.name == result.spec.ranking_metric else ""),
             *(result.summary.get(column.format(metric.name), "") for column in columns.values()),
         ]
-        for metric in result.spec.metrics
-        if metric.name in result.summary and (members > 1 or not metric.of_members)
+        for metric in metrics
     ]
-    return as_text(Table(["", *columns], rows))
+    if not result.samples:
+        return as_text(Table(["", *columns], rows))
+    rows = [[*row, sampling_of(result, m.name)] for row, m in zip(rows, metrics, strict=True)]
+    return as_text(Table(["", *columns, "Sampling error"], rows))
+
+
+def sampling_of(result: Result, metric: str) -> str:
+    sample = result.samples.get(metric.removeprefix("selected_"))
+    return sampling_text(sample, result.summary[metric].mean) if sample else ""
 
 
 def _remarks(result: Result) -> list[str]:
@@ -130,6 +147,8 @@ def _remarks(result: Result) -> list[str]:
     lines = [f"* The ranking metric, {result.spec.ranking_metric}."]
     if runs[0].members > 1:
         lines.append("Oracle: the one member that ranks best on the test data, so not a result.")
+    if result.samples:
+        lines.append(FIXED_DATA)
     if len(runs) == 1:
         lines.append("One run is noisy: `shortbench compare` gives a verdict over seeds.")
     if not result.dataset.canonical:

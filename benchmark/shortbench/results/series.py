@@ -8,12 +8,13 @@ from typing import Any, Self
 from shortbench.runs.stored import Run
 from shortbench.schemas.protocol import off_protocol
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import DatasetInfo, MethodInfo
-from shortbench.schemas.spec import DatasetSpec
+from shortbench.schemas.run import DatasetInfo, MethodInfo, Sample
+from shortbench.schemas.spec import DatasetSpec, chance
 from shortbench.schemas.submission import RunScores
 from shortbench.schemas.track import Select, Track, TunedOn, Use
 from shortbench.scoring.ensembles import constant_members
-from shortbench.scoring.intervals import Estimate, Seeds, difference, estimate
+from shortbench.scoring.intervals import Estimate, Seeds, difference, estimate, sampling_error
+from shortbench.support.console import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class Series:
     select: Select | None
     tuned_on: TunedOn
     runs: Mapping[Seeds, RunScores]
+    samples: Mapping[str, Sample]
 
     @classmethod
     def of(
@@ -34,7 +36,8 @@ class Series:
         """From stored runs. `more` has the fields of a subclass."""
         s = runs[0].record.setup
         scores = {(own.data_seed, own.train_seed): own for own in map(scores_of, runs)}
-        return cls(spec, s.dataset, s.method, s.recipe, s.uses, s.select, tuned_on, scores, **more)
+        given = s.dataset, s.method, s.recipe, s.uses, s.select
+        return cls(spec, *given, tuned_on, scores, runs[0].record.samples, **more)
 
     @cached_property
     def track(self) -> Track:
@@ -60,7 +63,21 @@ class Series:
         return sum(run.failed_members > 0 for run in self.runs.values())
 
     def deaths(self) -> str:
-        return f"dead models in {self.dead_runs} of {len(self.runs)} runs" if self.dead_runs else ""
+        parts = []
+        if self.dead_runs:
+            parts.append(f"dead models in {self.dead_runs} of {len(self.runs)} runs")
+        if self.failed_runs:
+            parts.append(f"{self.failed_runs} of {len(self.runs)} runs failed, and count at chance")
+        return "; ".join(parts)
+
+    @cached_property
+    def failed_runs(self) -> int:
+        return sum(run.failed for run in self.runs.values())
+
+    @cached_property
+    def collapsed(self) -> bool:
+        """Whether it has learnt nothing: it is within 2 points of chance even in distribution."""
+        return abs(self.score(self.spec.id_metric).mean - chance(self.spec)) <= 0.02
 
     def values(self, metric: str) -> dict[Seeds, float]:
         return {seeds: run.metrics[metric] for seeds, run in self.runs.items()}
@@ -74,6 +91,17 @@ class Series:
     def score(self, metric: str | None = None) -> Estimate:
         return estimate(self.values(self.reported(metric)))
 
+    def sampling(self, metric: str | None = None) -> str:
+        """Where the data is fixed: the test images behind a score, and their sampling error."""
+        sample = self.samples.get(metric or self.spec.ranking_metric)
+        return sampling_text(sample, self.score(metric).mean) if sample else ""
+
+    def is_on_the_data_of(self, other: "Series") -> bool:
+        """As far as they have the same data seeds."""
+        if ranks_any_copy(self.spec) and self.dataset.canonical and other.dataset.canonical:
+            return self.dataset == other.dataset
+        return all(other.fingerprints.get(k, v) == v for k, v in self.fingerprints.items())
+
     def minus(self, other: "Series") -> Estimate:
         """The difference in the ranking metric, paired by seed."""
         return estimate(difference(*(own.values(own.reported()) for own in (self, other))))
@@ -84,10 +112,20 @@ class Series:
         return -self.score().mean if higher else self.score().mean
 
 
+def ranks_any_copy(spec: DatasetSpec) -> bool:
+    """Whether canonical copies count as the same data, whatever their bytes."""
+    return bool(spec.sources) and all(source.counted_by for source in spec.sources.values())
+
+
+def sampling_text(sample: Sample, rate: float) -> str:
+    error = 100 * sampling_error(rate, sample.effective)
+    return f"± {error:.1f} from {counted(sample.images, 'test image')}"
+
+
 def scores_of(run: Run) -> RunScores:
     record = run.record
     failed = len(record.dead_members)
     if record.divergences:  # these name places in a stage, which need not be members
         failed = int(constant_members(run.predictions).sum())
-    known = dict(record.setup) | dict(record) | {"failed_members": failed}
+    known = dict(record.setup) | dict(record) | {"failed_members": failed, "failed": False}
     return RunScores.model_validate({name: known[name] for name in RunScores.model_fields})

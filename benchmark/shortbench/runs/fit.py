@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shortbench.datasets.dataset import Dataset, folds_of, truth_of
+from shortbench.datasets.dataset import Dataset, folds_of, truth_of, without_tests
 from shortbench.datasets.feature_cache import as_inputs
 from shortbench.datasets.split import Split
 from shortbench.methods.access import allowed
@@ -28,7 +28,7 @@ from shortbench.runs.isolation import isolated
 from shortbench.schemas.run import FailureRecord, RunRecord, Setup
 from shortbench.schemas.spec import DatasetSpec, Metric
 from shortbench.scoring.ensembles import Ensemble, constant_members, score_ensemble
-from shortbench.scoring.metrics import Predictions, score, score_members
+from shortbench.scoring.metrics import Predictions, samples_of, score, score_members
 from shortbench.scoring.selection import score_best_members
 from shortbench.support.progress import progress
 
@@ -43,7 +43,10 @@ class Fitted:
 
 class Fit:
     def __init__(self, setup: Setup, dataset: Dataset, device: torch.device, title: str) -> None:
-        self._setup, self._dataset, self._device = setup, dataset, device
+        self._setup, self._device = setup, device
+        self._given = self._dataset = without_tests(dataset) if setup.trial else dataset
+        if setup.trial and {"ood_validation", "unlabeled_ood"} & set(setup.uses):
+            self._given, self._dataset = without_tests(dataset, 0), without_tests(dataset, 1)
         self._title, self._journal = title, Journal()
         self._seconds = 0.0
 
@@ -52,11 +55,14 @@ class Fit:
         seed = derive(self._setup.data_seed, self._setup.train_seed)
         by_fold = []
         titles = [f"{self._title}, {name}" for name in self._dataset.spec.folds] or [self._title]
-        for title, fold in zip(titles, folds_of(self._dataset), strict=True):
+        folds = zip(titles, folds_of(self._given), folds_of(self._dataset), strict=True)
+        for title, given, fold in folds:
             self._journal.title = title
             with isolated(method, seed, self._device):
-                splits = as_inputs(fold, self._setup.recipe, self._device)
+                splits = as_inputs(given, self._setup.recipe, self._device)
                 predictor = self._fit(method, splits, seed)
+                if self._given is not self._dataset:
+                    splits = as_inputs(fold, self._setup.recipe, self._device)
                 by_fold.append(self._predict(predictor, splits))
         return self._score(predictor, self._joined(by_fold))
 
@@ -120,17 +126,27 @@ class Fit:
         ensemble = Ensemble(probabilities)
         predictions = ensemble.predictions()
         metrics = _metrics_on_track(spec, self._setup)
+        if self._setup.trial:
+            scores = score(metrics, truth, predictions)
+            scores |= score_best_members("selected", spec, truth, predictions)
+        else:
+            scores = score_ensemble(spec, metrics, truth, ensemble)
         record = RunRecord(
             **self._attempt(),
             members=ensemble.size,
             parameters=_count_parameters(predictor),
             dead_members=np.flatnonzero(constant_members(predictions) & ~diverged).tolist(),
-            metrics=score_ensemble(spec, metrics, truth, ensemble),
+            metrics=scores,
+            samples={} if self._setup.trial else samples_of(spec, truth),
             member_metrics=score_members(metrics, truth, predictions),
         )
         val = self._dataset.split("val")
         small = type(val) is Split and self._setup.recipe.backbone is None
-        maps = gradient_maps(predictor, val.to(self._device)) if small else None
+        maps = (
+            gradient_maps(predictor, val.to(self._device))
+            if small and not self._setup.trial
+            else None
+        )
         return Fitted(record, predictions, predictor, maps)
 
     def _attempt(self) -> dict[str, Any]:
@@ -172,6 +188,8 @@ def with_selection(record: RunRecord, dataset: Dataset, predictions: Predictions
 
 
 def _metrics_on_track(spec: DatasetSpec, setup: Setup) -> list[Metric]:
+    if setup.trial:
+        return spec.metrics_for("val", "ood_val")
     return list(spec.metrics) if "ood_validation" in setup.uses else spec.metrics_for("val", "test")
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from safetensors.torch import save as pack_tensors
 from torch import nn
 
+from shortbench.datasets.dataset import Dataset
 from shortbench.methods.predictor import Predictor
 from shortbench.runs.fit import Fit, with_selection
 from shortbench.runs.plan import Experiment
@@ -23,6 +24,8 @@ from shortbench.schemas.run import Request, RunRecord, Setup
 from shortbench.support.console import note, warn
 from shortbench.support.errors import ShortbenchError
 from shortbench.support.locks import BusyError
+
+_kept: dict[str, Dataset] = {}
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +44,16 @@ class Job:
         seeds = f"data seed {self.setup.data_seed}, training seed {self.setup.train_seed}"
         return f"{self.setup.method.label()} ({seeds})"
 
+    def dataset(self) -> Dataset:
+        """The last one is kept, since the trials of a search and the training seeds of a data seed
+        come in a row."""
+        dataset = _kept.get(self.setup.fingerprint)
+        if dataset is None or dataset.spec != self.experiment.spec:
+            dataset = build_and_keep(self.experiment, self.setup.data_seed)
+        if dataset.fingerprint != self.setup.fingerprint:
+            raise ShortbenchError(f"{dataset.spec.id} has changed since the command began.")
+        return dataset
+
     def trained(self) -> RunRecord | None:
         """The stored run, if it spares training."""
         record = None if self.force else self.training.load()
@@ -52,11 +65,20 @@ class Job:
         return trained is not None and result is not None and result.ended == trained.ended
 
 
+def build_and_keep(experiment: Experiment, seed: int) -> Dataset:
+    _kept.clear()
+    dataset = experiment.definition.build(experiment.parameters, seed, experiment.sources)
+    _kept[dataset.fingerprint] = dataset
+    return dataset
+
+
 class Failure(NamedTuple):
     text: str
     """The traceback, or a message that is the whole story."""
     error: Exception | None = None
     """None where it could not leave the process that raised it."""
+    in_method: bool = False
+    """Whether fitting or predicting failed, and not the worker, the cluster or the store."""
 
 
 def attempt(job: Job, wait: bool) -> Failure | None:
@@ -77,15 +99,13 @@ def _run_or_load(job: Job, wait: bool) -> None:
         record = job.trained() or _train(job)
         if job.experiment.select is not None:
             files = {name: job.training.read(name) for name in record.files}
-            dataset = job.experiment.dataset(job.setup.data_seed)
+            dataset = job.dataset()
             predictions = unpack_predictions(files[PREDICTIONS])
             job.result.save(with_selection(record, dataset, predictions), files)
 
 
 def _train(job: Job) -> RunRecord:
-    dataset = job.experiment.dataset(job.setup.data_seed)
-    if dataset.fingerprint != job.setup.fingerprint:
-        raise ShortbenchError(f"The data of {dataset.spec.id} has changed since the command began.")
+    dataset = job.dataset()
     fit = Fit(job.setup, dataset, job.experiment.device, title=str(job))
     try:
         fitted = fit.run(job.experiment.method)

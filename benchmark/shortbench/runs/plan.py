@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any, get_args
 
@@ -49,13 +49,13 @@ class Experiment:
     sources: str | Path | None
     data_seeds: Sequence[int]
     train_seeds: Sequence[int]
+    by_bare_name: bool
+    """Whether its dataset was named without a version."""
+    trial: bool = False
 
     @property
     def spec(self) -> DatasetSpec:
         return self.definition.spec
-
-    def dataset(self, seed: int) -> Dataset:
-        return _latest_dataset(self, seed)
 
     def check_size(self, dataset: Dataset) -> None:
         """By convention a hyperparameter `members` counts models. A backbone's features are not
@@ -83,12 +83,8 @@ class Experiment:
             device=self.device.type,
             data_seed=dataset.seed,
             train_seed=train_seed,
+            trial=self.trial,
         )
-
-
-@lru_cache(maxsize=1)  # the training seeds of one data seed come in a row
-def _latest_dataset(experiment: Experiment, seed: int) -> Dataset:
-    return experiment.definition.build(experiment.parameters, seed, experiment.sources)
 
 
 @dataclass
@@ -133,6 +129,7 @@ class Planner:
             select=_selection(select, spec),
             device=self.device,
             sources=self.sources,
+            by_bare_name=dataset == spec.name,
             data_seeds=definition.seeds(checked_count("data_seeds", seeds[0])),
             train_seeds=range(checked_count("train_seeds", seeds[1]) or spec.train_seeds),
         )

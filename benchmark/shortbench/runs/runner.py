@@ -14,9 +14,10 @@ from shortbench.hashing.method_code import local_modules
 from shortbench.hashing.syntax import syntax_of
 from shortbench.models.backbones import pretrained_weights
 from shortbench.runs.fit import failure_without_history
-from shortbench.runs.job import Failure, Job
+from shortbench.runs.job import Failure, Job, build_and_keep
 from shortbench.runs.plan import Experiment, check_run_count
 from shortbench.runs.store import FAILURE, Slot
+from shortbench.runs.stored import point_to_older_runs
 from shortbench.schemas.run import Request, Setup
 from shortbench.support.console import counted, note
 from shortbench.support.errors import ShortbenchError, first_few
@@ -49,9 +50,11 @@ class Runner:
         check_run_count(sum(len(e.data_seeds) * len(e.train_seeds) for e in experiments))
         if self.save_models:
             refuse_folds(experiments[0].spec, "model to save")
+        for spec in {e.spec.id: e.spec for e in experiments if e.by_bare_name}.values():
+            point_to_older_runs(self.store, spec)
         setups, jobs = _setups(experiments), []
         for experiment in experiments:
-            request = request_for(experiment, trials)
+            request = request_for(experiment, trials or experiment.trial)
             for setup in setups[experiment]:
                 training = Slot.of(self.store, setup)
                 result = Slot.of(self.store, setup.selecting()) if experiment.select else training
@@ -76,19 +79,22 @@ class Runner:
         with closing(self.executor.run(missing)) as endings:
             for job, failure in endings:
                 if failure is not None:
-                    if job.training.last_failure() == earlier[job]:
+                    failure = failure._replace(
+                        in_method=job.training.last_failure() != earlier[job]
+                    )
+                    if not failure.in_method:
                         job.training.save_failure(failure_without_history(job.setup, failure.text))
                     if len(missing) > 1:
                         note(f"{job} failed: {_last_line(failure) if failures else failure.text}")
                     # An exception keeps its models alive, and only the first can be raised.
-                    failures[job.training] = Failure(failure.text) if failures else failure
+                    failures[job.training] = failure._replace(error=None) if failures else failure
                 countdown.count()
         return failures
 
     def finish(self, jobs: Sequence[Job]) -> None:
         """Completes them, and then raises the first failure as the method did."""
         if failures := self.complete(jobs):
-            raise next(iter(failures.values())).error or ShortbenchError(summary_of(failures))
+            raise first_error(failures)
 
 
 def _setups(experiments: Sequence[Experiment]) -> dict[Experiment, list[Setup]]:
@@ -102,7 +108,7 @@ def _setups(experiments: Sequence[Experiment]) -> dict[Experiment, list[Setup]]:
     setups: dict[Experiment, list[Setup]] = {each: [] for each in experiments}
     with progress("Building the datasets", len(users)) as advance:
         for (_, _, seed), own in sorted(users.items()):
-            dataset = own[0].dataset(seed)
+            dataset = build_and_keep(own[0], seed)
             for each in own:
                 each.check_size(dataset)
                 setups[each] += [each.setup(dataset, number) for number in each.train_seeds]
@@ -128,6 +134,10 @@ def missing_from(jobs: Sequence[Job]) -> list[Job]:
 def count_line(jobs: Sequence[Job], missing: int) -> str:
     total = len(distinct(jobs))
     return f"{total:,} runs: {total - missing:,} done, {missing:,} to do."
+
+
+def first_error(failures: Failures) -> Exception:
+    return next(iter(failures.values())).error or ShortbenchError(summary_of(failures))
 
 
 def summary_of(failures: Failures) -> str:

@@ -12,6 +12,7 @@ from shortbench.runs.plan import Experiment
 from shortbench.runs.store import method_folder
 from shortbench.runs.stored import runs_in
 from shortbench.schemas.formats import read_record, to_json
+from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.run import MethodInfo, Setup
 from shortbench.schemas.search import Search, SearchLog
 from shortbench.schemas.settings import split_settings
@@ -39,13 +40,36 @@ def _tuned_on(method: MethodInfo, searches: Sequence[Search], declared: str = "n
 
 
 def known_tuning(store: Path, setup: Setup) -> TunedOn:
-    return _tuned_on(setup.method, searches_for(store, setup.dataset.id, setup.method.name))
+    return _tuned_on(
+        setup.method, _searches_behind(store, setup.dataset.id, setup.method, setup.recipe)
+    )
 
 
-def last_choice(
+def _searches_behind(
+    store: Path, dataset_id: str, method: MethodInfo, recipe: Recipe
+) -> list[Search]:
+    """Every grid, and each standard search that it has gone on from. Without that exception, no
+    method could be in both the blind and the validated tier."""
+    searches = searches_for(store, dataset_id, method.name)
+    settings = {f"method.{key}": value for key, value in method.hyperparameters.items()}
+    settings |= {f"recipe.{key}": value for key, value in recipe}
+    return [search for search in searches if search.space is None or _has_moved(settings, search)]
+
+
+def _has_moved(settings: Mapping[str, Any], search: Search) -> bool:
+    """Whether a searched hyperparameter has left the default that it had then, as when an author
+    takes up the search's choice; or the rate and decay are the chosen ones."""
+    defaults = search.trials[0].settings
+    searched = defaults.keys() & settings.keys() & {own.key for own in search.space or ()}
+    chosen = {k: v for k, v in search.choice.items() if k.startswith("recipe.")}
+    moved = any(settings[key] != defaults[key] for key in searched)
+    return moved or (bool(chosen) and all(settings[key] == value for key, value in chosen.items()))
+
+
+def last_search(
     store: Path, method: str, dataset: str, settings: Mapping[str, Any]
-) -> dict[str, Any]:
-    """What the latest search on the same problem chose, as far as the method still has it."""
+) -> Search | None:
+    """The latest on the same problem, with its choice as far as the method still has it."""
     cls, definition = find_method(method)[0], find_dataset(dataset)
     parameters = definition.parameters(split_settings(settings)["dataset"]).model_dump(mode="json")
     for search in reversed(searches_for(store, definition.spec.id, name_of(cls))):
@@ -54,28 +78,36 @@ def last_choice(
             if search.method and search.code != code_digest(cls):
                 note("The method's code has changed since that search.")
             fields = {f"method.{name}" for name in cls.model_fields}
-            return {
+            choice = {
                 k: v for k, v in search.choice.items() if k in fields or k.startswith("recipe.")
             }
-    return {}
+            return search.model_copy(update={"choice": choice})
+    return None
 
 
 def declaration(
-    experiment: Experiment, choice: Mapping[str, Any], store: Path, declared: str | None
+    store: Path, experiment: Experiment, search: Search | None, declared: str | None
 ) -> Tuning:
-    """How the experiment was tuned. What is neither a default nor `choice` must be declared."""
-    method = experiment.method_info
+    """How it was tuned. What is neither a default nor `search`'s choice must be declared."""
+    method, choice = experiment.method_info, dict(search.choice) if search else {}
+    if search and search.space is not None:  # its choice also has what was held by hand
+        choice = {own.key: choice[own.key] for own in search.space if own.key in choice}
     by_hand = [
         name
         for name, value in method.hyperparameters.items()
         if (value != choice[key] if (key := f"method.{name}") in choice else name in method.changed)
     ]
+    # None may be the resolved form of a value that the search chose.
+    by_hand = [k for k in by_hand if k in method.changed or method.hyperparameters[k] is not None]
     if by_hand and declared is None:
         raise UsageError(
             f"You have set {', '.join(by_hand)} by hand. Say what you chose it on: "
             f"--tuned-on {'|'.join(get_args(TunedOn))}."
         )
-    searches = searches_for(store, experiment.spec.id, method.name)
+    if search:
+        searches = searches_for(store, experiment.spec.id, method.name)
+    else:
+        searches = _searches_behind(store, experiment.spec.id, method, experiment.recipe)
     return Tuning(
         on=_tuned_on(method, searches, declared or "nothing"),
         trials=_count_trials(searches),
@@ -105,5 +137,6 @@ def _read_log(path: Path) -> SearchLog:
 def log_search(search: Search, store: Path, method: str) -> None:
     path = _log_path(store, search.dataset.id, method)
     with writing_to(path.parent, "--out"), locked(path.with_suffix(".lock")):
-        log = SearchLog(searches=[*_read_log(path).searches, search])
+        earlier = [own for own in _read_log(path).searches if own != search]
+        log = SearchLog(searches=[*earlier, search])
         write_atomically(path, to_json(log, indent=1))

@@ -20,8 +20,9 @@ from shortbench.runs.store import (
 )
 from shortbench.schemas.formats import NewerFormatError
 from shortbench.schemas.run import RunRecord
+from shortbench.schemas.spec import DatasetSpec
 from shortbench.scoring.metrics import Predictions
-from shortbench.support.console import warn
+from shortbench.support.console import note, warn
 from shortbench.support.errors import UsageError
 from shortbench.support.files import slug
 
@@ -119,3 +120,12 @@ def runs_in(folders: Iterable[Path]) -> Iterator[Run]:
                 yield Run(folder, record)
         except NewerFormatError as error:
             warn(str(error))
+
+
+def point_to_older_runs(store: Path, spec: DatasetSpec) -> None:
+    """For a user who named no version, and may miss the runs on an earlier one."""
+    for older in (f"{spec.name}@{version}" for version in range(1, spec.version)):
+        if any(store.glob(f"{slug(older)}/*/*/{RECORD}")):
+            note(
+                f"{spec.name} now means {spec.id}. For your runs on {older}, use --dataset {older}."
+            )

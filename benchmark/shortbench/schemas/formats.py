@@ -52,8 +52,9 @@ def read_record(cls: type[S], path: Path) -> S:
         raise UsageError(f"{path} is cut short or damaged. {error}.") from None
 
 
-def upgraded(cls: type[Stored], content: Any, path: Path) -> Any:
-    """`content`, of any version so far, as the newest would hold it."""
+def upgraded(cls: type[Stored], content: Any, path: Path, *, sealed: bool = True) -> Any:
+    """`content`, of any version so far, as the newest would hold it. Inside another record it is
+    not `sealed` by itself."""
     if not isinstance(content, dict):
         return content
     version, newest = content.get("format_version", 1), len(cls.upgrades) + 1
@@ -64,7 +65,11 @@ def upgraded(cls: type[Stored], content: Any, path: Path) -> Any:
             f"{path} has format version {version}, which is newer than this release knows "
             f"({newest}). Upgrade shortbench."
         )
-    if cls.sealed_since is not None and ("checksum" in content or version >= cls.sealed_since):
+    if (
+        sealed
+        and cls.sealed_since is not None
+        and ("checksum" in content or version >= cls.sealed_since)
+    ):
         stated = content.pop("checksum", None)
         if stated != _checksum(content):
             raise UsageError(f"{path} is damaged: its checksum does not match its content.")

@@ -15,7 +15,7 @@ class Recipe(Record):
     """An architecture, a loss and an optimiser."""
 
     model: str
-    """The architecture: lenet, mlp, wrn, or a name in timm (with a tag, pretrained)."""
+    """The architecture: lenet, mlp, linear, wrn, or a name in timm (with a tag, pretrained)."""
     width: PositiveInt | PositiveFloat | None = None
     """Hidden units of an mlp (16), or a multiplier of the layers of lenet or wrn (1)."""
     depth: PositiveInt | None = None
@@ -29,7 +29,9 @@ class Recipe(Record):
     optimizer: Literal["sgd", "adam"]
     """sgd or adam."""
     learning_rate: PositiveFloat
-    """Constant over training."""
+    """Before the schedule."""
+    schedule: Literal["constant", "cosine"] = "constant"
+    """constant, or cosine: a linear warm-up over a tenth of the steps, times a cosine to 0."""
     rate_for_loss: dict[Loss, PositiveFloat] = {}
     """The learning rate that a change of loss brings along."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
@@ -60,7 +62,7 @@ class Recipe(Record):
         """A copy with `changes`, and with what they imply.
 
         Another loss brings its own learning rate, unless a rate has been chosen. Another
-        architecture starts from its own default size.
+        architecture starts from its own default size. A linear model with a size is an MLP.
         """
         if "rate_for_loss" in changes:
             raise UsageError("recipe.rate_for_loss belongs to the spec. Set recipe.learning_rate.")
@@ -69,6 +71,8 @@ class Recipe(Record):
             implied["rate_for_loss"] = {}
         elif changes.get("loss") in list(self.rate_for_loss):
             implied["learning_rate"] = self.rate_for_loss[changes["loss"]]
+        if self.model == "linear" and (changes.get("width") or changes.get("depth")):
+            implied["model"] = "mlp"
         if changes.get("model", self.model) != self.model:
             implied |= {"width": None, "depth": None}
         return validated(Recipe, self.model_dump() | implied | changes, "recipe")

@@ -65,6 +65,8 @@ class Setup(Record):
     device: str
     data_seed: int
     train_seed: int
+    trial: bool = False
+    """Whether it belongs to the standard search, and so has no test split at all."""
 
     def settings(self) -> dict[str, Any]:
         """All that `--set` can change, under the names that it takes."""
@@ -139,6 +141,14 @@ class FailureRecord(Attempt):
     """The traceback."""
 
 
+class Sample(Record):
+    """The test images behind a metric."""
+
+    images: int
+    effective: float
+    """The size of a plain sample with the same error: less, where groups are weighted."""
+
+
 class RunRecord(Attempt):
     members: int
     parameters: int | None
@@ -147,6 +157,8 @@ class RunRecord(Attempt):
     """Those that predict one class for every validation example."""
     metrics: dict[str, float]
     member_metrics: dict[str, list[float]]
+    samples: dict[str, Sample] = {}
+    """For each test metric, where the data is fixed."""
     files: dict[str, str] = {}
     """The SHA-256 of each file that lies beside the record."""
 

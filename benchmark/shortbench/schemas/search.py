@@ -1,11 +1,15 @@
 """What `tune` hands on to `submit`."""
 
-from typing import Any, Literal
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from shortbench.schemas.base import Record
 from shortbench.schemas.formats import Stored
 from shortbench.schemas.run import DatasetInfo
-from shortbench.schemas.track import TunedOn
+from shortbench.schemas.space import MOST_DIMENSIONS, Dimension
+from shortbench.schemas.track import Select, TunedOn
 
 
 class Trial(Record):
@@ -13,6 +17,9 @@ class Trial(Record):
     """Every `method.*` value, and the `recipe.*` ones that are not the protocol's."""
     score: float | None
     """None if it failed."""
+    selected_score: float | None = None
+    """In the standard search, that of an ensemble's selected member."""
+    dead_members: int = 0
 
 
 class Search(Record):
@@ -24,8 +31,24 @@ class Search(Record):
     code: str | None
     metric: str
     tuned_on: TunedOn
-    trials: list[Trial]
+    trials: list[Trial] = Field(min_length=1)
     choice: dict[str, Any]
+    select: Select | None = None
+    """Whether the standard search chose the selected member over the average."""
+    space: Annotated[list[Dimension], Field(max_length=MOST_DIMENSIONS)] | None = None
+    """That of the standard search. None for a grid."""
+
+
+def best_trial(
+    trials: Sequence[Trial], higher_is_better: bool
+) -> tuple[Trial, Select | None] | None:
+    """And whether by its selected member. A tie goes to the average, and then to the earlier."""
+    options: list[tuple[float | None, Trial, Select | None]] = [(t.score, t, None) for t in trials]
+    options += [(trial.selected_score, trial, "ood_validation") for trial in trials]
+    finished = [(score, trial, select) for score, trial, select in options if score is not None]
+    if not finished:
+        return None
+    return (max if higher_is_better else min)(finished, key=lambda option: option[0])[1:]
 
 
 class SearchLog(Stored):

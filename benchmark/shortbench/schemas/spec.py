@@ -1,12 +1,20 @@
 """What a dataset declares about itself."""
 
 import re
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PositiveInt, SerializeAsAny, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SerializeAsAny,
+    model_validator,
+)
 
 from shortbench.schemas.base import Record
 from shortbench.schemas.recipe import Recipe
+from shortbench.support.errors import UsageError
 
 Role = Literal["train", "val", "ood_val", "test"]
 
@@ -34,6 +42,9 @@ class Source(Record):
     """Of just those classes, in any row order."""
     counts: tuple[int, ...] | None = None
     """Images in each of `classes`: the check where no fingerprint is known."""
+    counted_by: tuple[str, ...] = ()
+    """Columns of a collection of photographs. `counts` then has every combination of their values,
+    and all copies with those counts are ranked together, whatever their bytes."""
 
     def __str__(self) -> str:
         return f"{self.collection} ({self.split})"
@@ -107,6 +118,14 @@ class DatasetSpec(Record):
     """Whether the builder ignores its seed."""
     fingerprints: tuple[str, ...] = ()
     """How the fingerprint of each data seed starts, at the protocol's parameters."""
+    ranges: dict[Literal["learning_rate", "weight_decay"], tuple[PositiveFloat, PositiveFloat]] = {}
+    """For the search. Left out: a tenth to ten times the recipe's rate, and 1e-6 to 1e-2."""
+    ceiling: dict[str, Any] = {}
+    """The parameters that remove the shortcut. ERM's score under them is shown as a ceiling."""
+    ceiling_metric: str | None = None
+    """That score, if it is not the ranking metric."""
+    mends: str = ""
+    """What was wrong with the version before this one. That version's page quotes it."""
 
     @property
     def id(self) -> str:
@@ -139,8 +158,12 @@ class DatasetSpec(Record):
         wanted += [(self.id_metric, "test")] if self.id_metric else []
         for selection in self.selections:
             wanted += [(selection.validation_metric, "ood_val"), (selection.test_metric, "test")]
+        wanted += [(self.ceiling_metric, "test")] if self.ceiling_metric else []
         for name, role in wanted:
-            if name not in {metric.name for metric in self.metrics_for(role)}:
+            metrics = self.metrics_for(role)
+            if role == "ood_val":  # the lowest of several splits may include `val`
+                metrics = [m for m in self.metrics_for(role, "val") if m.splits != ("val",)]
+            if name not in {metric.name for metric in metrics}:
                 raise ValueError(f"{name!r} is not a metric of the {role} splits")
         return self
 
@@ -149,3 +172,18 @@ def headline_metrics(spec: DatasetSpec) -> list[Metric]:
     """The ranking metric first."""
     others = (m for m in spec.metrics_for("test") if m.headline and not m.of_members)
     return list(dict.fromkeys([spec.metric(spec.ranking_metric), *others]))
+
+
+def chance(spec: DatasetSpec) -> float:
+    return 1 / len(spec.classes)
+
+
+def search_metric(spec: DatasetSpec) -> Metric:
+    """The ranking metric's counterpart on validation data, which is shifted where there is any."""
+    ranked, metrics = spec.ranking_metric, {m.name: m for m in spec.metrics_for("val", "ood_val")}
+    judges = (s.validation_metric for s in spec.selections if s.test_metric == ranked)
+    shifted = (metric.name for metric in spec.metrics_for("ood_val"))
+    for name in (f"ood_val_{ranked}", *judges, *shifted, f"val_{ranked}", *metrics):
+        if name in metrics:
+            return metrics[name]
+    raise UsageError(f"{spec.id} has no validation metric to search by.")

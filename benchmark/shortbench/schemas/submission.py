@@ -1,15 +1,17 @@
 """What `submit` writes."""
 
+from collections.abc import Sequence
 from datetime import date
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
 
 from shortbench.schemas.base import Record, is_one_line
 from shortbench.schemas.formats import Stored
 from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import DatasetInfo, Environment, MethodInfo, with_backend
-from shortbench.schemas.track import Select, TunedOn, Use
+from shortbench.schemas.run import DatasetInfo, Environment, MethodInfo, Sample, with_backend
+from shortbench.schemas.search import Search
+from shortbench.schemas.track import Select, Tier, TunedOn, Use, tuning_level
 
 
 def _one_line(text: str) -> str:
@@ -40,6 +42,14 @@ class Tuning(Record):
         return self.on + (f" ({', '.join(how)})" if how else "")
 
 
+def most_telling(tunings: Sequence[Tuning]) -> Tuning:
+    return Tuning(
+        on=tuning_level(*(own.on for own in tunings)),
+        trials=max(own.trials for own in tunings),
+        by_hand=any(own.by_hand for own in tunings),
+    )
+
+
 class Credit(Record):
     authors: Line
     url: Annotated[Line, Field(pattern=r"^https?://[^\s<>]+$")] | None
@@ -64,6 +74,20 @@ class RunScores(Record):
     """Dead or diverged, and counted in the metrics."""
     environment: Environment
     metrics: dict[str, float]
+    members: NonNegativeInt | None = None
+    dead_members: list[int] = []
+    failed: bool = False
+    """A suite's run that gave no predictor. It has no predictions, and counts at chance."""
+
+
+class InSuite(Record):
+    """What makes a submission part of a row of a suite's board."""
+
+    suite: Line
+    entry: Line
+    """The method's name, with the hyperparameters that were set by hand."""
+    tier: Tier
+    needs_pixels: bool
 
 
 class Submission(Stored):
@@ -82,5 +106,31 @@ class Submission(Stored):
     data_seeds: PositiveInt
     train_seeds: PositiveInt
     runs: list[RunScores] = Field(min_length=1)
+    suite_code: str | None = None
+    """The training version."""
+    samples: dict[str, Sample] = {}
+    search: Search | None = None
+    """The standard search, if the entry is its choice."""
+    in_suite: InSuite | None = None
     files: dict[InnerPath, Digest]
     """The SHA-256 of each file beside submission.json."""
+
+
+def tier_of(method: MethodInfo, uses: Sequence[Use], select: Select | None, tuning: Tuning) -> Tier:
+    """Defaults that were chosen on in-distribution data are still blind. No other tuning is."""
+    if uses:
+        return "informed"
+    own_defaults = tuning.on == method.tuned_on == "validation" and not method.changed
+    untuned = not tuning.trials and (tuning.on == "nothing" or own_defaults)
+    return "blind" if untuned and not select else "validated"
+
+
+class SuiteRecord(Stored):
+    """A benchmark, as the store keeps it: the submissions that it would make."""
+
+    sealed_since = 1
+
+    format_version: Literal[1] = 1
+    request: dict[str, Any]
+    submissions: list[dict[str, Any]]
+    """These and `request` have their own format versions."""

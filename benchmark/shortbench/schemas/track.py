@@ -14,6 +14,9 @@ Select = Literal["ood_validation"]
 TunedOn = Literal["nothing", "validation", "ood_validation", "test"]
 """The data that chose the hyperparameters, from the least telling to the most."""
 
+Tier = Literal["blind", "validated", "informed"]
+"""Entries are ranked within one: the defaults; chosen on validation data; or given more to see."""
+
 _USE_TITLES = {
     "groups": "group labels",
     "ood_validation": "shifted validation data",
@@ -22,7 +25,7 @@ _USE_TITLES = {
 
 
 class Track(NamedTuple):
-    """All the side information behind a result. Results are ranked only within one track."""
+    """All the side information behind a result."""
 
     finetunes: bool
     selects: bool

@@ -39,13 +39,17 @@ class Estimate(Record):
         return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
 
 
-def estimate(values: Mapping[Seeds, float]) -> Estimate:
+def independent(values: Mapping[Seeds, float]) -> list[float]:
     """Runs on the same data are not independent, so each data seed counts once, by its mean.
-    With a single data seed the interval is over training seeds."""
+    With a single data seed, each training seed does."""
     by_data: dict[int, list[float]] = {}
-    for (data_seed, _), value in values.items():
+    for (data_seed, _), value in sorted(values.items()):
         by_data.setdefault(data_seed, []).append(value)
-    units = [*map(statistics.fmean, by_data.values())] if len(by_data) > 1 else [*values.values()]
+    return [*map(statistics.fmean, by_data.values())] if len(by_data) > 1 else by_data.popitem()[1]
+
+
+def estimate(values: Mapping[Seeds, float]) -> Estimate:
+    units = independent(values)
     mean = statistics.fmean(units)
     if len(units) < 2:
         return Estimate(mean=mean, low=None, high=None)
@@ -59,3 +63,9 @@ def estimate(values: Mapping[Seeds, float]) -> Estimate:
 def difference(first: Mapping[Seeds, float], second: Mapping[Seeds, float]) -> dict[Seeds, float]:
     """First less second, on the seeds that both have."""
     return {seeds: value - second[seeds] for seeds, value in first.items() if seeds in second}
+
+
+def sampling_error(rate: float, images: float) -> float:
+    """Half the width of Wilson's 95% interval, which is not 0 even for a rate of 0 or 1."""
+    z = statistics.NormalDist().inv_cdf(0.975)
+    return z * math.sqrt(rate * (1 - rate) * images + z**2 / 4) / (images + z**2)

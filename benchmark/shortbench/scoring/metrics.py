@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shortbench.schemas.spec import Metric
+from shortbench.schemas.run import Sample
+from shortbench.schemas.spec import DatasetSpec, Metric
 from shortbench.sources.images import Integers
 
 Truth = Mapping[str, Mapping[str, Integers]]
@@ -70,3 +71,26 @@ def score_members(
         for metric in metrics
         if not metric.of_members
     }
+
+
+def samples_of(spec: DatasetSpec, truth: Truth) -> dict[str, Sample]:
+    """Where the data is fixed, no seed draws other test images, so their number has to be shown."""
+    return {m.name: _sample(m, truth) for m in spec.metrics_for("test")} if spec.fixed else {}
+
+
+def _sample(metric: Metric, truth: Truth) -> Sample:
+    """The lowest of several rates gets the smallest of their samples."""
+    samples = []
+    for columns in (truth[split] for split in metric.splits):
+        counted = (
+            columns[metric.where] != 0 if metric.where else np.ones(len(columns["label"]), bool)
+        )
+        sizes = np.array([np.sum(counted & (columns["group"] == k)) for k in metric.groups])
+        if metric.weights:
+            weights, sizes = np.array(metric.weights)[sizes > 0], sizes[sizes > 0]
+            effective = weights.sum() ** 2 / (weights**2 / sizes).sum()
+            samples.append(Sample(images=int(sizes.sum()), effective=round(effective, 3)))
+        else:
+            size = int(sizes[sizes > 0].min() if metric.groups else counted.sum())
+            samples.append(Sample(images=size, effective=size))
+    return min(samples, key=lambda sample: sample.effective)

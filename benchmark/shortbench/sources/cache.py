@@ -25,9 +25,13 @@ def writing_to_cache() -> AbstractContextManager[None]:
     return writing_to(cache_folder(), "SHORTBENCH_CACHE")
 
 
+def cached_path(name: str) -> Path:
+    return cache_folder() / "arrays" / f"{name}.safetensors"
+
+
 def cached(name: str, decode: Callable[[], Images]) -> Images:
     """The images kept under `name`. If they are missing or damaged, `decode` makes them anew."""
-    path = cache_folder() / "arrays" / f"{name}.safetensors"
+    path = cached_path(name)
     if images := _read(path):
         return images
     with writing_to_cache(), locked(path.with_suffix(".lock")):

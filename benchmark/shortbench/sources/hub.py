@@ -36,6 +36,13 @@ def download_all(reference: str) -> Path:
         raise ShortbenchError(failure) from error
 
 
+def cached_file(repo: str, file: str, revision: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    kept = try_to_load_from_cache(repo, file, cache_folder() / "hub", revision, repo_type="dataset")
+    return Path(kept) if isinstance(kept, str) else None
+
+
 def download(repo: str, file: str, revision: str, *, advice: str, again: bool = False) -> Path:
     """The file in the cache, fetched if it is not there, if `revision` is a branch that may have
     moved, or `again`. A failure's message ends with `advice`.
@@ -45,8 +52,7 @@ def download(repo: str, file: str, revision: str, *, advice: str, again: bool = 
     import huggingface_hub as hub
 
     folder = cache_folder() / "hub"
-    kept = hub.try_to_load_from_cache(repo, file, folder, revision, repo_type="dataset")
-    usable = Path(kept) if isinstance(kept, str) and not again else None
+    usable = None if again else cached_file(repo, file, revision)
     if usable and re.fullmatch("[0-9a-f]{40}", revision):
         return usable
 

@@ -8,10 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
+from shortbench.schemas.export import split_file
 from shortbench.schemas.spec import Source
 from shortbench.sources import formats, hub, local
 from shortbench.sources.albums import ALBUMS
-from shortbench.sources.cache import cached, writing_to_cache
+from shortbench.sources.cache import cached, cached_path, writing_to_cache
 from shortbench.sources.catalog import COLLECTIONS
 from shortbench.sources.embedded import EMBEDDED
 from shortbench.sources.images import Images, in_content_order
@@ -46,8 +49,28 @@ def load_sources(sources: Mapping[str, Source], copies: str | Path | None) -> Lo
     return LoadedSources(images, canonical=not strays)
 
 
+def to_download(sources: Iterable[Source], copies: str | Path | None) -> list[str]:
+    """The collections among these that are neither local nor in the cache."""
+    if copies or os.environ.get("SHORTBENCH_SOURCES"):
+        return []
+    names = []
+    for source in sources:
+        if album := ALBUMS.get(source.collection):
+            files = map(split_file, album.hub_splits)
+            if not all(hub.cached_file(album.repo, file, album.revision) for file in files):
+                names.append(album.repo)
+        elif source.collection in COLLECTIONS:
+            collection = COLLECTIONS[source.collection]
+            if not cached_path(_cache_name(source, [collection.revision])).exists():
+                names.append(collection.repo)
+    return list(dict.fromkeys(names))
+
+
 def _pinned(images: Images | Photos, source: Source) -> bool:
     counts = tuple(len(images.rows_of(label)) for label in source.classes)
+    if source.counted_by and isinstance(images, Photos):
+        cells = np.stack([images.columns[name] for name in source.counted_by], axis=1)
+        counts = tuple(np.unique(cells, axis=0, return_counts=True)[1].tolist())
     return source.fingerprint in (None, images.fingerprint) and source.counts in (None, counts)
 
 

@@ -5,3 +5,4 @@ from pathlib import Path
 DEFAULT_DATASET = "digits_photos"
 DEFAULT_STORE = Path("results")
 DEFAULT_LEADERBOARDS = Path("leaderboards")
+DEFAULT_SUITE = "core"

@@ -22,6 +22,10 @@ class UnreadableError(UsageError):
     """The files are there, but do not hold the images that they should."""
 
 
+class InapplicableError(UsageError):
+    """A method needs something that the dataset does not have."""
+
+
 class UndeclaredError(Exception):
     """A method reached for side information that is not in its `uses`.
 

@@ -64,6 +64,11 @@ class Registry(Generic[T]):
             raise unknown(self._kind, f"{name}@{version}", (f"{name}@{v}" for v in versions))
         return versions[max(versions) if version is None else version]
 
+    def versions(self, name: str) -> list[T]:
+        """Oldest first."""
+        self.get(name)
+        return [item for _, item in sorted(self._items[name].items())]
+
     def package(self, name: str) -> str | None:
         distributions = [entry.dist for entry in self._entries(name) if entry.dist]
         return f"{distributions[0].name}=={distributions[0].version}" if distributions else None

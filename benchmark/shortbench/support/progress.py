@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from shortbench.support.console import note
 
-_SECONDS_TO_FIRST_LINE = 5.0
+_SECONDS_TO_FIRST_LINE = 15.0
 _SECONDS_BETWEEN_LINES = 30.0
 
 _bars_allowed = True
@@ -31,11 +31,13 @@ class Countdown:
     def __init__(self, runs: int, at_once: int) -> None:
         self._runs, self._at_once = runs, at_once
         self._start, self._done = time.monotonic(), 0
+        self._due = self._start
 
     def count(self) -> None:
         self._done += 1
-        if left := self._runs - self._done:
-            seconds = (time.monotonic() - self._start) * left / max(self._done, self._at_once)
+        if (left := self._runs - self._done) and (now := time.monotonic()) >= self._due:
+            self._due = now + _SECONDS_TO_FIRST_LINE
+            seconds = (now - self._start) * left / max(self._done, self._at_once)
             note(f"{self._done} of {self._runs} runs done, about {duration(seconds)} left")
 
 

@@ -43,9 +43,9 @@ def forecast(jobs: Sequence[Job], at_once: int) -> tuple[str, list[str]]:
             times = [record.seconds for job in own if (record := job.trained())]
             left = len(own) - len(times)
             seconds = statistics.fmean(times) if times else None
-            if seconds is None and number < _MOST_REHEARSALS and _can_run_here(own[0]):
+            if seconds is None and number < _MOST_REHEARSALS and can_run_here(own[0]):
                 try:
-                    seconds = _rehearse(own[0])
+                    seconds = rehearse(own[0])
                 except Exception as error:
                     faults.append(f"{names[1]} on {names[0]}: {type(error).__name__}: {error}")
             rows.append(
@@ -64,11 +64,11 @@ def forecast(jobs: Sequence[Job], at_once: int) -> tuple[str, list[str]]:
     return f"{table}\n\n{count_line(jobs, len(missing_from(jobs)))}\n{expected}", faults
 
 
-def _can_run_here(job: Job) -> bool:
+def can_run_here(job: Job) -> bool:
     return job.experiment.device.type != "cuda" or torch.cuda.is_available()
 
 
-def _rehearse(job: Job) -> float:
+def rehearse(job: Job) -> float:
     """On one thread, as a worker would."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -86,7 +86,7 @@ def _scaled_up(job: Job, epochs: int, batches: int) -> float:
     experiment = job.experiment
     recipe, folds = (
         experiment.recipe.replace(epochs=epochs),
-        folds_of(experiment.dataset(job.setup.data_seed)),
+        folds_of(job.dataset()),
     )
     seen = {name: folds[0][name] for name in experiment.spec.splits_for("train", "val", "ood_val")}
 

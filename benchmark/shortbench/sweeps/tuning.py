@@ -11,7 +11,7 @@ from shortbench.runs.runner import Failures, Runner, summary_of
 from shortbench.runs.searches import log_search
 from shortbench.runs.stored import load_run
 from shortbench.schemas.search import Search, Trial
-from shortbench.schemas.spec import DatasetSpec, Metric
+from shortbench.schemas.spec import DatasetSpec, Metric, search_metric
 from shortbench.scoring.intervals import estimate
 from shortbench.support.console import warn
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
@@ -44,13 +44,14 @@ def validation_metric(spec: DatasetSpec, name: str) -> Metric:
 def tune(
     plan: Callable[[Mapping[str, Any], str | None], Experiment],
     grid: Grid,
-    metric_name: str,
+    metric_name: str | None,
     runner: Runner,
 ) -> tuple[Search, str]:
     """Runs `plan(point, select)` at each point. Gives the search, and a table of its scores."""
     _check_grid(grid)
     points = points_of(grid)
     spec = plan(points[0], None).spec
+    metric_name = metric_name or search_metric(spec).name
     metric = validation_metric(spec, metric_name)
     shifted = metric not in spec.metrics_for("val") or metric_name != metric.name
     # Selection is what brings the shifted validation scores into a run's record.

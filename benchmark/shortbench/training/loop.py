@@ -58,7 +58,8 @@ def train(
         augment: Maps a batch of inputs to the one that the model sees.
         extra_modules: Optimised along with the models, such as an auxiliary head.
         optimizer: Makes an optimiser from a list of parameters.
-        schedule: Maps the share of steps done, in [0, 1), to a factor on the learning rate.
+        schedule: Maps the share of steps done, in [0, 1), to a factor on the learning rate, in
+            place of the recipe's schedule.
         epochs: In place of the recipe's.
         shared_batches: All members see the first one's batches, which is faster for MLPs.
         callbacks: Each is called with the number of epochs done, after every epoch. Training
@@ -78,7 +79,16 @@ def train(
         shared_batches=shared_batches or joint_objective is not None,
     )
     _check(plan, members)
+    if schedule is None and task.recipe.schedule == "cosine":
+        schedule = _warm_cosine(
+            math.ceil(len(data) / task.recipe.batch_size) * plan.task.recipe.epochs
+        )
     _Loop(plan, members, sampling_weights(weights, plan.data), schedule).run(list(callbacks))
+
+
+def _warm_cosine(steps: int) -> Callable[[float], float]:
+    """The warm-up counts the step that is being taken, so that none has a rate of 0."""
+    return lambda done: min(10 * (done + 1 / steps), 1) * (1 + math.cos(math.pi * done)) / 2
 
 
 def _check(plan: Plan, models: Sequence[nn.Module]) -> None:

@@ -45,6 +45,7 @@ def against(key: str, cells: Sequence[Cell], metrics: Sequence[str]) -> Chart:
 
 def summary(cells: Sequence[Cell]) -> Table:
     metrics = headline_metrics(cells[0].spec)
+    fixed = cells[0].spec.fixed
     rows = [
         (
             cell.label(),
@@ -52,10 +53,10 @@ def summary(cells: Sequence[Cell]) -> Table:
             cell.parameters,
             *(estimate_of(cell.values(cell.reported(metric.name))) for metric in metrics),
             cell.dead_runs,
+            *([cell.sampling()] if fixed else []),
         )
         for cell in cells
     ]
     header = ["Method and settings", "Runs", "Parameters", *(m.description for m in metrics)]
-    return Table(
-        [*header, "Runs with dead models"], rows, name="summary", title="Every configuration"
-    )
+    header += ["Runs with dead models", *(["Sampling error"] if fixed else [])]
+    return Table(header, rows, name="summary", title="Every configuration")

@@ -123,7 +123,7 @@ def _unfinished(store: Path, runs: Sequence[Run]) -> int:
         return configuration(setup.selecting()), setup.data_seed, setup.train_seed
 
     failures = (Slot(file.parent).last_failure() for file in store.glob(f"*/*/*/{FAILURE}"))
-    failed = {place(failure.setup) for failure in failures if failure}
+    failed = {place(failure.setup) for failure in failures if failure and not failure.setup.trial}
     return len(failed and failed - {place(run.record.setup) for run in runs})
 
 

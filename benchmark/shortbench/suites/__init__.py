@@ -1,0 +1,1 @@
+"""Running a method on a suite, and the table of the results."""
