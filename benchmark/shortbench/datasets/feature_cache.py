@@ -42,25 +42,40 @@ def _frozen(splits: Sequence[Split], backbone: str, device: torch.device) -> lis
     """An image's features are computed once, whichever datasets it is in."""
     folder = _folder(backbone, device)
     keys = [_keys(split) for split in splits]
-    with writing_to_cache(), locked(folder / ".lock"):
-        try:
-            known = dict(_read(folder, {key for own in keys for key in own}))
-            missing = {key for own in keys for key in own} - known.keys()
-            with progress(f"Computing features with {backbone}, once", len(missing)) as advance:
-                for split, own in zip(splits, keys, strict=True):
-                    rows = list({k: row for row, k in enumerate(own) if k not in known}.values())
-                    for start in range(0, len(rows), _ROWS_IN_A_FILE):
-                        part = rows[start : start + _ROWS_IN_A_FILE]
-                        features = _compute(backbone, split.subset(np.array(part)).to(device))
-                        _write(folder, [own[row] for row in part], features)
-                        known.update(zip((own[row] for row in part), features, strict=True))
-                        advance(len(part))
-        finally:
-            _backbone.cache_clear()
+    wanted = {key for own in keys for key in own}
+    with writing_to_cache():
+        known = dict(_read(folder, wanted))
+        if not wanted <= known.keys():
+            with locked(folder / ".lock"):
+                known.update(_read(folder, wanted - known.keys()))  # another process's work
+                _fill(folder, known, list(zip(splits, keys, strict=True)), backbone, device)
     return [
         FeatureSplit(torch.stack([known[key] for key in own]), split)
         for split, own in zip(splits, keys, strict=True)
     ]
+
+
+def _fill(
+    folder: Path,
+    known: dict[bytes, Tensor],
+    splits: Sequence[tuple[Split, list[bytes]]],
+    backbone: str,
+    device: torch.device,
+) -> None:
+    """Adds what `known` lacks, to it and to the folder."""
+    missing = {key for _, keys in splits for key in keys} - known.keys()
+    try:
+        with progress(f"Computing features with {backbone}, once", len(missing)) as advance:
+            for split, keys in splits:
+                rows = list({key: row for row, key in enumerate(keys) if key not in known}.values())
+                for start in range(0, len(rows), _ROWS_IN_A_FILE):
+                    part = rows[start : start + _ROWS_IN_A_FILE]
+                    features = _compute(backbone, split.subset(np.array(part)).to(device))
+                    _write(folder, [keys[row] for row in part], features)
+                    known.update(zip((keys[row] for row in part), features, strict=True))
+                    advance(len(part))
+    finally:
+        _backbone.cache_clear()
 
 
 def _keys(split: Split) -> list[bytes]:
@@ -109,7 +124,7 @@ def _read(folder: Path, wanted: set[bytes]) -> Iterator[tuple[bytes, Tensor]]:
         except SafetensorError:
             pass
         warn(f"The cache file {path} is damaged. Computing its features again.")
-        path.unlink()
+        path.unlink(missing_ok=True)
 
 
 def may_be_cached(backbone: str, device: torch.device, images: int) -> bool:

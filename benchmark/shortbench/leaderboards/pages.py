@@ -29,7 +29,7 @@ def index_page(boards: Sequence[Standings], suites: Sequence[str]) -> str:
     current = [board for board in boards if newest_version(board.spec) == board.spec]
     archived = [f"[{b.spec.id}]({page_of(b.spec)})" for b in boards if b not in current]
     rows = [row for board in current for row in _index_rows(board)]
-    header = ["Dataset", "Tier", "Winner", "Ranked by", "Best score (%)", "Entries"]
+    header = ["Dataset", "Tier", "Winner", "Ranked by", "Score (%)", "Entries"]
     close = any(len(r.tied) > 1 and not r.unbeaten for board in current for r in board.rankings)
     return page(
         "# Leaderboards",
@@ -39,7 +39,7 @@ def index_page(boards: Sequence[Standings], suites: Sequence[str]) -> str:
         *suites,
         "## Datasets" if rows else "",
         as_markdown(Table(header, rows, left=4)) if rows else "",
-        f"{TIED} At least one other entry cannot be separated from it." if close else "",
+        f"{TIED} The first entries of that table cannot be separated." if close else "",
         f"Superseded versions, each with what was wrong with it: {', '.join(archived)}."
         if archived
         else "",
@@ -51,7 +51,7 @@ def _index_rows(board: Standings) -> list[list[Value]]:
     link = Text(board.spec.id, link=page_of(board.spec))
     rows: list[list[Value]] = []
     for ranking in board.rankings:
-        first = ranking.entries[0]
+        first = ranking.winner or ranking.entries[0]
         winner = f"{first.name} {TIED}" if len(ranking.tied) > 1 else first.name
         if ranking.unbeaten:
             winner = f"none beats {ranking.unbeaten}"

@@ -40,10 +40,17 @@ class Ranking:
 
     @property
     def unbeaten(self) -> str:
-        spec = self.entries[0].spec
-        gaps = ((e.score(), e.minus(self.erm) if self.erm else None) for e in self.entries)
-        higher = spec.metric(spec.ranking_metric).higher_is_better
-        return what_stands(gaps, chance(spec), higher)
+        return self._unbeaten_by(self.entries)
+
+    @property
+    def winner(self) -> Entry | None:
+        """The best of those that clearly beat both ERM and chance."""
+        return next((entry for entry in self.entries if not self._unbeaten_by([entry])), None)
+
+    def _unbeaten_by(self, entries: Sequence[Entry]) -> str:
+        spec = entries[0].spec
+        gaps = ((e.score(), e.minus(self.erm) if self.erm else None) for e in entries)
+        return what_stands(gaps, chance(spec), spec.metric(spec.ranking_metric).higher_is_better)
 
 
 def what_stands(
