@@ -32,7 +32,9 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                heading.lower().replace("`", "").replace(" ", "-") for heading in headings
+            ]
 
 
 def test_the_citation_names_this_version():

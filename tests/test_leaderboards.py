@@ -185,8 +185,8 @@ def test_tiers_ranks_and_entries_that_stand_apart(submit, cli):
     }
     assert [row[5] for row in tables["Validated"][:4]] == [
         "shifted validation data",
-        "nothing more",
-        "nothing more",
+        "no side information",
+        "no side information",
         "shifted validation data, with member selection",
     ]
     compared = json.loads(cli("compare", "grouped.py", "erm", "--dataset", "toy", "--json").out)
@@ -202,7 +202,8 @@ def test_non_canonical_data_ranks_in_a_table_of_its_own(submit, cli):
     edit(submit("dial.py"), lambda s: s["dataset"].update(canonical=False))
     cli("leaderboard")
     usual, marked, _ = sections().items()
-    assert ([row[1] for row in usual[1]], [row[1] for row in marked[1]]) == (["erm"], ["dial"])
+    ranked = [[row[1] for row in rows if row[0]] for _, rows in (usual, marked)]
+    assert ranked == [["erm"], ["dial"]]
     assert "non-canonical" in marked[0]
 
 

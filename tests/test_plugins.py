@@ -22,7 +22,7 @@ def test_from_scaffold_to_leaderboard(process):
     assert "2 of 3 runs" in submitted
     process("verify")  # without the plugin
     process("leaderboard")
-    page = Path("leaderboards/digits_photos@1.md").read_text()
+    page = Path("leaderboards/archive/digits_photos@1.md").read_text()
     assert "| 1 | [my_idea]" in page
     assert "shortbench-my-idea==0.1.0" in page
 

@@ -71,7 +71,7 @@ def test_losses_are_per_example_and_match_torch():
 
 
 def test_a_change_of_loss_brings_its_rate_unless_one_was_chosen():
-    recipe = sb.get_dataset("digits_photos").spec.recipe
+    recipe = sb.get_dataset("digits_photos@1").spec.recipe
     assert recipe.replace(loss="cross_entropy").learning_rate == 0.1
     assert recipe.replace(loss="cross_entropy").replace(loss="mse").learning_rate == 1.0
     assert recipe.replace(learning_rate=0.5).replace(loss="cross_entropy").learning_rate == 0.5
@@ -81,12 +81,12 @@ def test_a_change_of_loss_brings_its_rate_unless_one_was_chosen():
     "changes", [{}, {"learning_rate": 1.0}, {"loss": "cross_entropy"}, {"epochs": 2, "width": 2}]
 )
 def test_a_recipes_changes_are_those_that_were_made(changes):
-    recipe = sb.get_dataset("digits_photos").spec.recipe
+    recipe = sb.get_dataset("digits_photos@1").spec.recipe
     assert recipe_changes(recipe, recipe.replace(**changes)) == changes
 
 
 def test_lenet_is_lenet():
-    model = make_task(dataset="digits_photos").new_model()
+    model = make_task(dataset="digits_photos@1").new_model()
     assert sum(p.numel() for p in model.parameters()) == 62_006
     w = list(model.parameters())
     x = h = torch.rand(4, 3, 32, 32)
@@ -105,7 +105,7 @@ def test_batches_cover_the_split_in_a_new_order_each_time():
 
 
 def test_predict_keeps_row_order_and_the_mode_of_the_model():
-    split = sb.get_dataset("digits_photos").split("val")
+    split = sb.get_dataset("digits_photos@1").split("val")
     model = torch.nn.Sequential(torch.nn.Dropout(), torch.nn.Flatten())
     assert torch.equal(sb.predict(model, split), split.images.flatten(1) / 255)
     assert model[0].training

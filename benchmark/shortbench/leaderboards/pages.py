@@ -168,7 +168,7 @@ class DatasetPage:
         name = Text(
             entry.name, link=self._top + link_to(entry, self.root), small_print=_notes(entry)
         )
-        saw = str(entry.track).replace("no side information", "nothing more")
+        saw = str(entry.track)
         figures = [ranked, unbroken(gap.signed()) if gap else None, *others]
         return [first, name, *figures, saw, str(entry.submission.tuning), *_costs(entry)]
 

@@ -93,7 +93,9 @@ class SuiteRow:
         on = tuning_level(*(tuning.on for tuning in tunings))
         uses = {use for entry in self.own.values() for use in entry.uses}
         parts = [
-            str(Track.of(uses, None, "nothing", self.first.recipe)) if uses else "nothing more"
+            str(Track.of(uses, None, "nothing", self.first.recipe))
+            if uses
+            else "no side information"
         ]
         if any(entry.select for entry in self.own.values()):
             parts.append("a member was selected for it")
