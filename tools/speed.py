@@ -28,6 +28,7 @@ from tabulate import tabulate
 from torch import nn
 
 import shortbench as sb
+from shortbench.datasets.suites import find_suite
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.support.machine import keep_freed_memory, processor, usable_cores
@@ -204,33 +205,20 @@ def equal_accuracy(rounds: int) -> None:
     print()
 
 
-SHORT_RUNS = {
-    "A LeNet, 10 epochs of 10,000 images": (
-        "mnist_cifar_small@1",
-        {"recipe.epochs": 10, "dataset.backgrounds_per_class": 32},
-    ),
-    "An MLP of 16, 15 epochs of 51,200": ("collages_2block@1", {"recipe.epochs": 15}),
-    "An MLP of 64, 20 epochs of 50,000": (
-        "colored_mnist@1",
-        {"recipe.epochs": 20, "recipe.width": 64, "recipe.batch_size": 2000},
-    ),
-}
-
-
-def whole_run(name: str, settings: dict) -> tuple[float, float]:
+def whole_run(name: str) -> tuple[float, float]:
     """The seconds of all of it, and of its training."""
     keep_freed_memory()
     with tempfile.TemporaryDirectory() as store:
         start = time.perf_counter()
-        result = sb.evaluate("erm", name, settings=settings, device="cpu", out=store)
+        result = sb.evaluate("erm", name, device="cpu", out=store)
         return time.perf_counter() - start, sb.load_run(result.runs[0].path).record.seconds
 
 
 def whole_runs(rounds: int) -> None:
     (process,), rows = processes("ours", 1, 1), []
-    for title, run in SHORT_RUNS.items():
-        times = [process.submit(whole_run, *run).result() for _ in range(rounds)]
-        rows.append([title, *torch.tensor(times).quantile(0.5, dim=0).tolist()])
+    for task in find_suite("core@1").tasks:
+        times = [process.submit(whole_run, task).result() for _ in range(rounds)]
+        rows.append([task, *torch.tensor(times).quantile(0.5, dim=0).tolist()])
     header = ["A whole run on one thread", "Seconds", "Of them, training"]
     print(tabulate(rows, header, "github", floatfmt=".1f"), end="\n\n")
 

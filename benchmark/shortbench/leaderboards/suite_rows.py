@@ -92,11 +92,7 @@ class SuiteRow:
         tunings = [entry.submission.tuning for entry in self.own.values()]
         on = tuning_level(*(tuning.on for tuning in tunings))
         uses = {use for entry in self.own.values() for use in entry.uses}
-        parts = [
-            str(Track.of(uses, None, "nothing", self.first.recipe))
-            if uses
-            else "no side information"
-        ]
+        parts = [str(Track.of(uses, None, "nothing", self.first.recipe))]
         if any(entry.select for entry in self.own.values()):
             parts.append("a member was selected for it")
         if by_hand := sorted({name for e in self.own.values() for name in e.set_by_hand}):
