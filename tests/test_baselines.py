@@ -75,6 +75,7 @@ def test_blurring_a_point_gives_no_subnormal_numbers(sigma):
     assert spread[spread > 0].min() >= torch.finfo().smallest_normal
 
 
+@pytest.mark.slow
 def test_diversity_finds_the_block_that_an_ensemble_misses(real_sources):
     def hard_block(method):
         result = sb.evaluate(

@@ -20,6 +20,8 @@ from shortbench.methods.seeds import derive
 from shortbench.runs import job
 from toy import RANGED, SPEC, build, in_turn, register_pair
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path("leaderboards")
 GROUPED = RANGED.replace('"dial"', '"grouped"').replace(
     "    shape: A", '    uses = {"groups"}\n    shape: A'
@@ -255,7 +257,6 @@ TAMPERING = {
 }
 
 
-@pytest.mark.slow
 def test_an_entry_with_another_search_does_not_rank(benchmark, erm, cli):
     benchmark("dial.py", "--submit")
     (file,) = ROOT.glob("submissions/toy@1/*/submission.json")
@@ -271,7 +272,6 @@ def test_an_entry_with_another_search_does_not_rank(benchmark, erm, cli):
     assert len(board(cli)) == 1
 
 
-@pytest.mark.slow
 def test_a_method_is_in_both_tiers_until_it_takes_its_defaults_from_the_search(benchmark, erm, cli):
     choice = json.loads(benchmark("dial.py", "--submit", "--json").out)["tasks"]["toy@1"]["choice"]
     benchmark("dial.py", "--submit", "--tier", "blind")
@@ -309,7 +309,6 @@ def test_a_mistake_is_refused_before_anything_runs(benchmark, source, options, m
     assert not Path("results").exists()
 
 
-@pytest.mark.slow
 def test_what_is_set_by_hand_is_declared_and_shown(benchmark, erm, cli):
     assert "--tuned-on" in benchmark("dial.py:shape=9", "--submit", status=2).err
     benchmark("dial.py:shape=9", "--submit", "--tuned-on", "validation")

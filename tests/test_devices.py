@@ -84,6 +84,7 @@ def as_on_a_gpu(monkeypatch):
 
 @pytest.mark.usefixtures("as_on_a_gpu")
 @pytest.mark.parametrize("name", METHODS.names())
+@pytest.mark.slow
 def test_tensors_name_their_device_and_no_step_waits_for_it(name):
     few, many = watch(small(name), 25), watch(small(name), 10)
     assert few.strays == []

@@ -16,6 +16,7 @@ SNIPPETS = {
 
 
 @pytest.mark.parametrize("name", SNIPPETS)
+@pytest.mark.slow
 def test_a_python_example_runs(name, capsys):
     Path("example.py").write_text(SNIPPETS[name], "utf-8")
     if "register_method" in SNIPPETS[name]:

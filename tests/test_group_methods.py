@@ -58,6 +58,7 @@ def shifted_accuracy(method, conflicts=0.05):
     ],
     ids=lambda method: type(method).__name__,
 )
+@pytest.mark.slow
 def test_it_beats_erm_where_a_minority_shows_the_way(method):
     assert shifted_accuracy(ERM()) < 0.45
     assert shifted_accuracy(method) > 0.8

@@ -60,6 +60,7 @@ def test_spellings_of_one_configuration(first, second):
 
 
 @pytest.mark.parametrize("method", ["erm:loss=cross_entropy", "lff"])
+@pytest.mark.slow
 def test_the_usual_rate_is_a_choice_for_a_method_that_changes_the_loss(method):
     def rate(**settings):
         (run,) = sb.evaluate(

@@ -87,6 +87,7 @@ TAMPERING = {
 
 
 @pytest.mark.parametrize("cause", TAMPERING)
+@pytest.mark.slow
 def test_verify_names_the_cause(submit, cli, cause):
     folder = submit("dial.py")
     assert "Verified 1 submission" in cli("verify").out
@@ -149,6 +150,7 @@ def test_an_entry_is_set_against_erm_only_on_the_same_data_and_seeds(submit, cli
     assert gap.startswith(f"{100 * (dial - erm):+z.1f} ± ")
 
 
+@pytest.mark.slow
 def test_tiers_ranks_and_entries_that_stand_apart(submit, cli):
     Path("grouped.py").write_text(
         DIAL.replace('"dial"', '"grouped"').replace(

@@ -36,6 +36,7 @@ def test_shuffled_rows_give_the_same_fingerprint(fake_sources, tmp_path):
 
 
 @pytest.mark.parametrize(("zipped", "below"), [(False, "."), (True, "one level down")])
+@pytest.mark.slow
 def test_torchvision_folders_give_the_same_fingerprint(fake_sources, tmp_path, zipped, below):
     root = tmp_path / "data [old] é"
     fakes.write_torchvision_layout(root / below, zipped)

@@ -58,6 +58,7 @@ def test_training_matches_a_plain_loop():
     ],
     ids=lambda recipe: recipe["model"],
 )
+@pytest.mark.slow
 def test_a_batched_member_matches_the_same_member_trained_alone(recipe, shared, monkeypatch):
     def trained(lanes):
         monkeypatch.setattr(
