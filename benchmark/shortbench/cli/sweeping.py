@@ -95,6 +95,7 @@ def tune(
     from shortbench.datasets.registry import is_registered
     from shortbench.runs.plan import Planner
     from shortbench.runs.runner import Runner
+    from shortbench.schemas.search import searched_keys
     from shortbench.schemas.settings import parse_settings, setting_text
     from shortbench.sweeps.grids import parse_grid
     from shortbench.sweeps.search import run_search
@@ -117,7 +118,7 @@ def tune(
             )
         else:
             search, table = run_search(planner, runner, method, dataset, fixed)
-    keys = points or [own.key for own in search.space or ()]
+    keys = points or searched_keys(search)
     selects = search.select or search.metric.startswith("selected_")
     print(search.model_dump_json(indent=2) if json else table, flush=True)
     command = ["shortbench", "submit", "--method", method, "--dataset", dataset]

@@ -13,7 +13,7 @@ from shortbench.datasets.registry import DATASETS
 from shortbench.results.series import Series
 from shortbench.schemas.formats import read_record
 from shortbench.schemas.run import settings_of
-from shortbench.schemas.search import Search
+from shortbench.schemas.search import Search, searched_keys
 from shortbench.schemas.settings import setting_text
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.submission import InSuite, Submission, tier_of
@@ -35,7 +35,7 @@ def reasons_unranked(
 ) -> list[str]:
     """Why a result cannot be ranked; empty if it can. What the standard search chose is on the
     protocol."""
-    searched = {own.key for own in search.space or ()} if search else set()
+    searched = set(searched_keys(search))
     changes = {key: value for key, value in changes.items() if key not in searched}
     reasons = [f"off the protocol: {setting_text(key, value)}" for key, value in changes.items()]
     if seeds != (spec.data_seeds, spec.train_seeds):
@@ -75,7 +75,7 @@ class Entry(Series):
     @cached_property
     def set_by_hand(self) -> list[str]:
         search = self.submission.search
-        searched = {own.key for own in search.space or ()} if search else set()
+        searched = set(searched_keys(search))
         return [name for name in self.method.changed if f"method.{name}" not in searched]
 
     @cached_property

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from shortbench.leaderboards.entries import ERM
 from shortbench.leaderboards.suite_rows import SuiteRow, rivals_of
 from shortbench.results.comparison import verdict_of
 from shortbench.results.tables import Table, Value, as_text
@@ -115,7 +116,7 @@ def _departures(search: Search) -> dict[str, Any]:
 
 
 def _has_other_rival(result: SuiteResult) -> bool:
-    return result.best_baseline not in (None, "erm")
+    return result.best_baseline not in (None, ERM)
 
 
 def _table(result: SuiteResult) -> Table:

@@ -20,7 +20,6 @@ class Text:
     bold: bool = False
     code: bool = False
     link: str = ""
-    second_line: str = ""
     small_print: Sequence["str | Text"] = ()
 
     def __str__(self) -> str:
@@ -104,8 +103,6 @@ def _markdown(value: Value) -> str:
         text = f"**{text}**"
     if value.link:
         text = f"[{text}]({quote(value.link, safe=':/?=&#%@')})"
-    if value.second_line:
-        text += f"<br>{markdown_text(value.second_line)}"
     if value.small_print:
         text += f"<br><sub>{' · '.join(map(_markdown, value.small_print))}</sub>"
     return text

@@ -14,7 +14,7 @@ from shortbench.runs.stored import runs_in
 from shortbench.schemas.formats import read_record, to_json
 from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.run import MethodInfo, Setup
-from shortbench.schemas.search import Search, SearchLog
+from shortbench.schemas.search import Search, SearchLog, searched_keys
 from shortbench.schemas.settings import split_settings
 from shortbench.schemas.submission import Tuning
 from shortbench.schemas.track import TunedOn, tuning_level
@@ -60,7 +60,7 @@ def _has_moved(settings: Mapping[str, Any], search: Search) -> bool:
     """Whether a searched hyperparameter has left the default that it had then, as when an author
     takes up the search's choice; or the rate and decay are the chosen ones."""
     defaults = search.trials[0].settings
-    searched = defaults.keys() & settings.keys() & {own.key for own in search.space or ()}
+    searched = defaults.keys() & settings.keys() & set(searched_keys(search))
     chosen = {k: v for k, v in search.choice.items() if k.startswith("recipe.")}
     moved = any(settings[key] != defaults[key] for key in searched)
     return moved or (bool(chosen) and all(settings[key] == value for key, value in chosen.items()))

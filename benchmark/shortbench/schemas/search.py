@@ -39,6 +39,11 @@ class Search(Record):
     """That of the standard search. None for a grid."""
 
 
+def searched_keys(search: Search | None) -> list[str]:
+    """The settings that the standard search varied: none for a grid, or without a search."""
+    return [own.key for own in search.space or ()] if search else []
+
+
 def best_trial(
     trials: Sequence[Trial], higher_is_better: bool
 ) -> tuple[Trial, Select | None] | None:

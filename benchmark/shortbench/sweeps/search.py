@@ -13,7 +13,7 @@ from shortbench.runs.plan import Experiment, Planner
 from shortbench.runs.runner import Failures, Runner, distinct, first_error
 from shortbench.runs.searches import log_search
 from shortbench.runs.stored import load_run
-from shortbench.schemas.search import Search, Trial, best_trial
+from shortbench.schemas.search import Search, Trial, best_trial, searched_keys
 from shortbench.schemas.space import (
     SEARCH_SEED,
     Dimension,
@@ -122,7 +122,7 @@ def _table(search: Search, higher_is_better: bool) -> Table:
     def percent(score: float | None) -> Value:
         return None if score is None else Estimate(mean=score, low=None, high=None)
 
-    keys = [own.key for own in search.space or ()]
+    keys = searched_keys(search)
     best = best_trial(search.trials, higher_is_better)
     selects = any(trial.selected_score is not None for trial in search.trials)
     rows: list[list[Value]] = []
