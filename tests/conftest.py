@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
 # Before any Hub client is imported: no test may reach beyond this machine.
 os.environ |= {
@@ -118,3 +119,9 @@ def process():
         return done
 
     return run
+
+
+@pytest.fixture
+def every_row_once(monkeypatch):
+    """In place of weighted draws, so that a step can be worked out by hand."""
+    monkeypatch.setattr(torch, "multinomial", lambda weights, *_, **__: torch.arange(len(weights)))

@@ -15,14 +15,16 @@ VARIANTS = [
     "dfr:reweight_on=validation",
     "gradient_diversity:inputs=features",
 ]
-GROUP_METHODS = {"group_balanced", "group_dro", "irm", "vrex", "dfr", VARIANTS[1]}
+GROUP_METHODS = {"group_balanced", "group_dro", "irm", "vrex", "dfr", "lisa", "coral", VARIANTS[1]}
 
 
 def refusal(method, dataset):
     if method in GROUP_METHODS and dataset.startswith(("collages", "bar")):
         return "needs group labels"
-    if method in ("dfr", "divdis") and dataset.startswith(("pacs", "bar")):
+    if method in ("dfr", "divdis", "self_finetuning") and dataset.startswith(("pacs", "bar")):
         return "needs shifted validation data"
+    if method in ("augmentation", "wrn") and dataset.startswith(("pacs", "bar", "waterbirds")):
+        return "needs pixels"
     return None
 
 

@@ -11,6 +11,7 @@ from torch.nn.utils import parameters_to_vector as vector
 
 import shortbench as sb
 import toy
+from shortbench_baselines.afr import AFR
 from shortbench_baselines.dfr import DFR, balanced_rows
 from shortbench_baselines.divdis import DivDis, mutual_information
 from shortbench_baselines.eiil import infer_environments
@@ -20,7 +21,9 @@ from shortbench_baselines.group_dro import GroupDRO
 from shortbench_baselines.irm import IRM
 from shortbench_baselines.jtt import JTT
 from shortbench_baselines.lff import LearningFromFailure
+from shortbench_baselines.lisa import LISA
 from shortbench_baselines.vrex import VREx
+from shortbench_baselines.xrm import XRM
 from toy import gradient_of, make_task, one_step
 
 
@@ -55,6 +58,9 @@ def shifted_accuracy(method, conflicts=0.05):
         GroupDRO(),
         JTT(identification=0.5, upweight=40),
         DFR(c=10),
+        AFR(pull=0, held_out=0.5),
+        XRM(),
+        LISA(),
     ],
     ids=lambda method: type(method).__name__,
 )
@@ -70,7 +76,7 @@ def test_divdis_makes_its_heads_disagree_on_shifted_data_alone():
         task = make_task(
             {"unlabeled_ood"}, two_pixels(1000, 0), optimizer="adam", learning_rate=0.01, epochs=20
         )
-        heads = DivDis(weight=weight, marginal_weight=weight).fit(task).members
+        heads = DivDis(members=2, weight=weight, marginal_weight=weight).fit(task).members
         assert min(task.score(head) for head in heads) > 0.95
         first, second = (sb.predict(head, task.unlabeled_ood).argmax(1) for head in heads)
         return (first != second).float().mean()
@@ -98,6 +104,7 @@ def slope(logits, y):
     return torch.autograd.grad(F.cross_entropy(logits * scale, y), scale, create_graph=True)[0]
 
 
+@pytest.mark.usefixtures("every_row_once")
 def test_irm_takes_the_step_of_its_formula():
     model, train, step = one_step(IRM(weight=50, warmup=0), two_pixels(40, 0.3))
     penalties = []
@@ -110,6 +117,7 @@ def test_irm_takes_the_step_of_its_formula():
     torch.testing.assert_close(step, expected, atol=1e-7, rtol=1e-3)
 
 
+@pytest.mark.usefixtures("every_row_once")
 def test_vrex_takes_the_step_of_its_formula():
     model, train, step = one_step(VREx(weight=50, warmup=0), two_pixels(40, 0.3))
     risks = torch.stack([losses.mean() for losses in losses_by_group(model, train)])
@@ -117,8 +125,8 @@ def test_vrex_takes_the_step_of_its_formula():
     torch.testing.assert_close(step, expected, atol=1e-7, rtol=1e-3)
 
 
-def test_group_dro_weighs_groups_by_their_exponentiated_losses(monkeypatch):
-    monkeypatch.setattr(torch, "multinomial", lambda weights, *_, **__: torch.arange(len(weights)))
+@pytest.mark.usefixtures("every_row_once")
+def test_group_dro_weighs_groups_by_their_exponentiated_losses():
     model, train, step = one_step(GroupDRO(step_size=20), two_pixels(40, 0.3))
     risks = torch.stack([losses.mean() for losses in losses_by_group(model, train)])
     q = (20 * risks.detach()).exp()
@@ -140,14 +148,24 @@ def test_eiil_finds_the_best_of_all_splits():
     assert objective(infer_environments(logits, y).bool()) == pytest.approx(best)
 
 
-def test_lff_takes_the_step_of_its_formula():
-    task, twin = (make_task(epochs=1, batch_size=100, learning_rate=1) for _ in range(2))
-    (after,), models = LearningFromFailure().fit(task).members, [twin.new_model() for _ in "ab"]
-    x, y = twin.train.inputs(), twin.train.labels
-    biased, debiased = (F.cross_entropy(model(x), y, reduction="none") for model in models)
-    loss = ((biased / (biased + debiased)).detach() * debiased).mean()
-    step = vector(models[1].parameters()) - vector(after.parameters())
-    torch.testing.assert_close(step, gradient_of(loss, models[1]))
+def test_lff_takes_the_steps_of_its_authors_code():
+    task, twin = (
+        make_task(epochs=3, batch_size=100, learning_rate=0.5, momentum=0) for _ in range(2)
+    )
+    (found,), models = LearningFromFailure().fit(task).members, [twin.new_model() for _ in "ab"]
+    x, y, running = twin.train.inputs(), twin.train.labels, None
+    optimizer = torch.optim.SGD([p for model in models for p in model.parameters()], 0.5)
+    for _ in range(3):
+        debiased, biased = (F.cross_entropy(model(x), y, reduction="none") for model in models)
+        now = torch.stack([debiased, biased]).detach()
+        running = now if running is None else 0.7 * running + 0.3 * now
+        d, b = ([own[i] / own[y == y[i]].max() for i in range(len(y))] for own in running)
+        weights = torch.stack(b) / (torch.stack(b) + torch.stack(d))
+        generalised = 0.7 * (-biased.detach()).exp() ** 0.7 * biased
+        optimizer.zero_grad()
+        (generalised + weights * debiased).mean().backward()
+        optimizer.step()
+    torch.testing.assert_close(vector(found.parameters()), vector(models[0].parameters()))
 
 
 def test_dfr_fits_on_balanced_cells():
@@ -155,3 +173,13 @@ def test_dfr_fits_on_balanced_cells():
     rows = balanced_rows(cells)
     assert (len(set(rows)), np.bincount(cells[rows])[[0, 2, 5]].tolist()) == (9, [3, 3, 3])
     assert DFR(reweight_on="validation").uses == {"groups"}
+
+
+@pytest.mark.parametrize("method", [IRM(warmup=0), VREx(warmup=0)])
+def test_batches_hold_the_environments_equally(method, monkeypatch):
+    drawn = []
+    monkeypatch.setattr(sb, "train", lambda *_, weights, **__: drawn.append(weights))
+    task = make_task({"groups"}, two_pixels(200, 0.1))
+    method.fit(task)
+    majority, minority = torch.bincount(task.train.metadata["group"], drawn[0]).tolist()
+    assert majority == pytest.approx(minority, rel=1e-4)

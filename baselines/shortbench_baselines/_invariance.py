@@ -1,12 +1,15 @@
 """The training schedule of IRM, which V-REx and EIIL took over."""
 
 from abc import abstractmethod
+from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat
 from torch import Tensor
 
 import shortbench as sb
-from shortbench_baselines._groups import group_means
+from shortbench_baselines._groups import balancing_weights, group_means
+
+Weight = Annotated[NonNegativeFloat, sb.LogUniform(0.1, 100_000)]
 
 
 class Invariance(sb.Method):
@@ -15,9 +18,9 @@ class Invariance(sb.Method):
     uses = {"groups"}
     tuned_on = {"colored_mnist": "ood_validation"}
 
-    weight: NonNegativeFloat = 10_000.0
+    weight: Weight = 10_000.0
     """Of the penalty, after the warm-up."""
-    warmup: float = Field(default=0.4, ge=0, lt=1)
+    warmup: Annotated[float, sb.Uniform(0.1, 0.5)] = Field(default=0.4, ge=0, lt=1)
     """The share of the epochs in which the weight is at most 1."""
 
     @abstractmethod
@@ -32,6 +35,7 @@ class Invariance(sb.Method):
     def train(self, task: sb.Task, environment: Tensor) -> sb.Predictor:
         task = task.with_recipe(loss="cross_entropy")
         model, count = task.new_model(), int(environment.max()) + 1
+        evenly = balancing_weights(environment)
 
         def stage(weight: float, epochs: int) -> None:
             """With an optimiser of its own, since the gradients change their size."""
@@ -46,7 +50,7 @@ class Invariance(sb.Method):
                 return (risk + weight * penalty) / scale
 
             scaled = task.with_recipe(weight_decay=task.recipe.weight_decay / scale)
-            sb.train(model, scaled, objective=objective, epochs=epochs)
+            sb.train(model, scaled, objective=objective, weights=evenly, epochs=epochs)
 
         if early := int(self.warmup * task.recipe.epochs):
             stage(min(self.weight, 1), early)

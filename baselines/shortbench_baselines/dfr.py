@@ -1,7 +1,7 @@
 """Kirichenko, Izmailov and Wilson (2023), Last Layer Re-Training is Sufficient for Robustness to
 Spurious Correlations: deep feature reweighting."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ class DFR(sb.Method):
 
     reweight_on: Literal["ood_validation", "validation"] = "ood_validation"
     """ood_validation, as in the paper, or validation, for datasets that have none."""
-    c: PositiveFloat = 1.0
+    c: Annotated[PositiveFloat, sb.LogUniform(0.01, 1)] = 1.0
     """The inverse strength of the L1 penalty."""
     subsets: PositiveInt = 10
     """The layer is the mean of fits to this many balanced subsets."""
@@ -33,8 +33,11 @@ class DFR(sb.Method):
         model = task.new_model()
         sb.train(model, task)
 
-        features = sb.predict(model.features, held_out).cpu().double().numpy()
-        mean, spread = features.mean(0), features.std(0)
+        seen, features = (
+            sb.predict(model.features, split).cpu().double().numpy()
+            for split in (task.train, held_out)
+        )
+        mean, spread = seen.mean(0), seen.std(0)
         spread[spread < 1e-6] = 1
         y, group = held_out.labels.cpu().numpy(), held_out.metadata["group"].cpu().numpy()
         standard, cells = (features - mean) / spread, group * task.num_classes + y

@@ -1,6 +1,7 @@
 """Lee, Yao and Finn (2023), Diversify and Disambiguate: Learning From Underspecified Data."""
 
 import itertools
+from typing import Annotated
 
 import torch
 from pydantic import Field, NonNegativeFloat
@@ -13,16 +14,16 @@ import shortbench as sb
 class DivDis(sb.Method):
     """Heads on one backbone that fit the training data, but disagree on unlabelled shifted data.
 
-    The paper's second step, picking a head, is `--select ood_validation`.
+    The paper's second step, picking a head, is left to the search or to `--select ood_validation`.
     """
 
     uses = {"unlabeled_ood"}
 
-    members: int = Field(default=2, ge=2)
+    members: int = Field(default=4, ge=2)
     """The number of heads."""
-    weight: NonNegativeFloat = 1.0
+    weight: Annotated[NonNegativeFloat, sb.LogUniform(0.1, 10)] = 10.0
     """Of the mutual information between two heads' predictions."""
-    marginal_weight: NonNegativeFloat = 1.0
+    marginal_weight: Annotated[NonNegativeFloat, sb.LogUniform(0.1, 10)] = 10.0
     """Of the divergence of a head's mean prediction from the training labels' distribution."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:

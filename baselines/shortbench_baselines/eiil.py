@@ -1,5 +1,7 @@
 """Creager, Jacobsen and Zemel (2021), Environment Inference for Invariant Learning."""
 
+from typing import Annotated
+
 from pydantic import Field
 from torch import Tensor
 
@@ -13,7 +15,7 @@ class EIIL(IRM):
 
     uses = set()
 
-    reference: float = Field(default=0.2, gt=0, le=1)
+    reference: Annotated[float, sb.LogUniform(0.05, 1)] = Field(default=0.2, gt=0, le=1)
     """The share of the recipe's epochs that the reference model trains for."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:

@@ -29,7 +29,7 @@ class GradientDiversity(sb.Method):
 
     members: int = Field(default=32, ge=2)
     """The number of heads."""
-    weight: NonNegativeFloat = 1.2
+    weight: Annotated[NonNegativeFloat, sb.LogUniform(0.1, 10)] = 1.2
     """Of the mean overlap between two heads, against the mean loss."""
     inputs: Annotated[Literal["pixels", "features"] | None, sb.DefaultsTo(usual_inputs)] = None
     """pixels or features: a backbone's, or else the trained model's. Left out: by the recipe."""
@@ -45,7 +45,7 @@ class GradientDiversity(sb.Method):
     """Subtract the mean training input."""
     penalty_examples: PositiveInt = 32
     """The penalty is estimated on this many examples of each batch."""
-    learning_rate: PositiveFloat = 0.005
+    learning_rate: Annotated[PositiveFloat, sb.LogUniform(0.001, 0.02)] = 0.005
     """Adam's, for the first half of training. Then it falls to 0."""
 
     @property
@@ -54,9 +54,7 @@ class GradientDiversity(sb.Method):
 
     def fit(self, task: sb.Task) -> sb.Predictor:
         backbone: nn.Module = nn.Identity()
-        if not task.recipe.frozen and (
-            self.inputs == "features" or (self.inputs is None and task.recipe.finetune)
-        ):
+        if not task.recipe.frozen and (self.inputs or usual_inputs(self, task.recipe)) != "pixels":
             model = task.new_model()
             sb.train(model, task)
             backbone = model.features.requires_grad_(False)

@@ -2,7 +2,7 @@
 in the five kinds of Teney et al. (2022), appendix E."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import NonNegativeFloat
 from torch import Tensor
@@ -24,7 +24,7 @@ class GradientPenalty(sb.Method):
 
     kind: Literal["l1", "l1_product", "l2", "l2_positive", "l2_product"] = "l2"
     """The l1 or squared l2 norm: of the gradient, its _positive part, or its _product with x."""
-    weight: NonNegativeFloat = 0.01
+    weight: Annotated[NonNegativeFloat, sb.LogUniform(1e-4, 1)] = 0.01
     """Of the penalty's mean over examples."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:

@@ -1,5 +1,7 @@
 """Srivastava et al. (2014), Dropout; on pixels, as in Teney et al. (2022), appendix E."""
 
+from typing import Annotated
+
 import torch.nn.functional as F
 from pydantic import Field
 
@@ -10,7 +12,7 @@ import shortbench as sb
 class InputDropout(sb.Method):
     """One model, trained on inputs with random pixels dropped."""
 
-    rate: float = Field(default=0.5, ge=0, lt=1)
+    rate: Annotated[float, sb.Uniform(0, 0.8)] = Field(default=0.5, ge=0, lt=1)
     """The share of input values that are set to 0."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:

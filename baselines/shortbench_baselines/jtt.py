@@ -1,6 +1,8 @@
 """Liu et al. (2021), Just Train Twice: Improving Group Robustness without Training Group
 Information."""
 
+from typing import Annotated
+
 import torch
 from pydantic import Field
 
@@ -11,13 +13,13 @@ import shortbench as sb
 class JTT(sb.Method):
     """A second model, trained with extra weight on what a briefly trained first one got wrong."""
 
-    identification: float = Field(default=0.5, gt=0, le=1)
+    identification: Annotated[float, sb.Uniform(0.05, 0.5)] = Field(default=0.2, gt=0, le=1)
     """The share of the recipe's epochs that the first model trains for."""
-    upweight: float = Field(default=10.0, ge=1)
+    upweight: Annotated[float, sb.LogUniform(4, 100)] = Field(default=20.0, ge=1)
     """How many times as often its errors are drawn."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:
-        first, second = task.new_model(), task.new_model()
+        second, first = task.new_model(), task.new_model()  # the one that counts starts as ERM
         epochs = max(round(self.identification * task.recipe.epochs), 1)
         sb.train(first, task.with_recipe(epochs=epochs, keep_best_epoch=False))
         wrong = sb.predict(first, task.train).argmax(-1) != task.train.labels

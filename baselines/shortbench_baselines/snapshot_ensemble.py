@@ -4,6 +4,7 @@ Free."""
 import bisect
 import copy
 import math
+from typing import Annotated
 
 from pydantic import PositiveInt
 
@@ -14,7 +15,7 @@ import shortbench as sb
 class SnapshotEnsemble(sb.Method):
     """One model's states at the ends of its cycles of cosine annealing, averaged."""
 
-    members: PositiveInt = 4
+    members: Annotated[PositiveInt, sb.Uniform(2, 8)] = 4
     """The number of cycles, which share out the recipe's epochs."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:

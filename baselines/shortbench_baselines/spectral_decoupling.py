@@ -1,5 +1,7 @@
 """Pezeshki et al. (2021), Gradient Starvation: A Learning Proclivity in Neural Networks."""
 
+from typing import Annotated
+
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
@@ -10,8 +12,8 @@ import shortbench as sb
 class SpectralDecoupling(sb.Method):
     """One model, trained with cross-entropy and a penalty on the size of its logits."""
 
-    weight: NonNegativeFloat = 0.01
-    """Of the logits' squared norm."""
+    weight: Annotated[NonNegativeFloat, sb.LogUniform(1e-5, 0.1)] = 0.01
+    """Of the logits' squared norm: a sum over classes, where the authors take the mean."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:
         # Under MSE the penalty would only rescale the outputs.

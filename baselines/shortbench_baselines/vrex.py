@@ -4,12 +4,15 @@ from torch import Tensor
 
 import shortbench as sb
 from shortbench_baselines._groups import group_means
-from shortbench_baselines._invariance import Invariance
+from shortbench_baselines._invariance import Invariance, Weight
 
 
 @sb.register_method("vrex")
 class VREx(Invariance):
     """One model, trained to have the same risk in every environment (group)."""
+
+    weight: Weight = 3000.0
+    """Of the penalty, after the warm-up."""
 
     def penalty(
         self, task: sb.Task, logits: Tensor, y: Tensor, where: Tensor, count: int
