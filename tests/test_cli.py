@@ -9,7 +9,8 @@ from PIL import Image
 
 import shortbench as sb
 
-EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
+SCRIPTS = sorted((Path(__file__).parents[1] / "examples").glob("*.py"))
+EXAMPLES = [file for file in SCRIPTS if "sb.Method" in file.read_text("utf-8")]
 
 
 @pytest.mark.slow

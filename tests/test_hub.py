@@ -12,11 +12,16 @@ from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import safetensors.torch
+import timm
+import torch
 from huggingface_hub import HfApi, constants, file_download
 
 import fake_photos
 import fakes
 import shortbench as sb
+from shortbench.models.backbones import from_timm
+from shortbench.models.backbones.from_timm import PINNED
 from shortbench.sources.albums import ALBUMS
 from shortbench.sources.catalog import COLLECTIONS
 from shortbench.sources.loading import load_sources
@@ -68,14 +73,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def answer(self):
         repo, revision, file = re.fullmatch(
-            r"/datasets/(.+)/resolve/(\w+)/(.+)", self.path
+            r"(?:/datasets)?/(.+)/resolve/(\w+)/(.+)", self.path
         ).groups()
         revision = self.server.main if revision == "main" else revision
         pinned = revision in {
             self.server.main,
             *(c.revision for c in [*COLLECTIONS.values(), *ALBUMS.values()]),
         }
-        status = self.server.status if pinned else 404
+        status = self.server.status if pinned or revision in PINNED.values() else 404
+        status = self.server.statuses.pop(0) if self.server.statuses else status
         content = (self.server.root / repo / file).read_bytes() if status == 200 else b""
         self.send_response(status)
         self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
@@ -98,7 +104,8 @@ def point_client_at(monkeypatch, endpoint):
 def hub(fake_sources, cache, monkeypatch):
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     server.root, server.status, server.faults, server.fetched = fake_sources, 200, [], []
-    server.main = "a" * 40
+    server.main, server.statuses = "a" * 40, []
+    monkeypatch.setattr(file_download.time, "sleep", lambda _: None)  # between its retries
     server.endpoint = f"http://127.0.0.1:{server.server_port}"
     point_client_at(monkeypatch, server.endpoint)
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -162,8 +169,7 @@ def test_offline_mode(hub, pinned, monkeypatch):
         load_sources(pinned, None)
 
 
-def test_a_cut_download_is_named_and_the_next_try_works(hub, pinned, monkeypatch):
-    monkeypatch.setattr(file_download.time, "sleep", lambda _: None)
+def test_a_cut_download_is_named_and_the_next_try_works(hub, pinned):
     hub.faults = [lambda content: content[:100]] * 50
     with pytest.raises(sb.ShortbenchError, match=r"cut short.*again"):
         load_sources(pinned, None)
@@ -231,6 +237,7 @@ def test_bar_comes_as_an_archive(hub, fake_sources, tmp_path, monkeypatch):
     hub.faults = [lambda content: content[:100]]
     with pytest.raises(sb.ShortbenchError, match=r"Cannot download .*--sources DIR"):
         sb.get_dataset("bar")
+    hub.statuses = [429]
     assert (
         sb.get_dataset("bar").fingerprint == sb.get_dataset("bar", sources=fake_sources).fingerprint
     )
@@ -245,3 +252,42 @@ def test_a_users_own_repository(hub, tmp_path):
     spec.write_text('name = "mine"\nimages = "hf://nobody/nothing"')
     with pytest.raises(sb.ShortbenchError, match="404"):
         sb.get_dataset(str(spec))
+
+
+def test_a_busy_hub_is_asked_again(hub, pinned):
+    hub.statuses = [429, 429, 503]
+    assert load_sources(pinned, None).canonical
+
+
+@pytest.fixture
+def weights(hub, tmp_path, monkeypatch):
+    """Those of a tiny backbone, which the stand-in serves as if a release had pinned them."""
+    name, hub.root = fake_photos.BACKBONE, tmp_path / "hub"
+    state = timm.create_model(name).state_dict()
+    fakes.write(hub.root / f"timm/{name}/model.safetensors", safetensors.torch.save(state))
+    monkeypatch.setitem(PINNED, name, "c" * 40)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hf"))
+    from_timm._published.cache_clear()
+    yield state
+    from_timm._published.cache_clear()
+
+
+def test_download_takes_the_pinned_backbone_for_a_node_without_a_network(hub, weights, cli):
+    settings = ("--set", f"recipe.backbone={fake_photos.BACKBONE}")
+    cli("download", "toy", *settings)
+    assert hub.fetched == [f"/timm/{fake_photos.BACKBONE}/resolve/{'c' * 40}/model.safetensors"]
+    hub.status = 500
+    from_timm._published.cache_clear()
+    cli("evaluate", "--method", "erm", "--dataset", "toy", *settings)
+
+
+@pytest.mark.parametrize(
+    "fault", [lambda b: b[::-1], lambda b: b[:-1] + b"!"], ids=["all", "a bit"]
+)
+def test_damaged_weights_are_called_so_and_fetched_again(hub, weights, fault):
+    hub.faults = [fault] * 3
+    with pytest.raises(sb.ShortbenchError, match="arrived damaged twice"):
+        from_timm.weights(fake_photos.BACKBONE)
+    hub.faults = []
+    found = from_timm.weights(fake_photos.BACKBONE)
+    assert all(torch.equal(found[key], weights[key]) for key in found)

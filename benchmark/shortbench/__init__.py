@@ -6,10 +6,11 @@ The names in `__all__` are the public API. Every submodule is private.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that `shortbench --help` does not wait for torch.
 _HOMES = {
+    "Audit": "audits.findings",
     "Batch": "methods.batches",
     "Choice": "schemas.space",
     "Dataset": "datasets.dataset",
@@ -34,6 +35,7 @@ _HOMES = {
     "SuiteResult": "leaderboards.suite_result",
     "Task": "methods.task",
     "Uniform": "schemas.space",
+    "audit": "audits.audit",
     "benchmark": "suites.benchmark",
     "evaluate": "results.evaluate",
     "get_dataset": "datasets.registry",
@@ -44,15 +46,19 @@ _HOMES = {
     "register_dataset": "datasets.registry",
     "register_method": "methods.registry",
     "register_suite": "datasets.suites",
+    "score": "exchange.scores",
     "train": "training.loop",
 }
 
 if TYPE_CHECKING:
+    from shortbench.audits.audit import audit as audit
+    from shortbench.audits.findings import Audit as Audit
     from shortbench.datasets.dataset import Dataset as Dataset
     from shortbench.datasets.registry import get_dataset as get_dataset
     from shortbench.datasets.registry import register_dataset as register_dataset
     from shortbench.datasets.split import Split as Split
     from shortbench.datasets.suites import register_suite as register_suite
+    from shortbench.exchange.scores import score as score
     from shortbench.leaderboards.suite_result import SuiteResult as SuiteResult
     from shortbench.methods.batches import Batch as Batch
     from shortbench.methods.method import DefaultsTo as DefaultsTo

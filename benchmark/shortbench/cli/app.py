@@ -8,7 +8,17 @@ from typing import Annotated
 import typer
 
 from shortbench import __version__
-from shortbench.cli import benchmark, browse, data, publishing, results, running, scaffold, sweeping
+from shortbench.cli import (
+    benchmark,
+    browse,
+    data,
+    publishing,
+    results,
+    running,
+    scaffold,
+    scoring,
+    sweeping,
+)
 from shortbench.support.console import note, use_plain_warnings
 from shortbench.support.errors import ShortbenchError
 from shortbench.support.machine import keep_freed_memory
@@ -51,7 +61,8 @@ app.command()(browse.info)
 app.command()(data.download)
 app.command()(data.preview)
 app.command()(data.export)
-app.command()(data.score)
+app.command()(scoring.score)
+app.command()(scoring.audit)
 app.command()(results.table)
 app.command()(publishing.submit)
 app.command()(publishing.verify)
@@ -75,7 +86,7 @@ def main() -> None:
 
 def _from_method(frames: TracebackType | None) -> TracebackType | None:
     """From where the suite calls a method's `fit` or runs its file, if it does."""
-    entries = {("shortbench.runs.fit", "fit"), ("shortbench.methods.method_files", "<module>")}
+    entries = {("shortbench.runs.fit", "fit"), ("shortbench.support.scripts", "<module>")}
     while frames is not None:
         caller, frames = frames.tb_frame.f_globals.get("__name__"), frames.tb_next
         if frames is not None and (caller, frames.tb_frame.f_code.co_name) in entries:

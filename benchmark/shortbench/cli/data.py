@@ -14,11 +14,23 @@ if TYPE_CHECKING:
     from shortbench.datasets.dataset import Dataset
 
 
-def download(dataset: o.DatasetArgument, sources: o.Sources = None) -> None:
-    """Fetch and decode a dataset's sources, so that it works offline."""
+def download(
+    dataset: o.DatasetArgument, sources: o.Sources = None, settings: o.Settings = None
+) -> None:
+    """Fetch and decode a dataset's sources, and its backbone, so that it works offline."""
+    from shortbench.datasets.registry import build_dataset
+    from shortbench.models.architectures import check_architecture
+    from shortbench.models.backbones.backbone import fetch, pretrained_network
+    from shortbench.schemas.protocol import recipe_with
+    from shortbench.schemas.settings import parse_settings, split_settings
     from shortbench.sources.cache import cache_folder
 
-    built = _build(dataset, None, None, sources)
+    sections = split_settings(parse_settings(settings or []), ("dataset", "recipe"))
+    built = build_dataset(dataset, None, sources, sections["dataset"])
+    recipe = recipe_with(built.spec, sections["recipe"])
+    check_architecture(recipe)
+    if pretrained := pretrained_network(recipe):
+        fetch(pretrained)
     mark = "" if built.canonical else ", with non-canonical images"
     print(f"{built.spec.id} is ready{mark}. The cache is in {cache_folder()}")
 
@@ -53,7 +65,7 @@ def preview(
         name = show or "errors"
         figure = _run_picture(Path(subject), name, sources)
     else:
-        dataset = _build(subject, settings, data_seed, sources)
+        dataset = built_from(subject, settings, data_seed, sources)
         name, figure = dataset.spec.name, preview(dataset)
     path = out or Path(f"{name}.png")
     save_picture(figure, path)
@@ -71,34 +83,14 @@ def export(
     from shortbench.exchange.export import check_destination, export
 
     check_destination(folder)
-    built = _build(dataset, settings, data_seed, sources)
+    built = built_from(dataset, settings, data_seed, sources)
     export(built, folder)
     print(
         f"Wrote {built.spec.id}, data seed {built.seed}. {folder / 'README.md'} says how to score."
     )
 
 
-def score(
-    predictions: Annotated[
-        Path, Argument(help="CSV with the columns id and prediction, or NPY; at most 100 MB.")
-    ],
-    dataset: o.DatasetOption,
-    settings: o.Settings = None,
-    data_seed: o.DataSeed = None,
-    sources: o.Sources = None,
-    json: o.Json = False,
-) -> None:
-    """Score predictions that were made elsewhere, on an exported dataset."""
-    from shortbench.exchange.prediction_files import check_file, read_predictions
-    from shortbench.exchange.scores import score_predictions
-
-    check_file(predictions)
-    built = _build(dataset, settings, data_seed, sources)
-    scores = score_predictions(built, read_predictions(predictions, built))
-    print(scores.model_dump_json(indent=2) if json else scores.table(built.spec))
-
-
-def _build(
+def built_from(
     name: str, settings: list[str] | None, seed: int | None, sources: Path | None
 ) -> "Dataset":
     from shortbench.datasets.registry import build_dataset

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 
 from shortbench.datasets.split import Split
+from shortbench.datasets.transformed import Transform, TransformedSplit
 from shortbench.schemas.run import DatasetInfo
 from shortbench.schemas.spec import DatasetSpec, Parameters
 from shortbench.scoring.metrics import Truth
@@ -40,12 +41,21 @@ class Dataset:
         sizes = ", ".join(f"{name}: {len(split)}" for name, split in self._splits.items())
         return f"Dataset({self.spec.id}, seed {self.seed}; {sizes})"
 
-    def split(self, name: str) -> Split:
+    def split(self, name: str, transform: Transform | None = None) -> Split:
+        """A torch dataset of (x, y, metadata).
+
+        Args:
+            name: One of `spec.splits`.
+            transform: Applied to each image. One of torchvision's that has `ToTensor`,
+                `PILToTensor` or `ToImage` gets a PIL image, and a photograph whole. Any other gets
+                the float tensor in [0, 1].
+        """
         if name not in self._splits:
             raise unknown("split", name, self._splits)
         if name == "train":
             refuse_folds(self.spec, "training split")
-        return self._splits[name]
+        split = self._splits[name]
+        return split if transform is None else TransformedSplit(split, transform)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,28 +1,25 @@
 """Opening an exported dataset, from a folder or from the Hub."""
 
-import io
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 
 from shortbench.datasets.dataset import Dataset
 from shortbench.datasets.photo_split import PhotoSplit
 from shortbench.datasets.split import Split
-from shortbench.schemas.export import MANIFEST, Manifest, split_file
+from shortbench.schemas.export import FILE_NAME, MANIFEST, Manifest, split_file
 from shortbench.schemas.formats import read_record
 from shortbench.schemas.spec import DatasetSpec, Parameters
 from shortbench.sources import hub
 from shortbench.sources.cache import cached, writing_to_cache
 from shortbench.sources.images import Images
-from shortbench.sources.listings import from_parquet
+from shortbench.sources.parquet import from_parquet, pixels_of, read_parquet
 from shortbench.sources.photos import Photos
 from shortbench.support.errors import ShortbenchError, UsageError
 from shortbench.support.files import file_digest
-from shortbench.support.progress import progress
 
 
 @dataclass(frozen=True)
@@ -87,32 +84,27 @@ def _download(reference: str) -> Path:
 
 def _read_photos(file: Path) -> Split:
     listing = from_parquet([file], "image", None)
-    columns = {k: list(map(int, v)) for k, v in listing.columns.items() if k != "id"}
-    photos = Photos.of(listing.files, columns)
+    known = listing.items[0].values.keys() if listing.items else {"label"}
+    columns = {k: list(map(int, listing.column(k))) for k in known if k not in ("id", FILE_NAME)}
+    names = [item.name or "" for item in listing.items] if FILE_NAME in known else None
+    photos = Photos.of(listing.files(), columns, names)
     metadata = {name: column for name, column in photos.columns.items() if name != "label"}
-    return PhotoSplit(photos, np.arange(len(listing.files)), metadata)
+    return PhotoSplit(photos, np.arange(len(listing.items)), metadata)
 
 
 def _read(file: Path) -> Split:
-    from pyarrow import ArrowException
-    from pyarrow.parquet import ParquetFile
-
     def decode() -> Images:
-        pictures = []
-        with progress(f"Decoding {file.name}", len(table)) as advance:
-            for cell in table["image"].to_pylist():
-                pictures.append(np.atleast_3d(np.asarray(Image.open(io.BytesIO(cell["bytes"])))))
-                advance(1)
-        pixels = np.ascontiguousarray(np.stack(pictures).transpose(0, 3, 1, 2))
-        return Images(pixels, table["label"].to_numpy().astype(np.int64))
+        return Images(pixels_of(rows, "image", file.name), columns["label"].astype(np.int64))
 
     name = f"export-{file_digest(file)[:32]}"
     try:
-        table = ParquetFile(file).read()
+        rows = read_parquet(file)
+        columns = {
+            c: rows.data[c].to_numpy().copy() for c in rows.column_names if c not in ("id", "image")
+        }
         images = cached(name, decode)
-        columns = [c for c in table.column_names if c not in ("id", "image", "label")]
-        return Split(images.pixels, images.labels, {c: np.array(table[c]) for c in columns})
-    except (ArrowException, OSError, KeyError, TypeError, ValueError) as error:
+        return Split(images.pixels, columns.pop("label"), columns)
+    except (OSError, KeyError, TypeError, ValueError) as error:
         raise ShortbenchError(
             f"{file} is damaged ({error}). Delete it, and export or download it again."
         ) from error

@@ -15,7 +15,7 @@ from torch import Tensor
 from shortbench.datasets.features import FeatureSplit
 from shortbench.datasets.photo_split import PhotoSplit
 from shortbench.datasets.split import Split, in_order
-from shortbench.models.backbones import Backbone
+from shortbench.models.backbones.backbone import Backbone, fingerprint
 from shortbench.schemas.recipe import Recipe
 from shortbench.sources.cache import cache_folder, writing_to_cache
 from shortbench.sources.images import digest
@@ -35,12 +35,14 @@ def as_inputs(
     """The splits as the recipe's model takes them."""
     if recipe.backbone is None or recipe.finetune:
         return splits
-    return dict(zip(splits, _frozen([*splits.values()], recipe.backbone, device), strict=True))
+    frozen = _frozen([*splits.values()], recipe.backbone, _folder(recipe, device), device)
+    return dict(zip(splits, frozen, strict=True))
 
 
-def _frozen(splits: Sequence[Split], backbone: str, device: torch.device) -> list[Split]:
+def _frozen(
+    splits: Sequence[Split], backbone: str, folder: Path, device: torch.device
+) -> list[Split]:
     """An image's features are computed once, whichever datasets it is in."""
-    folder = _folder(backbone, device)
     keys = [_keys(split) for split in splits]
     wanted = {key for own in keys for key in own}
     with writing_to_cache():
@@ -92,7 +94,7 @@ def _backbone(name: str, device: torch.device) -> Backbone:
 
 def _compute(name: str, split: Split) -> Tensor:
     backbone = _backbone(name, split.device)
-    small = split.input_shape[1:] != tuple(backbone.size)
+    small = backbone.size not in (None, split.input_shape[1:])
     with torch.no_grad():
         batches = (part for x in in_order(split) for part in x.split(16))
         sized = (F.interpolate(x, backbone.size, mode="bilinear") if small else x for x in batches)
@@ -127,10 +129,11 @@ def _read(folder: Path, wanted: set[bytes]) -> Iterator[tuple[bytes, Tensor]]:
         path.unlink(missing_ok=True)
 
 
-def may_be_cached(backbone: str, device: torch.device, images: int) -> bool:
+def may_be_cached(recipe: Recipe, device: torch.device, images: int) -> bool:
     """A guess that reads no image: whether the cache has room for that many features."""
-    return len(list(_folder(backbone, device).glob("*.safetensors"))) * _ROWS_IN_A_FILE >= images
+    return len(list(_folder(recipe, device).glob("*.safetensors"))) * _ROWS_IN_A_FILE >= images
 
 
-def _folder(backbone: str, device: torch.device) -> Path:
-    return cache_folder() / "features" / f"{slug(backbone)}-{device.type}-{_PREPARATION}"
+def _folder(recipe: Recipe, device: torch.device) -> Path:
+    parts = slug(recipe.backbone or ""), fingerprint(recipe), device.type, str(_PREPARATION)
+    return cache_folder() / "features" / "-".join(filter(None, parts))

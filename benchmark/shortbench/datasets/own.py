@@ -14,10 +14,11 @@ from shortbench.datasets.split import Split
 from shortbench.schemas.own_dataset import OwnDatasetFile
 from shortbench.schemas.spec import DatasetSpec, Metric, Role, Selection, accuracy
 from shortbench.schemas.toml_files import read_toml
-from shortbench.sources import hub, listings
-from shortbench.sources.cache import writing_to_cache
+from shortbench.sources import listings
+from shortbench.sources.deep_images import in_8_bits, warn_of_lost_contrast
 from shortbench.sources.images import Integers
 from shortbench.sources.listings import Listing
+from shortbench.sources.own_layouts import names_of, own_listing
 from shortbench.sources.photos import Photos
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError, unknown
@@ -46,13 +47,17 @@ def read_own_dataset(path: Path, taken: Collection[str]) -> OwnDataset:
         raise UsageError(f"{path}: there is already a dataset named {file.name}. Choose another.")
     if "finetune" in file.recipe | file.finetuning:
         raise UsageError(f"{path}: leave out `finetune`, and ask with --set recipe.finetune=true.")
-    listing = _listing(file, path.parent)
-    roles = _roles(file, listing.columns[file.columns.split], path)
-    kept = [row for row, role in enumerate(roles) if role is not None]
-    classes, labels = _numbered(listing, [file.columns.label], kept, path)
-    groups, memberships = _numbered(listing, file.columns.group, kept, path)
-    columns = {"label": labels, "group": memberships, "role": [roles[row] or 0 for row in kept]}
-    photos = Photos.of([listing.files[row] for row in kept], columns).in_content_order()
+    everything, root = own_listing(file, path.parent)
+    roles = _roles(file, everything.column(file.columns.split), path)
+    listing = everything.only(row for row, role in enumerate(roles) if role is not None)
+    files = listing.files()
+    classes, labels = _numbered(listing, [file.columns.label], path)
+    groups, memberships = _numbered(listing, file.columns.group, path)
+    columns = {"label": labels, "group": memberships, "role": [r for r in roles if r is not None]}
+    names = names_of(listing, files, root)
+    photos = Photos.of(in_8_bits(files, file.white) if file.white else files, columns, names)
+    photos = photos.in_content_order()
+    warn_of_lost_contrast(photos.files)
     _warn_of_contradictions(photos)
     rows = _rows(photos)
     if len(classes) < 2:
@@ -65,26 +70,6 @@ def read_own_dataset(path: Path, taken: Collection[str]) -> OwnDataset:
     spec = _spec(file, classes, groups if file.columns.group else (), tested, "ood_val" in rows)
     built = Dataset(spec, spec.parameters, 0, OwnDataset(spec, photos, rows).build({}, {}, 0), True)
     return OwnDataset(spec.model_copy(update={"fingerprints": (built.fingerprint,)}), photos, rows)
-
-
-def _listing(file: OwnDatasetFile, here: Path) -> Listing:
-    if file.images.startswith(hub.PREFIX):
-        with writing_to_cache():
-            root = hub.download_all(file.images)
-    else:
-        root = here / Path(file.images).expanduser()
-    if not root.is_dir():
-        raise UsageError(f"There is no folder {root}, which `images` names.")
-    named = file.columns
-    columns = list(dict.fromkeys([named.label, *named.group, named.split]))
-    table = here / Path(file.metadata).expanduser() if file.metadata else root / "metadata.csv"
-    if file.metadata or table.is_file():
-        return listings.from_csv(table, root, named.image or "file_name", columns)
-    if parquet := [path for path in listings.files_under(root) if path.suffix == ".parquet"]:
-        return listings.from_parquet(parquet, named.image or "image", columns)
-    for column in (column for column in columns if column not in file.folders):
-        raise unknown("column (there is no metadata.csv, so see `folders`)", column, file.folders)
-    return listings.from_folders(root, file.folders, listings.images_under(root))
 
 
 def _roles(file: OwnDatasetFile, values: Sequence[str], path: Path) -> list[int | None]:
@@ -111,17 +96,17 @@ def _roles(file: OwnDatasetFile, values: Sequence[str], path: Path) -> list[int 
 
 
 def _numbered(
-    listing: Listing, columns: Sequence[str], rows: Sequence[int], path: Path
+    listing: Listing, columns: Sequence[str], path: Path
 ) -> tuple[tuple[str, ...], list[int]]:
     """The combinations of the columns' values in their natural order, and each row's number."""
     for column in columns:
         spellings: dict[str, str] = {}
-        for value in dict.fromkeys(listing.columns[column][row] for row in rows):
+        for value in dict.fromkeys(listing.column(column)):
             if (other := spellings.setdefault(listings.likeness(value), value)) != value:
                 raise UsageError(f"{path}: {column!r} has both {other!r} and {value!r}. Use one.")
-    keys = [tuple(listing.columns[column][row] for column in columns) for row in rows]
+    keys = [tuple(item.values[column] for column in columns) for item in listing.items]
     ordered = sorted(set(keys), key=lambda key: [v.zfill(20) if v.isdecimal() else v for v in key])
-    named = [{str(n): name for n, name in enumerate(listing.names.get(c, []))} for c in columns]
+    named = [listing.names.get(column, {}) for column in columns]
     names = (", ".join(n.get(v, v) for n, v in zip(named, key, strict=True)) for key in ordered)
     numbers = {key: number for number, key in enumerate(ordered)}
     return tuple(names), [numbers[key] for key in keys]

@@ -1,15 +1,16 @@
 """Splits of photographs, which are read from disk as they are needed."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL.Image import Image
 from torch import Tensor
 
 from shortbench.datasets.sampling import stream
 from shortbench.datasets.split import Split
-from shortbench.sources.decoding import SIDE, decode_ahead
+from shortbench.sources.decoding import SIDE, decode_ahead, open_photo
 from shortbench.sources.images import Integers
 from shortbench.sources.photos import Photos
 from shortbench.support.errors import UsageError
@@ -28,6 +29,7 @@ class PhotoSplit(Split):
         """`metadata` has a value for each of `rows`."""
         self._hold(photos.digests[rows], photos.columns["label"][rows], metadata)
         self._files = {photos.digests[row].tobytes(): photos.files[row] for row in rows}
+        self._names = photos.names and [photos.names[row] for row in rows]
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -63,11 +65,25 @@ class PhotoSplit(Split):
                 images = images.pin_memory().to(self.device, non_blocking=True)
             yield super()._as_inputs(images.to(self.device))
 
+    def _picture(self, row: int) -> Image:
+        return open_photo(self._paths(self._data[row])[0])
+
+    def _map(self, change: Callable[[Tensor], Tensor]) -> Split:
+        new = super()._map(change)
+        assert isinstance(new, PhotoSplit)
+        new._names = None
+        return new
+
     def _joined(self, parts: Sequence[Split]) -> Split:
         new = super()._joined(parts)
         assert isinstance(new, PhotoSplit)
         new._files = {k: v for p in parts if isinstance(p, PhotoSplit) for k, v in p._files.items()}
         return new
+
+
+def file_names(split: Split) -> Sequence[str] | None:
+    """For a whole split of a user's own images."""
+    return split._names if isinstance(split, PhotoSplit) else None
 
 
 def hold_out(photos: Photos, rows: Integers, strata: Integers) -> tuple[Integers, Integers]:

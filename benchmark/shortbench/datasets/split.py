@@ -6,8 +6,9 @@ from typing import Any
 
 import torch
 from numpy.typing import NDArray
+from PIL import Image
 from torch import Tensor
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, default_collate
 
 from shortbench.support.errors import UndeclaredError
 
@@ -20,6 +21,9 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
     `images` is uint8 [N, C, H, W], for data held in memory. `labels` and each column of
     `metadata` are int64 [N].
     """
+
+    metadata_map = None
+    """For WILDS' groupers, which then name a group by its numbers."""
 
     _labelled = True
     _rows_at_once = 256
@@ -74,6 +78,22 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
         metadata = {name: column[index] for name, column in self.metadata.items()}
         return self.inputs(index), self._labels[index], metadata
 
+    @property
+    def metadata_fields(self) -> list[str]:
+        """The columns of `metadata_array`: those of `metadata`, and the label as `y`."""
+        return [*self.metadata, "y"]
+
+    @property
+    def metadata_array(self) -> Tensor:
+        """[N, fields], as WILDS' groupers and loaders read it."""
+        return torch.stack([*self.metadata.values(), self.labels], dim=1)
+
+    @staticmethod
+    def collate(examples: Sequence[Any]) -> tuple[Any, Tensor, Tensor]:
+        """A batch as WILDS has it: (x, y, rows of `metadata_array`)."""
+        x, y, metadata = default_collate(list(examples))
+        return x, y, torch.stack([*metadata.values(), y], dim=1)
+
     def __repr__(self) -> str:
         shape = "×".join(map(str, self.input_shape))
         return f"Split({len(self)} inputs of {shape}, metadata {list(self.metadata)})"
@@ -94,6 +114,9 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
 
     def _as_inputs(self, rows: Tensor) -> Tensor:
         return rows.float().div_(255)
+
+    def _picture(self, row: int) -> Image.Image:
+        return Image.fromarray(self.images[row].cpu().permute(1, 2, 0).squeeze(-1).numpy())
 
     def subset(self, index: Array | slice) -> "Split":
         """The rows at `index`: positions, a slice or a mask."""

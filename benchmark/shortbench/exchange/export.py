@@ -12,15 +12,14 @@ import pyarrow
 import pyarrow.parquet
 from huggingface_hub import DatasetCardData
 from PIL import Image
-from torch import Tensor
 
 from shortbench.datasets.dataset import Dataset, refuse_folds, truth_of
-from shortbench.datasets.photo_split import PhotoSplit
+from shortbench.datasets.photo_split import PhotoSplit, file_names
 from shortbench.datasets.registry import is_registered
 from shortbench.datasets.split import Split
 from shortbench.exchange.prediction_files import example_id
 from shortbench.results.tables import Table, Value, as_markdown, markdown_text
-from shortbench.schemas.export import MANIFEST, FixedParameters, Manifest, split_file
+from shortbench.schemas.export import FILE_NAME, MANIFEST, FixedParameters, Manifest, split_file
 from shortbench.schemas.formats import to_json
 from shortbench.schemas.protocol import parameter_changes
 from shortbench.schemas.settings import setting_text
@@ -66,25 +65,27 @@ def _write_splits(dataset: Dataset, folder: Path) -> None:
             features = {"id": datasets.Value("string"), "image": datasets.Image()}
             features |= {column: datasets.Value("int64") for column in columns}
             features["label"] = datasets.ClassLabel(names=list(dataset.spec.classes))
-            images = []
-            for content in _encoded(dataset.split(name)):
-                images.append({"bytes": content, "path": None})
+            names, images = file_names(dataset.split(name)), []
+            for row, content in enumerate(_encoded(dataset.split(name))):
+                images.append({"bytes": content, "path": names[row] if names else None})
                 advance(1)
             ids = [example_id(name, row, dataset.fingerprint) for row in range(len(images))]
-            schema = datasets.Features(features).arrow_schema
-            table = pyarrow.table({"id": ids, "image": images, **columns}, schema=schema)
+            cells = {"id": ids, "image": images, **columns}
+            if names:
+                features[FILE_NAME], cells[FILE_NAME] = datasets.Value("string"), names
+            table = pyarrow.table(cells, schema=datasets.Features(features).arrow_schema)
             pyarrow.parquet.write_table(table, folder / split_file(name), row_group_size=1000)
 
 
 def _encoded(split: Split) -> Iterator[bytes]:
     if isinstance(split, PhotoSplit):
         return (file.read_bytes() for file in split._paths(split._data))
-    return map(_png, split.images)
+    return (_png(split._picture(row)) for row in range(len(split)))
 
 
-def _png(image: Tensor) -> bytes:
+def _png(image: Image.Image) -> bytes:
     buffer = io.BytesIO()
-    Image.fromarray(image.permute(1, 2, 0).squeeze(-1).numpy()).save(buffer, "PNG")
+    image.save(buffer, "PNG")
     return buffer.getvalue()
 
 
@@ -122,8 +123,8 @@ fingerprint `{dataset.fingerprint}`.
 
 {as_markdown(Table(["Split", "Role", "Rows"], splits))}
 
-Columns other than `id`, `image` and `label`, and the splits with the role `ood_val`, are side
-information: say so if your method uses them. Divide pixels by 255.
+Columns other than `id`, `image`, `file_name` and `label`, and the splits with the role `ood_val`,
+are side information: say so if your method uses them. Divide pixels by 255.
 
 ## Scoring
 

@@ -1,16 +1,12 @@
 """Running a file that defines methods."""
 
-import hashlib
-import re
-import sys
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
 from shortbench.hashing.method_code import code_digest, local_modules
 from shortbench.methods.method import Method
 from shortbench.support.errors import UsageError
-from shortbench.support.plugins import users_code
+from shortbench.support.scripts import run_file
 
 _files: dict[Path, ModuleType] = {}
 _moved_to: dict[str, Path] = {}
@@ -26,31 +22,16 @@ def file_of(cls: type[Method]) -> Path | None:
     return next((path for path, m in _files.items() if m.__name__ == cls.__module__), None)
 
 
-def load_file(path: Path) -> ModuleType:
+def load_file(given: Path) -> ModuleType:
     """Runs a method's file, where it can import the modules beside it. Again only after an edit."""
-    if not path.is_file():
-        raise UsageError(f"There is no file {path}.")
-    path = path.resolve()
+    path = given.resolve()
     if path in _files:
         stale = [cls for cls in classes_in(_files[path]) if code_digest(cls) is None]
         if classes_in(_files[path]) and not stale:
             return _files[path]
-    name = re.sub(r"\W", "_", path.stem) + "_" + hashlib.sha256(bytes(path)).hexdigest()[:8]
-    spec = spec_from_file_location(name, path)
-    assert spec is not None
-    module = sys.modules[name] = module_from_spec(spec)
-    sys.path.insert(0, str(path.parent))
-    try:
-        # From source: cached bytecode misses an edit that keeps the size and the second.
-        code, here = compile(path.read_bytes(), path, "exec", dont_inherit=True), Path.cwd()
-        with users_code(str(path)):
-            exec(code, vars(module))
-            if Path.cwd() != here:
-                _moved_to[name] = Path.cwd()
-    finally:
-        # From now on last, or a datasets.py beside the method would hide the library.
-        sys.path.remove(str(path.parent))
-        sys.path.append(str(path.parent))
+    module, folder = run_file(given)
+    if folder != Path.cwd():
+        _moved_to[module.__name__] = folder
     _check_helpers(module, path)
     _files[path] = module
     return module

@@ -30,7 +30,7 @@ def _predict_all(members: Sequence[Member], split: Split) -> list[Tensor]:
     outputs: list[list[Tensor]] = [[] for _ in members]
     with torch.no_grad(), ExitStack() as stack:
         for member in members:
-            stack.enter_context(_evaluating(member))
+            stack.enter_context(evaluating(member))
         for x in in_order(split):
             h = x if trunk is None else trunk(x)
             for rest, own in zip(rests, outputs, strict=True):
@@ -76,7 +76,7 @@ def gradient_maps(predictor: Predictor, split: Split) -> Tensor | None:
             return None
         x = next(in_order(split)).requires_grad_()
         try:
-            with _evaluating(member):
+            with evaluating(member):
                 maps.append(input_gradient(member(x), x).detach().abs().mean(dim=(0, 1)))
         except (RuntimeError, AttributeError):  # it detaches its input, or computes in NumPy
             return None
@@ -99,7 +99,7 @@ def _as_tensor(outputs: Any, x: Tensor) -> Tensor:
 
 
 @contextmanager
-def _evaluating(model: Member) -> Iterator[None]:
+def evaluating(model: Member) -> Iterator[None]:
     owner = getattr(model, "__self__", model)  # a module's bound method counts as the module
     modes = {m: m.training for m in owner.modules()} if isinstance(owner, nn.Module) else {}
     for module in modes:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from shortbench.models.backbones import Backbone, check_timm_name
+from shortbench.models.backbones.backbone import Backbone, check_backbone
+from shortbench.models.backbones.from_timm import check_name
 from shortbench.models.backend import Fused, lenet_backend
 from shortbench.models.layers import AgainstZero, ChannelsLast, Residual
 from shortbench.schemas.protocol import sizes_of
@@ -37,13 +38,11 @@ def check_architecture(recipe: Recipe) -> None:
     """All that can be checked without the data."""
     model, width, depth = recipe.model, recipe.width, recipe.depth
     if model not in _TRUNKS:
-        check_timm_name(model, "recipe.model", tuple(_TRUNKS))
+        check_name(model, "recipe.model", tuple(_TRUNKS))
     if (model not in _TRUNKS or model == "linear") and (width or depth):
         raise UsageError(f"{model} has a fixed size. Leave out recipe.width and recipe.depth.")
     if recipe.backbone is not None:
-        check_timm_name(recipe.backbone, "recipe.backbone")
-        if "." not in recipe.backbone:
-            raise UsageError("recipe.backbone needs its weights' tag, as in resnet18.a1_in1k.")
+        check_backbone(recipe.backbone)
         if model not in _FLAT:
             raise UsageError(
                 f"With a backbone, recipe.model is what runs on its features, and must be mlp or "

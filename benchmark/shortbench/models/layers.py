@@ -1,5 +1,8 @@
 """The few layers that PyTorch lacks."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -41,3 +44,24 @@ def untouched(module: nn.Module) -> bool:
     hooks = (module._forward_hooks, module._forward_pre_hooks)
     backward_hooks = (module._backward_hooks, module._backward_pre_hooks)
     return not any(hooks + backward_hooks) and "forward" not in vars(module)
+
+
+def has_no_spread(x: Tensor) -> bool:
+    """Whether a BatchNorm would get one value for each channel."""
+    return x.numel() == x.shape[1]
+
+
+@contextmanager
+def for_one_example(model: nn.Module) -> Iterator[None]:
+    """Where a BatchNorm cannot work out statistics, it takes its running ones."""
+    with ExitStack() as stack:
+
+        def fall_back(norm: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+            if norm.training and has_no_spread(inputs[0]):
+                stack.callback(setattr, norm, "training", True)
+                norm.training = False
+
+        for module in model.modules():
+            if isinstance(module, nn.modules.batchnorm._BatchNorm):
+                stack.enter_context(module.register_forward_pre_hook(fall_back))
+        yield

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from shortbench.models.architectures import Model
 from shortbench.models.backend import Fused
-from shortbench.models.layers import AgainstZero, ChannelsLast, Residual, untouched
+from shortbench.models.layers import AgainstZero, ChannelsLast, Residual, has_no_spread, untouched
 
 Row = Sequence[Any]
 """One layer, as each member has it."""
@@ -100,10 +100,10 @@ def _batch_norm(row: Row, x: Tensor, stack: Stack) -> Tensor:
         return torch.stack([norm(own) for norm, own in zip(row, x, strict=True)])
     names = ("running_mean", "running_var", "weight", "bias")
     mean, var, weight, bias = (stack([getattr(n, name) for n in row]).flatten() for name in names)
-    wide = F.batch_norm(
-        _side_by_side(x), mean, var, weight, bias, first.training, first.momentum, first.eps
-    )
-    if first.training:
+    wide = _side_by_side(x)
+    training = first.training and not has_no_spread(wide)
+    wide = F.batch_norm(wide, mean, var, weight, bias, training, first.momentum, first.eps)
+    if training:
         kept = [getattr(norm, name) for name in names[:2] for norm in row]
         torch._foreach_copy_(kept, [*mean.chunk(len(row)), *var.chunk(len(row))])
         torch._foreach_add_([norm.num_batches_tracked for norm in row], 1)

@@ -121,7 +121,7 @@ def _of_the_latest_versions(runs: Sequence[Run], times: dict[Path, datetime]) ->
 
     def version(run: Run) -> tuple[object, ...]:
         s = run.record.setup  # where the code is unknown, only the runs of one call share it
-        return s.suite_code, s.spec, s.method.code or times[run.path]
+        return s.suite_code, s.spec, s.weights, s.method.code or times[run.path]
 
     described = [(run, run.record.setup, configuration(run.record.setup)) for run in runs]
     codes = {method(s): s.method.code for _, s, _ in described}
@@ -147,7 +147,8 @@ def _say(heading: str, runs: Sequence[Run], but_for: Sequence[Run], why: str) ->
 def configuration(setup: Setup) -> str:
     """What the runs of one experiment have in common, whatever their seeds and code."""
     varying: dict[str, Any] = dict.fromkeys(["data_seed", "train_seed", "fingerprint"], True)
-    varying |= {"spec": True, "suite_code": True, "device": True, "method": {"code"}}
+    varying |= dict.fromkeys(["spec", "weights", "suite_code", "device"], True)
+    varying["method"] = {"code"}
     return json.dumps(setup.model_dump(mode="json", exclude=varying), sort_keys=True)
 
 

@@ -9,6 +9,7 @@ from torch import nn
 
 from shortbench.datasets.dataset import Dataset
 from shortbench.methods.predictor import Predictor
+from shortbench.models.backbones.backbone import fingerprint
 from shortbench.runs.fit import Fit, with_selection
 from shortbench.runs.plan import Experiment
 from shortbench.runs.store import (
@@ -106,6 +107,8 @@ def _run_or_load(job: Job, wait: bool) -> None:
 
 def _train(job: Job) -> RunRecord:
     dataset = job.dataset()
+    if fingerprint(job.setup.recipe) != job.setup.weights:
+        raise ShortbenchError("The backbone's weights have changed since the command began.")
     fit = Fit(job.setup, dataset, job.experiment.device, title=str(job))
     try:
         fitted = fit.run(job.experiment.method)

@@ -16,6 +16,7 @@ from shortbench.methods.access import check_available
 from shortbench.methods.method import Method, declared_tuning, declared_uses
 from shortbench.methods.registry import make_method, name_of
 from shortbench.models.architectures import check_architecture
+from shortbench.models.backbones.backbone import fingerprint
 from shortbench.models.limits import check_size
 from shortbench.runs.key import TRAINING_VERSION, spec_digest
 from shortbench.runs.resolving import hyperparameters_of, resolved_method, resolved_recipe
@@ -79,6 +80,7 @@ class Experiment:
             uses=self.uses,
             select=None,
             recipe=self.recipe,
+            weights=fingerprint(self.recipe),
             suite_code=TRAINING_VERSION,
             device=self.device.type,
             data_seed=dataset.seed,

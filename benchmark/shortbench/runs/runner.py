@@ -12,7 +12,7 @@ import torch
 from shortbench.datasets.dataset import refuse_folds
 from shortbench.hashing.method_code import local_modules
 from shortbench.hashing.syntax import syntax_of
-from shortbench.models.backbones import pretrained_weights
+from shortbench.models.backbones.backbone import fetch, pretrained_network, read_again
 from shortbench.runs.fit import failure_without_history
 from shortbench.runs.job import Failure, Job, build_and_keep
 from shortbench.runs.plan import Experiment, check_run_count
@@ -52,6 +52,7 @@ class Runner:
             refuse_folds(experiments[0].spec, "model to save")
         for spec in {e.spec.id: e.spec for e in experiments if e.by_bare_name}.values():
             point_to_older_runs(self.store, spec)
+        read_again()
         setups, jobs = _setups(experiments), []
         for experiment in experiments:
             request = request_for(experiment, trials or experiment.trial)
@@ -72,8 +73,8 @@ class Runner:
             job.result.save_request(job.request)
         if not missing:
             return failures
-        for backbone in {job.setup.recipe.backbone for job in missing if job.setup.recipe.backbone}:
-            pretrained_weights(backbone)  # a cluster's nodes may have no network
+        for name in filter(None, {pretrained_network(job.setup.recipe) for job in missing}):
+            fetch(name)  # a cluster's nodes may have no network
         earlier = {job: job.training.last_failure() for job in missing}
         countdown = Countdown(len(missing), self.executor.at_once(missing[0].experiment.device))
         with closing(self.executor.run(missing)) as endings:

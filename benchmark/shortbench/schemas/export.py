@@ -8,6 +8,8 @@ from shortbench.schemas.formats import Stored
 from shortbench.schemas.spec import DatasetSpec, Parameters
 
 MANIFEST = "shortbench.json"
+FILE_NAME = "file_name"
+"""The column in which an export of a user's own images keeps their names."""
 
 
 class FixedParameters(Parameters):
@@ -17,9 +19,10 @@ class FixedParameters(Parameters):
 
 
 class Manifest(Stored):
-    upgrades = {2: dict}  # the spec has more fields, whose defaults are right for version 1
+    # Version 2's spec has more fields, with the right defaults. Version 3's tables may have names.
+    upgrades = {2: dict, 3: dict}
 
-    format_version: Literal[2] = 2
+    format_version: Literal[3] = 3
     spec: DatasetSpec
     """In full, so that an export opens without the plugin that built it."""
     parameters: FixedParameters

@@ -21,7 +21,7 @@ class Recipe(Record):
     depth: PositiveInt | None = None
     """Hidden layers of an mlp (2), or the depth of a wrn (16)."""
     backbone: str | None = None
-    """A pretrained timm model, whose frozen features take the place of the images."""
+    """A timm or transformers model, ARCH:CHECKPOINT or FILE.py, whose features are the inputs."""
     finetune: bool = False
     """Train the backbone itself, on the images, by the dataset's recipe for that."""
     loss: Loss

@@ -60,6 +60,8 @@ class Setup(Record):
     uses: tuple[Use, ...]
     select: Select | None
     recipe: Recipe
+    weights: str | None = None
+    """The fingerprint of the recipe's pretrained network, unless every release pins it."""
     suite_code: str
     """The training version. Release 0.1 wrote a digest of its sources here."""
     device: str
@@ -120,10 +122,10 @@ def with_backend(run: Json) -> Json:
 class Attempt(Stored):
     """What is known of a run whether or not it finished."""
 
-    upgrades = {2: with_backend}
+    upgrades = {2: with_backend, 3: dict}
     sealed_since = 2
 
-    format_version: Literal[2] = 2
+    format_version: Literal[3] = 3
     setup: Setup
     ended: datetime
     seconds: float

@@ -15,7 +15,7 @@ from shortbench.support.spreadsheets import decode_text
 
 def read_toml(cls: type[S], path: Path) -> S:
     try:
-        text = decode_text(path.read_bytes())
+        text = decode_text(path)
         return cls.model_validate(upgraded(cls, tomllib.loads(re.sub("\r\n?", "\n", text)), path))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None

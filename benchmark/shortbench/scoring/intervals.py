@@ -1,6 +1,7 @@
-"""95% intervals over seeds.
+"""95% intervals, over seeds or over test images.
 
-They are Student's t, because with 3 to 5 data seeds a percentile bootstrap is far too narrow.
+Those over seeds are Student's t, because with 3 to 5 data seeds a percentile bootstrap is far too
+narrow.
 """
 
 import math
@@ -11,6 +12,8 @@ from shortbench.schemas.base import Record
 
 Seeds = tuple[int, int]
 """A data seed and a training seed."""
+
+_Z = statistics.NormalDist().inv_cdf(0.975)
 
 
 class Estimate(Record):
@@ -67,5 +70,22 @@ def difference(first: Mapping[Seeds, float], second: Mapping[Seeds, float]) -> d
 
 def sampling_error(rate: float, images: float) -> float:
     """Half the width of Wilson's 95% interval, which is not 0 even for a rate of 0 or 1."""
-    z = statistics.NormalDist().inv_cdf(0.975)
-    return z * math.sqrt(rate * (1 - rate) * images + z**2 / 4) / (images + z**2)
+    return _Z * math.sqrt(rate * (1 - rate) * images + _Z**2 / 4) / (images + _Z**2)
+
+
+def of_rate(rate: float, images: float) -> Estimate:
+    """With Wilson's interval, whose middle lies nearer to a half than the rate does."""
+    middle, half = (rate * images + _Z**2 / 2) / (images + _Z**2), sampling_error(rate, images)
+    return Estimate(mean=rate, low=max(middle - half, 0), high=min(middle + half, 1))
+
+
+def between_rates(first: Estimate, second: Estimate) -> Estimate:
+    """First less second, with the interval of Newcombe (1998)."""
+
+    def reach(one: Estimate, other: Estimate) -> float:
+        assert one.low is not None
+        assert other.high is not None
+        return math.hypot(one.mean - one.low, other.high - other.mean)
+
+    gap = first.mean - second.mean
+    return Estimate(mean=gap, low=gap - reach(first, second), high=gap + reach(second, first))

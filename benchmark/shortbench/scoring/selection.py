@@ -19,6 +19,8 @@ def best_member_labels(
         judge = spec.metric(
             selection.validation_metric if rule == "selected" else selection.test_metric
         )
+        if not predictions.member_labels.keys() >= set(judge.splits):
+            continue
         scores = measure(judge, truth, predictions.member_labels)
         best = scores.argmax() if judge.higher_is_better else scores.argmin()
         for split in predictions.member_labels.keys() & set(selection.splits):

@@ -8,6 +8,8 @@ from shortbench.schemas.export import split_file
 from shortbench.sources import hub, listings, local
 from shortbench.sources.archives import unpacked_archive
 from shortbench.sources.listings import Listing
+from shortbench.sources.metadata_files import MetadataFile, from_metadata
+from shortbench.sources.parquet import from_parquet
 from shortbench.sources.photos import Photos
 from shortbench.support.errors import UsageError
 
@@ -63,16 +65,16 @@ class Album:
             return self.heading.encode() in file.read(1000).replace(b"\0", b"")
 
     def _from_parquet(self, files: Sequence[Path]) -> Photos:
-        return self._photos(listings.from_parquet(files, "image", [*self.values]), files[0].parent)
+        return self._photos(from_parquet(files, "image", [*self.values]), files[0].parent)
 
     def _photos(self, listing: Listing, place: Path) -> Photos:
         columns = {}
         for column, names in self.values.items():
             numbers = {spelt: n for n, name in enumerate(names) for spelt in (name, str(n))}
-            if strays := set(listing.columns[column]) - numbers.keys():
+            if strays := set(listing.column(column)) - numbers.keys():
                 raise UsageError(f"{self.title} has no {column} {min(strays)!r}, but {place} does.")
-            columns[column] = [numbers[value] for value in listing.columns[column]]
-        return Photos.of(listing.files, columns).in_content_order()
+            columns[column] = [numbers[value] for value in listing.column(column)]
+        return Photos.of(listing.files(), columns).in_content_order()
 
 
 def _images_in(root: Path, folders: Sequence[str]) -> list[Path]:
@@ -83,7 +85,8 @@ def _images_in(root: Path, folders: Sequence[str]) -> list[Path]:
 
 def _read_bar(root: Path) -> Listing:
     listing = listings.from_folders(root, ["split"], _images_in(root, ["train", "test"]))
-    listing.columns["label"] = [file.stem.rpartition("_")[0] for file in listing.files]
+    for item in listing.items:
+        item.values["label"] = Path(item.path).stem.rpartition("_")[0]
     return listing
 
 
@@ -92,10 +95,10 @@ def _read_pacs(root: Path) -> Listing:
 
 
 def _read_waterbirds(root: Path) -> Listing:
-    listing = listings.from_csv(
-        root / "metadata.csv", root, "img_filename", ["y", "place", "split"]
-    )
-    listing.columns["label"] = listing.columns.pop("y")
+    table = MetadataFile(root / "metadata.csv", root)
+    listing = from_metadata([table], "img_filename", ["y", "place", "split"])
+    for item in listing.items:
+        item.values["label"] = item.values["y"]
     return listing
 
 

@@ -1,13 +1,12 @@
 """Downloading a ZIP archive into the cache."""
 
-import http.client
 import io
 import shutil
-import urllib.request
 import zipfile
 from pathlib import Path
 
 from shortbench.sources.cache import cache_folder, writing_to_cache
+from shortbench.sources.hub import BUSY
 from shortbench.sources.local import OR_COPIES
 from shortbench.support.console import note
 from shortbench.support.errors import ShortbenchError
@@ -31,12 +30,22 @@ def unpacked_archive(url: str, name: str, *, again: bool = False) -> Path:
 
 
 def _download(url: str) -> zipfile.ZipFile:
+    from huggingface_hub.utils import http_backoff  # type: ignore[attr-defined]
+
     note(f"Downloading {url}")
     try:
-        with urllib.request.urlopen(url, timeout=60) as response:
-            archive = zipfile.ZipFile(io.BytesIO(response.read()))
+        response = http_backoff(
+            "GET",
+            url,
+            retry_on_exceptions=(),
+            retry_on_status_codes=BUSY,
+            follow_redirects=True,
+            timeout=60,
+        )
+        archive = zipfile.ZipFile(io.BytesIO(response.raise_for_status().content))
         if damaged := archive.testzip():
             raise zipfile.BadZipFile(f"{damaged} arrived damaged")
-    except (OSError, http.client.HTTPException, zipfile.BadZipFile) as error:
-        raise ShortbenchError(f"Cannot download {url} ({error}). Try again{OR_COPIES}") from error
+    except Exception as error:  # the client raises its HTTP library's errors, and zipfile its own
+        cause = str(error).partition("\n")[0]
+        raise ShortbenchError(f"Cannot download {url} ({cause}). Try again{OR_COPIES}") from error
     return archive

@@ -10,8 +10,8 @@ import numpy as np
 
 from shortbench.sources.catalog import Collection
 from shortbench.sources.images import Integers, Pixels
+from shortbench.sources.parquet import pixels_of, read_parquet
 from shortbench.support.errors import UnreadableError
-from shortbench.support.progress import progress
 
 
 def read(files: Sequence[Path], collection: Collection) -> tuple[Pixels, Integers]:
@@ -38,24 +38,14 @@ def _diagnosis(file: Path, error: BaseException) -> str:
 
 
 def _read_parquet(files: Sequence[Path], collection: Collection) -> tuple[Pixels, Integers]:
-    import datasets
-    import pyarrow
-    from pyarrow.parquet import ParquetFile
-
-    channels, column = collection.shape[0], collection.image_column
-    # In memory: the disk cache of `datasets` is keyed on names, and serves stale rows.
-    rows = datasets.Dataset(pyarrow.concat_tables(ParquetFile(file).read() for file in files))
-    if missing := {column, "label"} - set(rows.column_names):
-        raise ValueError(f"no column {min(missing)!r}, only {rows.column_names}")
-    rows = rows.cast_column(column, datasets.Image(mode="L" if channels == 1 else "RGB"))
-    images, labels = [], []
-    with progress(f"Decoding {collection.repo}", len(rows)) as advance:
-        for batch in rows.iter(1000):
-            images.append(np.stack([np.asarray(image) for image in batch[column]]))
-            labels += batch["label"]
-            advance(len(batch["label"]))
-    pixels = np.concatenate(images)
-    return (pixels[:, None] if channels == 1 else pixels.transpose(0, 3, 1, 2)), np.array(labels)
+    column, mode = collection.image_column, "L" if collection.shape[0] == 1 else "RGB"
+    pixels, labels = [], []
+    for rows in map(read_parquet, files):
+        if missing := {column, "label"} - set(rows.column_names):
+            raise ValueError(f"no column {min(missing)!r}, only {rows.column_names}")
+        pixels.append(pixels_of(rows, column, collection.repo, mode))
+        labels.append(rows.data["label"].to_numpy())
+    return np.concatenate(pixels), np.concatenate(labels)
 
 
 def _read_idx(files: Sequence[Path]) -> tuple[Pixels, Integers]:

@@ -9,6 +9,7 @@ from shortbench.support.console import note, warn
 from shortbench.support.errors import ShortbenchError, UsageError
 
 PREFIX = "hf://"
+BUSY = (429, 500, 502, 503, 504)
 
 
 def parse_reference(reference: str) -> tuple[str, str]:
@@ -31,8 +32,8 @@ def download_all(reference: str) -> Path:
             )
         )
     except Exception as error:
-        _raise_if_disk(error)
-        failure = f"Cannot download {reference}: {_explain(error, started=False)}."
+        raise_if_disk(error)
+        failure = f"Cannot download {reference}: {explain(error, started=False)}."
         raise ShortbenchError(failure) from error
 
 
@@ -60,10 +61,9 @@ def download(repo: str, file: str, revision: str, *, advice: str, again: bool = 
     folder.mkdir(parents=True, exist_ok=True)
     size = None
     try:
-        # Asking first fails at once and with the true cause; the download would retry for long.
-        size = hub.get_hf_file_metadata(url).size or 0
+        size = _size_at(url, patient=not usable)
         if not usable:
-            note(f"Downloading {repo}, {file} ({size / 1e6:.1f} MB)")
+            note(f"Downloading {repo}, {file}" + (f" ({size / 1e6:.1f} MB)" if size else ""))
         return Path(
             hub.hf_hub_download(
                 repo,
@@ -75,20 +75,34 @@ def download(repo: str, file: str, revision: str, *, advice: str, again: bool = 
             )
         )
     except Exception as error:  # the client raises its own, its HTTP library's and the system's
-        _raise_if_disk(error)
-        failure = f"Cannot download {url}: {_explain(error, started=size is not None)}{advice}"
+        raise_if_disk(error)
+        failure = f"Cannot download {url}: {explain(error, started=size is not None)}{advice}"
         if not usable:
             raise ShortbenchError(failure) from error
         warn(f"{failure} Using the copy from an earlier download, which may be out of date.")
         return usable
 
 
-def _raise_if_disk(error: Exception) -> None:
+def _size_at(url: str, *, patient: bool) -> int:
+    """Asking first fails at once and with the true cause, where the download would retry for long.
+    With `patient`, a Hub that is only busy is left to those retries."""
+    from huggingface_hub import get_hf_file_metadata
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        return get_hf_file_metadata(url).size or 0
+    except HfHubHTTPError as error:
+        if patient and error.response.status_code in BUSY:
+            return 0
+        raise
+
+
+def raise_if_disk(error: Exception) -> None:
     if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError):
         raise error
 
 
-def _explain(error: BaseException, *, started: bool) -> str:
+def explain(error: BaseException, *, started: bool) -> str:
     from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
 
     chain = list(_causes(error))

@@ -1,30 +1,84 @@
-"""Image files and what is known of each, from folders, a CSV file or Parquet files."""
+"""Image files and what is known of each. A row is checked only when it is used."""
 
-import hashlib
-import json
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from shortbench.sources.cache import cache_folder, writing_to_cache
-from shortbench.support.errors import UnreadableError, UsageError, unknown
-from shortbench.support.files import file_digest, write_atomically
-from shortbench.support.spreadsheets import number, read_rows
+from shortbench.support.errors import UsageError
+from shortbench.support.spreadsheets import number
 
-_SUFFIXES = {
+_SUFFIXES = (
     ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif",
     ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif", ".jp2", ".ppm", ".pgm",
-}  # fmt: skip
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Item:
+    place: str
+    """Where it is listed, as a sentence would start."""
+    root: Path
+    path: str
+    """From `root`, as it is listed."""
+    values: dict[str, str]
+    name: str | None = None
+    """For an image that was unpacked from a table: what its file was called, if that is known."""
+
+    def file(self) -> Path:
+        if not self.path:
+            raise UsageError(f"{self.place} names no image.")
+        slashed = self.path.replace("\\", "/")
+        spellings = [
+            self.path,
+            slashed,
+            *(unicodedata.normalize(f, slashed) for f in ("NFC", "NFD")),
+        ]
+        for spelling in spellings:
+            if (self.root / spelling).is_file():
+                return self.root / spelling
+        # Some collections list ids, with no extension.
+        endings = (ending for suffix in _SUFFIXES for ending in (suffix, suffix.upper()))
+        for file in (self.root / f"{slashed}{ending}" for ending in endings):
+            if file.is_file():
+                return file
+        raise UsageError(
+            f"{self.place} names the image {self.path}, but there is no file {self.root / slashed}."
+        )
 
 
 @dataclass(frozen=True)
 class Listing:
-    files: list[Path]
-    columns: dict[str, list[str]]
-    names: dict[str, list[str]]
+    items: list[Item]
+    names: dict[str, dict[str, str]] = field(default_factory=dict)
     """For columns that hold class numbers: what they stand for, if the files say."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Listing"]) -> "Listing":
+        names = {column: own for part in parts for column, own in part.names.items()}
+        return cls([item for part in parts for item in part.items], names)
+
+    def only(self, rows: Iterable[int]) -> "Listing":
+        return replace(self, items=[self.items[row] for row in rows])
+
+    def column(self, name: str) -> list[str]:
+        for item in self.items:
+            if not item.values.get(name):
+                raise UsageError(f"{item.place} has no value for {name!r}.")
+        return [item.values[name] for item in self.items]
+
+    def files(self) -> list[Path]:
+        files, first = [item.file() for item in self.items], dict[Path, Item]()
+        for item, file in zip(self.items, files, strict=True):
+            if item.name is None and (earlier := first.setdefault(file, item)) is not item:
+                raise listed_again(item, earlier)
+        return files
+
+
+def listed_again(item: Item, earlier: Item) -> UsageError:
+    before = earlier.place[0].lower() + earlier.place[1:]
+    return UsageError(f"{item.place} lists {item.path} again, after {before}.")
 
 
 def files_under(root: Path) -> list[Path]:
@@ -36,92 +90,24 @@ def files_under(root: Path) -> list[Path]:
     return found
 
 
+def is_image(file: Path) -> bool:
+    return file.suffix.lower() in _SUFFIXES
+
+
 def images_under(root: Path) -> list[Path]:
-    return [file for file in files_under(root) if file.suffix.lower() in _SUFFIXES]
+    return list(filter(is_image, files_under(root)))
 
 
 def from_folders(root: Path, levels: Sequence[str], files: Iterable[Path]) -> Listing:
     """The folders that lead from `root` to a file are its values of the columns `levels`."""
-    listing = Listing(list(files), {level: [] for level in levels}, {})
-    for file in listing.files:
-        folders = file.relative_to(root).parts[:-1]
-        if len(folders) < len(levels):
-            raise UsageError(f"{file} does not lie in {root}/{'/'.join(levels).upper()}.")
-        for level, folder in zip(levels, folders, strict=False):
-            listing.columns[level].append(plain_value(folder))
-    return listing
-
-
-def from_csv(file: Path, root: Path, image: str, columns: Sequence[str]) -> Listing:
-    """The column `image` holds paths under `root`. Rows above the header are titles."""
-    wanted = [image, *columns]
-    try:
-        rows = read_rows(file, comments=False)
-    except (OSError, ValueError) as error:
-        reason = f"{error.strerror}." if isinstance(error, OSError) else error
-        raise UsageError(f"Cannot read {file}: {reason}") from None
-    if not rows:
-        raise UsageError(f"{file} has no rows.")
-    header = max(
-        rows[:20], key=lambda row: len({*map(likeness, row.cells)} & {*map(likeness, wanted)})
-    )
-    keys = [likeness(cell) for cell in header.cells]
-    for name in wanted:
-        if likeness(name) not in keys:
-            raise unknown(f"column of {file}:", name, filter(None, header.cells))
-        if keys.count(likeness(name)) > 1:
-            raise UsageError(f"{file} has two columns named {name!r}.")
-    listing = Listing([], {column: [] for column in columns}, {})
-    lines: dict[Path, int] = {}
-    for row in rows:
-        if row.line <= header.line or row.cells == header.cells:
-            continue
-        place = f"Line {row.line} of {file}"
-        cells = {name: row.cell(keys.index(likeness(name))) for name in wanted}
-        if empty := [name for name, cell in cells.items() if not cell]:
-            raise UsageError(f"{place} has no value for {empty[0]!r}.")
-        if any(row.cells[len(keys) :]):
-            raise UsageError(f"{place} has more cells than the header. Put text in quotes.")
-        path = _existing(root, cells[image], place)
-        if lines.setdefault(path, row.line) != row.line:
-            raise UsageError(f"{place} lists {cells[image]} again, after line {lines[path]}.")
-        listing.files.append(path)
-        for column in listing.columns:
-            listing.columns[column].append(plain_value(cells[column]))
-    return listing
-
-
-def from_parquet(files: Sequence[Path], image: str, columns: Sequence[str] | None) -> Listing:
-    """With these columns, or all. A missing `split` is taken from the file's name. The images are
-    unpacked into the cache."""
-    from pyarrow import ArrowException
-    from pyarrow.parquet import ParquetFile
-
-    listing = Listing([], {}, {})
+    items = []
     for file in files:
-        try:
-            parquet = ParquetFile(file)
-            schema = parquet.schema_arrow
-            for column in [c for c in schema.names if c != image] if columns is None else columns:
-                listing.columns.setdefault(column, [])
-            for name in sorted({image, *listing.columns} - {*schema.names, "split"}):
-                raise unknown(f"column of {file}:", name, schema.names)
-            for batch in parquet.iter_batches(256):
-                for row in batch.to_pylist():
-                    row.setdefault("split", re.sub(r"-\d.*", "", file.stem))
-                    listing.files.append(_unpacked(row[image]["bytes"]))
-                    for column, values in listing.columns.items():
-                        if row[column] is None:
-                            raise ValueError(f"a row has no value for {column!r}")
-                        values.append(plain_value(str(row[column])))
-            about = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
-        except (ArrowException, OSError, KeyError, TypeError, ValueError) as error:
-            raise UnreadableError(
-                f"Cannot read {file}: it is damaged or holds something else ({error})."
-            ) from error
-        features = about.get("info", {}).get("features", {})
-        listing.names.update({k: v["names"] for k, v in features.items() if "names" in v})
-    return listing
+        path = file.relative_to(root)
+        if len(path.parts) <= len(levels):
+            raise UsageError(f"{file} does not lie in {root}/{'/'.join(levels).upper()}.")
+        values = dict(zip(levels, map(plain_value, path.parts), strict=False))
+        items.append(Item(str(file), root, str(path), values))
+    return Listing(items)
 
 
 def plain_value(text: str) -> str:
@@ -130,24 +116,12 @@ def plain_value(text: str) -> str:
     return str(int(number(text))) if whole else unicodedata.normalize("NFC", " ".join(text.split()))
 
 
+def plain_path(text: str) -> str:
+    """The same for a file's name on any system."""
+    return unicodedata.normalize("NFC", text.replace("\\", "/")).removeprefix("./")
+
+
 def likeness(text: str) -> str:
     """The same for spellings that differ in case, width, separators or a closing full stop."""
     plain = unicodedata.normalize("NFKC", text).casefold().rstrip(".,; ")
     return re.sub(r"[\s_]+|(?<=\D)-", " ", plain)
-
-
-def _existing(root: Path, name: str, place: str) -> Path:
-    slashed = name.replace("\\", "/")
-    for spelling in (name, slashed, *(unicodedata.normalize(f, slashed) for f in ("NFC", "NFD"))):
-        if (root / spelling).is_file():
-            return root / spelling
-    raise UsageError(f"{place} names the image {name}, but there is no file {root / slashed}.")
-
-
-def _unpacked(content: bytes) -> Path:
-    digest = hashlib.sha256(content).hexdigest()
-    path = cache_folder() / "photos" / digest[:2] / digest
-    if not path.is_file() or file_digest(path) != digest:
-        with writing_to_cache():
-            write_atomically(path, content, durable=False)
-    return path

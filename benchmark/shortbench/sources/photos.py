@@ -22,13 +22,21 @@ class Photos:
     """[N, 32]: the SHA-256 of each file."""
     columns: dict[str, Integers]
     """`label`, and what else is known."""
+    names: Sequence[str] | None = None
+    """What their owner calls them, for a user's own."""
 
     @classmethod
-    def of(cls, files: Sequence[Path], columns: Mapping[str, Sequence[int]]) -> "Photos":
+    def of(
+        cls,
+        files: Sequence[Path],
+        columns: Mapping[str, Sequence[int]],
+        names: Sequence[str] | None = None,
+    ) -> "Photos":
         """In the order given. Names the files that cannot be read."""
         digests = np.frombuffer(bytes.fromhex("".join(map(file_digest, files))), np.uint8)
         arrays = {name: np.array(values, dtype=np.int64) for name, values in columns.items()}
-        photos = cls([file.absolute() for file in files], digests.reshape(-1, 32).copy(), arrays)
+        places = [file.absolute() for file in files]
+        photos = cls(places, digests.reshape(-1, 32).copy(), arrays, names)
         photos._check()
         return photos
 
@@ -36,7 +44,8 @@ class Photos:
         """So that no copy's file names or row order can show in a dataset."""
         rows = np.lexsort([*(self.columns[k] for k in sorted(self.columns)), *self.digests.T[::-1]])
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return Photos([self.files[row] for row in rows], self.digests[rows], columns)
+        names = self.names and [self.names[row] for row in rows]
+        return Photos([self.files[row] for row in rows], self.digests[rows], columns, names)
 
     @cached_property
     def fingerprint(self) -> str:

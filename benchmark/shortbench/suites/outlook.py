@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from shortbench.datasets.feature_cache import may_be_cached
 from shortbench.leaderboards.entries import Entry
-from shortbench.models.backbones import has_weights
+from shortbench.models.backbones.backbone import has_weights
 from shortbench.runs.plan import Experiment
 from shortbench.runs.runner import Runner, missing_from
 from shortbench.schemas.base import Record
@@ -93,8 +93,9 @@ def _needs(experiment: Experiment) -> tuple[list[str], int]:
     if backbone is None:
         return downloads, 0
     images = sum(sum(source.counts or ()) for source in sources)
+    cached = has_weights(backbone) and may_be_cached(experiment.recipe, experiment.device, images)
     weights = [] if has_weights(backbone) else [f"the weights of {backbone}"]
-    return downloads + weights, 0 if may_be_cached(backbone, experiment.device, images) else images
+    return downloads + weights, 0 if cached else images
 
 
 def _rehearsal(

@@ -13,6 +13,7 @@ from shortbench.datasets.split import Split
 from shortbench.methods.batches import Augmentation, Batch
 from shortbench.methods.task import Task
 from shortbench.models.backend import lenet_backend
+from shortbench.models.layers import for_one_example
 from shortbench.models.members import Members
 from shortbench.models.merging import aligned_layers
 from shortbench.training.optimizer import RecipeOptimizer, from_recipe
@@ -86,7 +87,9 @@ class Lane:
         task = self._plan.task
         mixed = task.recipe.precision == "bfloat16"
         with torch.autocast(task.device.type, torch.bfloat16) if mixed else nullcontext():
-            losses = self._losses(next(batches))
+            batch = next(batches)
+            with self._for_one_example() if batch.index.shape[-1] == 1 else nullcontext():
+                losses = self._losses(batch)
         # The gradient of a sum gives each member that of its own loss, and nothing of the others.
         if self._stacks is None:
             losses.sum().backward()
@@ -94,6 +97,9 @@ class Lane:
             self._stacks.backward(losses.sum())
         self._optimizer.step()
         return losses.detach().expand(len(self.models))
+
+    def _for_one_example(self) -> AbstractContextManager[None]:
+        return for_one_example(nn.ModuleList([*self.models.values(), *self._plan.extra_modules]))
 
     def _losses(self, batch: Batch) -> Tensor:
         plan = self._plan

@@ -1,6 +1,6 @@
 """Grids of a dataset's images."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -26,14 +26,14 @@ def preview(dataset: Dataset) -> Figure:
             Example(split.inputs(i), dataset.spec.classes[split.labels[i]])
             for i in _classes_in_turn(split.labels.numpy())
         ]
-    return example_grid(f"{dataset.spec.id}, data seed {dataset.seed}", rows)
+    return example_grid(f"{dataset.spec.id}, data seed {dataset.seed}", rows.items())
 
 
-def example_grid(title: str, rows: Mapping[str, Sequence[Example]]) -> Figure:
+def example_grid(title: str, rows: Collection[tuple[str, Sequence[Example]]]) -> Figure:
     figure = Figure(figsize=(COLUMNS * 0.8 + 1.8, len(rows) * 0.98 + 0.5), layout="constrained")
     figure.suptitle(title, parse_math=False)
     grid = figure.subplots(len(rows), COLUMNS, squeeze=False)
-    for cells, (name, examples) in zip(grid, rows.items(), strict=True):
+    for cells, (name, examples) in zip(grid, rows, strict=True):
         for axes in cells:
             axes.set(xticks=[], yticks=[], frame_on=False)
         for axes, (image, caption) in zip(cells, examples, strict=False):

@@ -34,7 +34,7 @@ def errors(run: Run, sources: Path | None) -> Figure:
             )
             for i in wrong[:10]
         ]
-    return example_grid(f"{_title(run)}: errors (label → prediction)", rows)
+    return example_grid(f"{_title(run)}: errors (label → prediction)", rows.items())
 
 
 def gradients(run: Run) -> Figure:

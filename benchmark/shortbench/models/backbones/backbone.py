@@ -1,0 +1,130 @@
+"""What `recipe.backbone` names, as one kind of module."""
+
+import copy
+import hashlib
+from contextlib import nullcontext
+from functools import lru_cache
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from shortbench.hashing.syntax import syntax_of
+from shortbench.models.backbones import from_timm, from_transformers
+from shortbench.models.backbones.weights import is_cached
+from shortbench.schemas.recipe import Recipe
+from shortbench.support.errors import UsageError
+from shortbench.support.scripts import model_in, python_file
+
+_SIDE = 224
+
+
+class Backbone(nn.Module):
+    """Images in [0, 1] to a vector of features for each."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.size: tuple[int, ...] | None = None
+        """What images are scaled to while it is frozen. None where it sees to that itself."""
+        self.prepare: nn.Module = nn.Identity()
+        if _is_timm(name):
+            self.network, preparation = from_timm.create(name)
+            self.prepare, self.size = preparation, preparation.size
+        else:
+            self.network = copy.deepcopy(_prototype(name)[0])
+        anywhere = next(self.network.parameters(), torch.zeros(()))
+        with torch.no_grad():
+            zeros = torch.zeros(1, 3, *(self.size or (_SIDE, _SIDE)), device=anywhere.device)
+            self.feature_dim: int = self.eval()(zeros).shape[1]
+        self.train()
+
+    def forward(self, x: Tensor) -> Tensor:
+        # Fused attention has no second derivative, which a penalty on input gradients needs.
+        with sdpa_kernel(SDPBackend.MATH) if x.requires_grad else nullcontext():
+            features = self.network(self.prepare(x.expand(-1, 3, -1, -1)))
+        if not isinstance(features, Tensor) or features.ndim < 2:
+            raise UsageError(
+                f"The backbone gave a {type(features).__name__} for a batch of images. It must "
+                "give one tensor of features, [images, features]."
+            )
+        return features.flatten(1)
+
+
+def check_backbone(name: str) -> None:
+    """All that can be checked without loading it."""
+    if file := python_file(name):
+        if not file.is_file():
+            raise UsageError(f"There is no file {file}, which recipe.backbone names.")
+    elif _is_timm(name):
+        from_timm.check_backbone(name)
+    else:
+        from_transformers.check(name)
+
+
+def pretrained_network(recipe: Recipe) -> str | None:
+    return recipe.backbone or (recipe.model if "." in recipe.model else None)
+
+
+def fingerprint(recipe: Recipe) -> str | None:
+    """Of the recipe's pretrained network, which is fetched if need be. None if it has none, or one
+    that every release pins."""
+    name = pretrained_network(recipe)
+    return None if name is None or name in from_timm.PINNED else _fingerprint(name)
+
+
+def fetch(name: str) -> None:
+    """Leaves all that it needs in the Hub's cache."""
+    if _is_timm(name):
+        from_timm.weights(name)
+    else:
+        _prototype(name)
+
+
+def has_weights(name: str) -> bool:
+    """Whether they are on this machine."""
+    source = from_timm if _is_timm(name) else from_transformers
+    repository = None if python_file(name) else source.repository(name)
+    return repository is None or is_cached(*repository)
+
+
+def read_again() -> None:
+    """A user's files may have changed since this process last loaded them."""
+    for cached in (_prototype, _fingerprint, from_timm.checkpoint):
+        cached.cache_clear()
+
+
+def _is_timm(name: str) -> bool:
+    if python_file(name):
+        return False
+    return from_timm.names_a_checkpoint(name) or not ("/" in name or Path(name).is_dir())
+
+
+@lru_cache(maxsize=1)
+def _prototype(name: str) -> tuple[nn.Module, str]:
+    """With a description of whatever its weights do not cover."""
+    # Whatever it draws must be the same every time, and must not change a run's draws.
+    with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+        torch.default_generator.manual_seed(0)
+        if (file := python_file(name)) is None:
+            return from_transformers.load(name)
+        network, _ = model_in(name, "backbone")
+    if not isinstance(network, nn.Module):
+        raise UsageError(
+            f"The backbone in {file} is a {type(network).__name__}, not a torch module."
+        )
+    return network.cpu(), f"{syntax_of(file).digest} {name.rpartition('.py')[2]}"
+
+
+@lru_cache(maxsize=8)
+def _fingerprint(name: str) -> str:
+    if _is_timm(name):
+        state, description = from_timm.weights(name), name.partition(":")[0]
+    else:
+        network, description = _prototype(name)
+        state = network.state_dict()
+    sha = hashlib.sha256(description.encode())
+    for key, values in sorted(state.items()):
+        sha.update(key.encode())
+        sha.update(values.contiguous().view(-1).view(torch.uint8).numpy().data)
+    return sha.hexdigest()[:16]
