@@ -2,22 +2,29 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run quick test lint
+# One thread each, or the test processes would compete for the cores.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto
+
+.PHONY: run quick test lint docs
 
 run: $(VENV)/installed
 	$(BIN)/shortbench evaluate --method deep_ensemble
 
 quick: $(VENV)/installed
-	$(BIN)/pytest -m 'not slow'
+	$(PYTEST) -m 'not slow'
 
 test: $(VENV)/installed
-	$(BIN)/pytest
+	$(PYTEST)
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/installed
+	$(BIN)/python tools/site_pages.py
+	$(BIN)/zensical build --strict --clean
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "shortbench needs Python 3.11 or newer: try make PYTHON=python3.11")'

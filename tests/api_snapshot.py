@@ -93,7 +93,10 @@ def commands():
             words = parameter.opts
             if parameter in positional:
                 words = [f"argument {positional.index(parameter)}"]
-            rest = "required" if parameter.required else f"= {parameter.default}"
+            default = parameter.default
+            if isinstance(default, list) and len(default) == 1:  # a flag that may now be repeated
+                (default,) = default
+            rest = "required" if parameter.required else f"= {default}"
             yield from (f"shortbench {name}({word}) {rest}" for word in words)
 
 

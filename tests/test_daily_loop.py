@@ -108,11 +108,11 @@ def test_table_sets_own_rows_beside_submitted_ones(cli):
         ("erm", "submitted"),
     ]
     assert float(rows[0]["ood_accuracy_low"]) == mine.summary["ood_accuracy"].low
-    assert f"| {mine.summary['ood_accuracy']} |" in cli("table", *TOY).out
+    assert str(mine.summary["ood_accuracy"]) in cli("table", *TOY).out
     latex = cli("table", "dial.py", "erm", *TOY, "--format", "latex").out
-    assert latex.count(r"$\pm$") == 4
+    assert latex.count(r"$\pm$") == 5
     assert r"\toprule" in latex
-    assert "erm" not in cli("table", "dial.py", *TOY).out
+    assert "\n| ERM" not in cli("table", "dial.py", *TOY).out
     assert "Did you mean 'erm'?" in cli("table", "emr", *TOY, status=2).err
 
 

@@ -76,18 +76,30 @@ def test_the_thesis_tables_by_hand(cli):
         ("digits_photos@1", ("0.175", "4")),
         ("digits_photos@1-fitted", ("0.2", "3")),
     ):
-        first = rows("accuracy_against_n", folder)[0]
+        first = rows("accuracy_by_members", folder)[0]
         assert (first["curve"], first["x"], first["mean"], first["runs"]) == (
             "M = 1",
             "2",
             *expected,
         )
     assert len(rows("runs", "")) == 32
+    together = rows("accuracy_against_n")
+    assert (len({r["curve"] for r in together}), len({r["panel"] for r in together})) == (2, 1)
+    # Its two data seeds have the means 0.15 and 0.2, and t is 12.706 at one degree of freedom.
+    assert float(together[0]["high"]) == pytest.approx(0.175 + 12.706 * 0.025, abs=1e-4)
 
     tokens = [child for token in MarkdownIt().parse(page) for child in token.children or []]
     links = [token.attrs.get("src") or token.attrs.get("href") for token in tokens if token.attrs]
     assert len(links) > 40
     assert all(Path("report", link.replace("%40", "@")).stat().st_size for link in links)
+
+
+def test_the_thesis_bootstrap_is_given_only_when_it_is_asked_for(cli):
+    write_store(Path("results"), ["deep_ensemble:members=2"], [2], (2, 2), score)
+    options = ("--metric", "bfr", "--against", "method.members")
+    for flags, high in ((["--bootstrap"], 0.2), ([], 0.4927)):
+        cli("report", *options, *flags)
+        assert float(rows("against_method_members")[0]["high"]) == pytest.approx(high, abs=1e-4)
 
 
 def test_any_metric_against_any_setting(cli):

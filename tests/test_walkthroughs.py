@@ -1,4 +1,4 @@
-"""The README and CONTRIBUTING.md, followed block by block as they are printed."""
+"""The README, the tutorial and CONTRIBUTING.md, followed block by block as they are printed."""
 
 import os
 import re
@@ -87,14 +87,23 @@ def follow(cli, monkeypatch, one_epoch):
 def test_the_readme(follow):
     printed = follow("README.md", ["my_method.py"])
     datasets = set(re.findall(r"Dataset: (\w+)@", printed))
-    assert datasets == {"digits_photos", "mnist_cifar_small", "pacs"}
+    assert datasets == {"digits_photos"}
     assert "Ensemble of 8" in printed
-    assert "The first is" in printed
+    assert Path("gains.pdf").read_bytes().startswith(b"%PDF")
     assert "Suite:  core@1, tier validated" in printed
     assert r"\toprule" in printed
     assert "| my_method | validated | non-canonical data |" in Path(
         "leaderboards/core@1.md"
     ).read_text("utf-8")
+
+
+@pytest.mark.filterwarnings("ignore:.*not the pinned ones")
+def test_the_tutorial(follow):
+    printed = follow("docs/tutorial.md", ["focal.py"])
+    assert "Method: focal\nSuite:  core@1" in printed
+    assert "\nFocal & " in printed
+    assert "@inproceedings{sagawa2020" in Path("references.bib").read_text("utf-8")
+    assert "| focal | validated |" in Path("leaderboards/core@1.md").read_text("utf-8")
 
 
 @pytest.mark.filterwarnings("ignore:.*not the pinned ones")

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Submits the core suite's entries, and each baseline to each other dataset that has no entry of it.
+# Submits each baseline wherever it has no entry yet: to the core suite, and to the other datasets.
 #
 #     tools/submit_baselines.sh [FLAGS OF SUBMIT]    # such as --dry-run, or --jobs 8
 set -euo pipefail
@@ -28,10 +28,27 @@ submit collages@1 "${plain[@]}" "divdis $select" "gradient_diversity $select"
 submit bar@1 "${plain[@]}" "$heads"
 submit pacs@1 "${plain[@]}" "${groups[@]}" "dfr:reweight_on=validation --tuned-on nothing" "$heads"
 submit digits_photos@2 erm
+submit mnist_cifar_small@2 wrn
+submit collages_2block@2 "gradient_diversity:members=16 $select --tuned-on ood_validation"
 
-for tier in blind validated; do
-  shortbench benchmark --method erm --tier "$tier" --submit ${flags[@]+"${flags[@]}"}
-done
+# A row of the core suite: its method, its tier, and any flags.
+row() {
+  local method=$1 tier=$2
+  shift 2
+  grep -q "^$method,$tier,submitted" <<<"$board" && return
+  shortbench benchmark --method "$method" --tier "$tier" --submit "$@" ${flags[@]+"${flags[@]}"}
+}
+board=$(shortbench table --suite core --format csv --out "$(mktemp -d)")
+
+untuned=(erm swa snapshot_ensemble input_dropout spectral_decoupling augmentation jtt lff xrm
+  gradient_penalty param_matched deep_ensemble)
+for method in "${untuned[@]}"; do row "$method" blind; done
+row lff validated --tuned-on ood_validation  # its range of `memory`
+# The defaults of afr, eiil and gradient_diversity were chosen on shifted data, so none is blind.
+for method in "${untuned[@]}" afr eiil; do [ "$method" = lff ] || row "$method" validated; done
+row gradient_diversity:members=8 validated --tuned-on nothing
+for method in "${groups[@]}" lisa coral dfr self_finetuning divdis; do row "$method" informed; done
+
 
 # The ceilings.
 ceiling() { shortbench submit --method erm --dataset "$1" --set "$2" ${flags[@]+"${flags[@]}"}; }

@@ -38,7 +38,7 @@ def new_method(
     if target.exists():
         raise UsageError(f"{target} exists already, and is left as it is.")
     templates = {target: "method.py"}
-    steps = [f"shortbench {verb} --method {target}" for verb in ("evaluate", "benchmark")]
+    steps = [f"shortbench evaluate --method {target}"]
     if package:
         templates = {
             target / "pyproject.toml": "pyproject.toml",

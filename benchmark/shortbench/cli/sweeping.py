@@ -58,7 +58,8 @@ def sweep(
     print(count_line(runs, len(missing_from(runs))), flush=True)
     if failures:
         raise ShortbenchError(summary_of(failures))
-    note(f"Next: shortbench report {shlex.quote(str(out))}")
+    intervals = " --bootstrap" if study == "thesis" else ""
+    note(f"Next: shortbench report {shlex.quote(str(out))}{intervals}")
 
 
 def tune(
@@ -123,9 +124,8 @@ def tune(
     print(search.model_dump_json(indent=2) if json else table, flush=True)
     command = ["shortbench", "submit", "--method", method, "--dataset", dataset]
     command += ["--select", "ood_validation"] if selects else []
-    command += [
-        w for text in settings or [] if text.startswith("dataset.") for w in ("--set", text)
-    ]
+    held = (text for text in settings or [] if not text.startswith("method."))
+    command += [word for text in held for word in ("--set", text)]
     command += ["--out", str(out)] if out != DEFAULT_STORE else []
     chosen = [setting_text(key, search.choice[key]) for key in keys if key in search.choice]
     words = [word for setting in chosen for word in ("--set", setting)]

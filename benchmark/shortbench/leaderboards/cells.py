@@ -6,6 +6,7 @@ from urllib.parse import quote
 from shortbench.datasets.registry import newest_version
 from shortbench.leaderboards.entries import Entry
 from shortbench.results.tables import Text
+from shortbench.results.titles import BACKBONE_TITLES
 from shortbench.schemas.protocol import sizes_of
 from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.spec import DatasetSpec
@@ -54,8 +55,11 @@ def no_winner(unbeaten: str) -> str:
 
 
 def model_of(recipe: Recipe) -> str:
+    backbone = recipe.backbone
+    if backbone in BACKBONE_TITLES:
+        backbone = f"{BACKBONE_TITLES[backbone]} ({backbone})"
     if recipe.finetune:
-        return f"{recipe.backbone}, fine-tuned"
+        return f"a fine-tuned {backbone}"
     sizes = sizes_of(recipe)
     model = {
         "lenet": "a LeNet",
@@ -63,6 +67,4 @@ def model_of(recipe: Recipe) -> str:
         "mlp": f"an MLP with {sizes.get('depth')} hidden layers of {sizes.get('width')}",
         "wrn": f"a WRN-{sizes.get('depth')}-{sizes.get('width')}",
     }.get(recipe.model, recipe.model)
-    return (
-        f"{model} on frozen {recipe.backbone}" if recipe.backbone else f"{model}, with no backbone"
-    )
+    return f"{model} on a frozen {backbone}" if backbone else f"{model}, with no backbone"

@@ -4,12 +4,12 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from dataclasses import asdict, dataclass
-from itertools import cycle
 
 from matplotlib.figure import Figure
 
 from shortbench.leaderboards.standings import Standings
 from shortbench.leaderboards.suite_pages import SuiteBoard
+from shortbench.support.pictures import on_scale, style_of
 
 _NAMED_IN_EACH_TIER = 10
 
@@ -64,8 +64,9 @@ class Plot(Picture):
         column = figure.subplots(len(self.panels), sharex=True, sharey=True, squeeze=False)[:, 0]
         for axes, (title, points) in zip(column, self.panels.items(), strict=True):
             handles = []
-            for rank, (point, marker) in enumerate(zip(points, cycle("osD^vP")), 1):
-                colour = f"C{rank - 1}" if rank <= _NAMED_IN_EACH_TIER else "0.75"
+            for rank, point in enumerate(points, 1):
+                named = rank <= _NAMED_IN_EACH_TIER
+                colour, marker = style_of(rank - 1) if named else ("0.75", ".")
                 (x, dx), (y, dy) = point.x, point.y
                 handles.append(
                     axes.errorbar(
@@ -88,21 +89,15 @@ class Plot(Picture):
             axes.tick_params(labelbottom=True)
             axes.ticklabel_format(useOffset=False)
             axes.grid(alpha=0.3)
-        # An interval may pass the ends of the scale. The margin keeps a marker at 100 whole.
         (left, right), (bottom, top) = column[0].get_xlim(), column[0].get_ylim()
-        column[0].set(xlim=_on_scale(left, right), ylim=_on_scale(bottom, top))
+        column[0].set(xlim=on_scale(left, right), ylim=on_scale(bottom, top))
         return figure
-
-
-def _on_scale(low: float, high: float) -> tuple[float, float]:
-    margin = 0.02 * (min(high, 100) - max(low, 0))
-    return max(low, -margin), min(high, 100 + margin)
 
 
 @dataclass(frozen=True)
 class Differences(Picture):
     panels: dict[str, list[tuple[str, float, float]]]
-    """For each tier: a name, its difference from ERM and half its interval, in points."""
+    """By title: a name, its difference from ERM and half its interval, in points."""
 
     @classmethod
     def of(cls, board: SuiteBoard) -> "Differences | None":
@@ -111,25 +106,34 @@ class Differences(Picture):
             if gap := row.minus(row.erm):
                 dead = any(entry.deaths() for entry in row.own.values())
                 name = row.name[:45] + (" (dead or failed runs)" if dead else "")
-                panels.setdefault(row.tier, []).append((name, *gap.in_percent()))
+                erm = "ERM with its defaults" if row.tier == "blind" else "the tuned ERM"
+                title = f"{row.tier.capitalize()}: against {erm}"
+                panels.setdefault(title, []).append((name, *gap.in_percent()))
         return cls(panels) if panels else None
 
     def draw(self) -> Figure:
         heights = [len(rows) + 0.6 for rows in self.panels.values()]
         figure = Figure(
-            figsize=(7.5, 0.6 + 0.5 * len(heights) + 0.27 * sum(heights)), layout="constrained"
+            figsize=(6.5, 0.6 + 0.35 * len(heights) + 0.2 * sum(heights)), layout="constrained"
         )
         column = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[
             :, 0
         ]
-        for axes, (tier, rows) in zip(column, self.panels.items(), strict=True):
+        for axes, (title, rows) in zip(column, self.panels.items(), strict=True):
             names, means, halves = zip(*rows, strict=True)
             axes.axvline(0, color="black", linewidth=0.8)
-            axes.errorbar(means, range(len(rows)), xerr=halves, fmt="o", markersize=4, capsize=3)
+            axes.errorbar(
+                means,
+                range(len(rows)),
+                xerr=halves,
+                fmt="o",
+                markersize=4,
+                capsize=3,
+                color=style_of(0)[0],
+            )
             axes.set_yticks(range(len(rows)), names, parse_math=False, fontsize=9)
             axes.set_ylim(len(rows) - 0.2, -0.8)
-            erm = "ERM with its defaults" if tier == "blind" else "the tuned ERM"
-            axes.set_title(f"{tier.capitalize()}: against {erm}", fontsize=10, loc="left")
+            axes.set_title(title, fontsize=10, loc="left", parse_math=False)
             axes.grid(axis="x", alpha=0.3)
-        column[-1].set_xlabel("Difference in the mean score (points), with its paired 95% interval")
+        column[-1].set_xlabel("Difference from ERM (points), with its paired 95% interval")
         return figure

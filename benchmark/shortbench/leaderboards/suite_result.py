@@ -94,9 +94,7 @@ def suite_result(row: SuiteRow, board: Sequence[SuiteRow]) -> SuiteResult:
 def _task_score(row: SuiteRow, task: str, best: SuiteRow | None) -> TaskScore:
     entry, stand_in = row.entries[task], task in row.stand_ins
     search = None if stand_in else entry.submission.search
-    remarks = ["it cannot run here, so ERM stands in" if stand_in else entry.deaths()]
-    remarks.append("collapsed to chance" if entry.collapsed else "")
-    remarks.append(f"sampling error {entry.sampling()}" if entry.samples else "")
+    sampling = [f"sampling error {entry.sampling()}"] if entry.samples else []
     return TaskScore(
         **dict(entry.score()),
         metric=entry.reported(),
@@ -107,7 +105,7 @@ def _task_score(row: SuiteRow, task: str, best: SuiteRow | None) -> TaskScore:
         failed_runs=entry.failed_runs,
         choice=_departures(search) if search else {},
         select=entry.select,
-        remarks=list(filter(None, remarks)),
+        remarks=row.remarks(task) + sampling,
     )
 
 

@@ -70,6 +70,11 @@ class SuiteRow:
             return None
         return estimate(difference(self.by_seed(tasks), other.by_seed(tasks)))
 
+    def remarks(self, task: str) -> list[str]:
+        entry = self.entries[task]
+        first = "it cannot run here, so ERM stands in" if task in self.stand_ins else entry.deaths()
+        return list(filter(None, [first, "collapsed to chance" if entry.collapsed else ""]))
+
     @cached_property
     def reasons_unranked(self) -> list[str]:
         entries, reasons = self.own.values(), []

@@ -18,6 +18,7 @@ class Text:
 
     text: str
     bold: bool = False
+    italic: bool = False
     code: bool = False
     link: str = ""
     small_print: Sequence["str | Text"] = ()
@@ -39,16 +40,10 @@ class Table:
     title: str = ""
 
 
-def as_text(table: Table, style: str = "simple") -> str:
+def as_text(table: Table) -> str:
     rows = [[_plain(value) for value in row] for row in table.rows]
     alignment = ["left" if k < table.left else "right" for k in range(len(table.header))]
-    return tabulate(rows, table.header, style, colalign=alignment, disable_numparse=True)
-
-
-def as_latex(table: Table) -> str:
-    # A [ or * that starts a row would be read as an argument of the \\ before it.
-    extra = {"±": r"$\pm$", "×": r"$\times$", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-    return as_text(table, "latex_booktabs").translate(str.maketrans(extra))
+    return tabulate(rows, table.header, colalign=alignment, disable_numparse=True)
 
 
 def as_markdown(table: Table, figure: Callable[[Estimate], str] = str) -> str:
@@ -101,6 +96,8 @@ def _markdown(value: Value) -> str:
         text = f"`{text}`"
     if value.bold:
         text = f"**{text}**"
+    if value.italic:
+        text = f"*{text}*"
     if value.link:
         text = f"[{text}]({quote(value.link, safe=':/?=&#%@')})"
     if value.small_print:

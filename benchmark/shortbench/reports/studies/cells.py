@@ -1,7 +1,7 @@
 """A store's runs, grouped by all but their seeds."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,7 +13,9 @@ from shortbench.schemas.protocol import parameter_changes, recipe_settings
 from shortbench.schemas.settings import setting_text
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.schemas.submission import RunScores
-from shortbench.scoring.intervals import Seeds
+from shortbench.scoring.intervals import Estimate, Seeds
+
+Interval = Callable[[Mapping[Seeds, float]], Estimate]
 
 FITTED = 0.9
 """The thesis counts a predictor with a lower ID accuracy as having failed to fit."""
@@ -24,6 +26,7 @@ class Cell(Series):
     settings: Mapping[str, Any]
     members: int
     outdated: str
+    interval: Interval
     swept: Collection[str] = ()
     """The settings that its label names even at their defaults."""
     fitted_only: bool = False
@@ -71,11 +74,14 @@ class Cell(Series):
             and not (self.fitted_only and (at("id_accuracy", run) or 0) < FITTED)
         }
 
+    def estimate(self, values: Mapping[Seeds, float]) -> Estimate | None:
+        return self.interval(values) if values else None
+
     def fitted(self) -> "Cell":
         return replace(self, fitted_only=True)
 
 
-def cells_of(spec: DatasetSpec, runs: Iterable[Run]) -> list[Cell]:
+def cells_of(spec: DatasetSpec, runs: Iterable[Run], interval: Interval) -> list[Cell]:
     cells = [
         Cell.of(
             spec,
@@ -83,6 +89,7 @@ def cells_of(spec: DatasetSpec, runs: Iterable[Run]) -> list[Cell]:
             settings=own[0].record.setup.settings(),
             members=min(run.record.members for run in own),
             outdated=outdated(own[0]),
+            interval=interval,
         )
         for own in by_configuration(runs)
     ]

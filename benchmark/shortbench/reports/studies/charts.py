@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from shortbench.scoring.bootstrap import bootstrap
+from shortbench.reports.studies.cells import Cell
 from shortbench.scoring.intervals import Estimate, Seeds
 
 
@@ -41,14 +41,11 @@ class Chart(NamedTuple):
 
 def curve(
     label: str,
-    values: Iterable[tuple[Any, Mapping[Seeds, float]]],
+    values: Iterable[tuple[Any, Cell, Mapping[Seeds, float]]],
     colour: int,
     *,
     dashed: bool = False,
 ) -> Curve:
-    points = [Point(x, bootstrap(runs), len(runs)) for x, runs in values if runs]
+    """From each point's place, its cell, and the scores there."""
+    points = [Point(x, cell.interval(runs), len(runs)) for x, cell, runs in values if runs]
     return Curve(label, points, colour, dashed)
-
-
-def estimate_of(values: Mapping[Seeds, float]) -> Estimate | None:
-    return bootstrap(values) if values else None

@@ -10,6 +10,8 @@ from matplotlib.ticker import NullLocator
 
 from shortbench.reports.studies.cells import order
 from shortbench.reports.studies.charts import Chart, Panel
+from shortbench.results.titles import METHOD_TITLES
+from shortbench.support.pictures import on_scale, style_of
 
 MOST_PANELS = 8
 MOST_CURVES = 12
@@ -17,22 +19,34 @@ MOST_CURVES = 12
 _MOST_TICKS = 12
 
 
-def draw(chart: Chart, heading: str) -> Figure:
+def draw(chart: Chart) -> Figure:
+    """With no title, since a paper has a caption."""
     panels = chart.panels[:MOST_PANELS]
     columns = min(len(panels), 2)
     rows = math.ceil(len(panels) / columns)
     entries = max(math.ceil(len(p.curves[:MOST_CURVES]) / _legend_columns(p)) for p in panels)
-    height = 3.9 + 0.18 * entries
-    figure = Figure(figsize=(max(5.4 * columns, 6.5), height * rows + 0.4))
+    height = 3.8 + 0.2 * entries
+    figure = Figure(figsize=(5.4 * columns, height * rows))
     figure.set_layout_engine("constrained", hspace=0.06, wspace=0.04)
-    figure.suptitle(f"{chart.title}\n{heading}", fontsize=11, parse_math=False)
+    scales: dict[str, Axes] = {}  # panels of one quantity have one range
     for number, panel in enumerate(panels, 1):
-        _draw_panel(figure.add_subplot(rows, columns, number), panel)
+        axes = figure.add_subplot(rows, columns, number, sharey=scales.get(panel.y_label))
+        scales.setdefault(panel.y_label, axes)
+        _draw_panel(axes, panel)
+    for label, axes in scales.items():
+        if label.endswith("(%)"):
+            axes.set_ylim(on_scale(*axes.get_ylim()))
     return figure
 
 
+def _titled(label: str) -> str:
+    """With the method that it starts with as a paper calls it."""
+    method, comma, rest = label.partition(",")
+    return METHOD_TITLES.get(method, method) + comma + rest
+
+
 def _legend_columns(panel: Panel) -> int:
-    return max(1, min(4, 72 // (max(len(curve.label) for curve in panel.curves) + 7)))
+    return max(1, min(4, 60 // (max(len(curve.label) for curve in panel.curves) + 7)))
 
 
 def _draw_panel(axes: Axes, panel: Panel) -> None:
@@ -44,7 +58,7 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
 
     handles: list[Any] = []
     for number, curve in enumerate(curves):
-        colour, marker = f"C{curve.colour % 10}", "osD^v"[curve.colour // 10 % 5]
+        colour, marker = style_of(curve.colour)
         beside = 0 if numeric else 0.5 * ((number + 0.5) / len(curves) - 0.5)
         x = [places[str(point.x)] + beside for point in curve.points]
         mean, low, high = (
@@ -75,19 +89,19 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
     axes.set_xticks([*places.values()][::step], names[::step], parse_math=False)
     if panel.zero_line:
         axes.axhline(0, color="black", linewidth=0.8, zorder=0)
-    axes.set_title(textwrap.fill(panel.title, 60), fontsize=10, parse_math=False)
+    axes.set_title(textwrap.fill(_titled(panel.title), 60), fontsize=10, parse_math=False)
     axes.set_xlabel(panel.x_label, parse_math=False)
-    axes.set_ylabel(panel.y_label, fontsize=9)
+    axes.set_ylabel(textwrap.fill(panel.y_label, 38), parse_math=False)
     axes.ticklabel_format(axis="y", useOffset=False)
     axes.grid(alpha=0.3)
-    labels = [textwrap.fill(curve.label, 70) for curve in curves]
+    labels = [textwrap.fill(_titled(curve.label), 60) for curve in curves]
     legend = axes.legend(
         handles,
         labels,
         loc="upper center",
         bbox_to_anchor=(0.5, -0.17),
         ncols=_legend_columns(panel),
-        fontsize=8,
+        fontsize=9,
         frameon=False,
     )
     for text in legend.get_texts():

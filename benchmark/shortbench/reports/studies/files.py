@@ -16,7 +16,6 @@ from shortbench.support.pictures import render_picture
 class Section:
     root: Path
     folder: str
-    heading: str
 
     def add(self, item: Chart | Table) -> str:
         """Writes its files, and gives its Markdown."""
@@ -26,7 +25,7 @@ class Section:
             body, kinds = as_markdown(item, _in_brackets), ["csv"]
         else:
             write_csv(self.root / f"{stem}.csv", _points(item))
-            figure = draw(item, self.heading)
+            figure = draw(item)
             for kind in ("png", "pdf"):
                 write_atomically(self.root / f"{stem}.{kind}", render_picture(figure, kind))
                 figure.set_layout_engine("none")  # once is enough, and it is slow

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from shortbench.reports.studies.cells import Cell, series_over
-from shortbench.reports.studies.charts import Chart, Panel, curve, estimate_of
+from shortbench.reports.studies.charts import Chart, Panel, curve
 from shortbench.results.tables import Table
 from shortbench.schemas.spec import headline_metrics
 
@@ -23,14 +23,14 @@ def against(key: str, cells: Sequence[Cell], metrics: Sequence[str]) -> Chart:
     }
     panels = [
         Panel(
-            title,
-            key,
-            "%",
+            "",
+            key.partition(".")[2].replace("_", " ").capitalize(),
+            f"{title} (%)",
             [
                 curve(
                     label,
                     (
-                        (c.settings[key], c.values(name if metrics else c.reported(name)))
+                        (c.settings[key], c, c.values(name if metrics else c.reported(name)))
                         for c in own
                     ),
                     colour,
@@ -51,7 +51,7 @@ def summary(cells: Sequence[Cell]) -> Table:
             cell.label(),
             len(cell.runs),
             cell.parameters,
-            *(estimate_of(cell.values(cell.reported(metric.name))) for metric in metrics),
+            *(cell.estimate(cell.values(cell.reported(metric.name))) for metric in metrics),
             cell.dead_runs,
             *([cell.sampling()] if fixed else []),
         )

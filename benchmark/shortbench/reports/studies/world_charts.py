@@ -14,7 +14,7 @@ SEEN, UNSEEN = "seen_shuffle_accuracy", "unseen_background_accuracy"
 SHIFTS = {SEEN: "Shuffled backgrounds", UNSEEN: "Unseen backgrounds"}
 
 _LOSSES = ("method.loss", "recipe.loss")
-_N_LABEL = "N, backgrounds a class"
+_N_LABEL = "Backgrounds for each class, N"
 _ACCURACY = "Accuracy on shuffled backgrounds (%)"
 
 Families = Mapping[str, Sequence[Cell]]
@@ -30,14 +30,15 @@ def world_charts(cells: Sequence[Cell]) -> list[Chart]:
     swept = {label: own for label, own in families.items() if len(own) > 1} or families
     ensembles = {label: own for label, own in families.items() if own[0].members > 1}
     return [
-        Chart("accuracy_against_n", "Accuracy against N (figure 2)", [*_accuracy(swept)]),
-        Chart("shifts_and_bfr", "The two shifts, and BFR (figure 3)", [*_shifts(swept)]),
-        Chart("accuracy_against_m", "Accuracy against M (figure 4)", [*_sizes(ensembles)]),
-        Chart("losses", "MSE against cross-entropy (figure 5)", [*_losses(families)]),
-        Chart("capacity", "Single models, and the control (figure 6a)", [*_capacity(families)]),
-        Chart("parameter_matched", "At equal parameters (figure 6b)", [*_matched(cells)]),
-        Chart("subset_variance", "Which members? (figure 7)", [*_subsets(ensembles)]),
-        Chart("ensemble_gain", "The gain over one member (figure 8)", [*_gains(ensembles)]),
+        Chart("accuracy_against_n", "Accuracy against N", [_methods(swept)]),
+        Chart("accuracy_by_members", "Each ensemble against N", [*_accuracy(swept)]),
+        Chart("shifts_and_bfr", "The two shifts, and BFR", [*_shifts(swept)]),
+        Chart("accuracy_against_m", "Accuracy against M", [*_sizes(ensembles)]),
+        Chart("losses", "MSE against cross-entropy", [*_losses(families)]),
+        Chart("capacity", "Single models, and the control", [*_capacity(families)]),
+        Chart("parameter_matched", "At equal parameters", [*_matched(cells)]),
+        Chart("subset_variance", "How much the choice of members matters", [*_subsets(ensembles)]),
+        Chart("ensemble_gain", "The gain over one member", [*_gains(ensembles)]),
     ]
 
 
@@ -61,7 +62,7 @@ def _over_n(
     dashed: bool = False,
 ) -> Curve:
     return curve(
-        label, ((c.settings[N], c.values(metric, size)) for c in cells), colour, dashed=dashed
+        label, ((c.settings[N], c, c.values(metric, size)) for c in cells), colour, dashed=dashed
     )
 
 
@@ -71,8 +72,18 @@ def _ends(cells: Sequence[Cell]) -> list[tuple[int, int]]:
     return sizes[:1] + sizes[1:][-1:]
 
 
+def _methods(families: Families) -> Panel:
+    curves = [
+        _over_n(label, own, own[0].reported(SEEN), None, colour)
+        for colour, (label, own) in enumerate(families.items())
+    ]
+    return Panel("", _N_LABEL, _ACCURACY, curves)
+
+
 def _accuracy(families: Families) -> Iterator[Panel]:
     for label, own in families.items():
+        if own[0].members == 1:
+            continue
         sizes = list(enumerate(own[0].sizes))
         curves = [_over_n(f"M = {m}", own, SEEN, m, colour) for colour, m in sizes]
         curves += [_over_n(f"ID, M = {m}", own, "id_accuracy", m, c, True) for c, m in _ends(own)]
@@ -89,7 +100,7 @@ def _shifts(families: Families) -> Iterator[Panel]:
         yield Panel(label, _N_LABEL, "Accuracy (%)", curves)
         curves = [_over_n(f"M = {m}", own, "bfr", m, colour) for colour, m in _ends(own)]
         if own[0].members > 1:
-            curves.append(_over_n("The members' mean", own, "member_bfr", None, 7, True))
+            curves.append(_over_n("The members' mean", own, "member_bfr", None, 6, True))
         yield Panel(label, _N_LABEL, "Background-follow rate (%)", curves)
 
 
@@ -100,12 +111,12 @@ def _sizes(ensembles: Families) -> Iterator[Panel]:
             curves = [
                 curve(
                     f"N = {cell.settings[N]}",
-                    ((m, cell.values(metric, m)) for m in cell.sizes),
+                    ((m, cell, cell.values(metric, m)) for m in cell.sizes),
                     every_n.index(cell.settings[N]),
                 )
                 for cell in own
             ]
-            yield Panel(label, "M, members", f"Accuracy on {words.lower()} (%)", curves)
+            yield Panel(label, "Members, M", f"Accuracy on {words.lower()} (%)", curves)
 
 
 def _losses(families: Families) -> Iterator[Panel]:
@@ -173,7 +184,7 @@ def _gains(ensembles: Families) -> Iterator[Panel]:
         curves = [
             curve(
                 f"M = {m}",
-                ((c.settings[N], difference(c.values(SEEN, m), c.values(SEEN, 1))) for c in own),
+                ((c.settings[N], c, difference(c.values(SEEN, m), c.values(SEEN, 1))) for c in own),
                 colour,
             )
             for colour, m in list(enumerate(own[0].sizes))[1:]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from shortbench.reports.studies.cells import FITTED, Cell, series_over
-from shortbench.reports.studies.charts import estimate_of
 from shortbench.reports.studies.world_charts import SEEN, SHIFTS, N, matched_pairs
 from shortbench.results.tables import Table
 from shortbench.scoring.intervals import Estimate, difference
@@ -21,7 +20,7 @@ def failures_to_fit(cells: Sequence[Cell]) -> Table:
             total = sum(len(cell.values(SEEN, size)) for size in cell.sizes)
             kept = sum(len(cell.fitted().values(SEEN, size)) for size in cell.sizes)
             rows.append((label, cell.settings[N], total - kept, total, kept))
-    title = f"Predictors with an ID accuracy under {FITTED:.0%} (Table 3)"
+    title = f"Predictors with an ID accuracy under {FITTED:.0%}"
     header = ["Method and settings", "N", "Failed", "Total", "Kept"]
     return Table(header, rows, name="failed_to_fit", title=title)
 
@@ -49,12 +48,12 @@ def _key_quantities(cells: Sequence[Cell]) -> Table:
         "Largest gain",
         "at N",
     ]
-    title = "The least N at which one model passes 50% and 90%, and the largest gain (Table 1)"
+    title = "The least N at which one model passes 50% and 90%, and the largest gain"
     return Table(header, rows, name="key_quantities", title=title)
 
 
 def _first_above(level: float, cells: Sequence[Cell], metric: str) -> int | None:
-    scores = ((cell.settings[N], estimate_of(cell.values(metric, 1))) for cell in cells)
+    scores = ((cell.settings[N], cell.estimate(cell.values(metric, 1))) for cell in cells)
     return next((n for n, score in scores if score and score.mean > level), None)
 
 
@@ -63,7 +62,7 @@ def _largest_gain(cells: Sequence[Cell], metric: str) -> tuple[Estimate | None, 
         (gain, cell.settings[N])
         for cell in cells
         if cell.members > 1
-        and (gain := estimate_of(difference(cell.values(metric), cell.values(metric, 1))))
+        and (gain := cell.estimate(difference(cell.values(metric), cell.values(metric, 1))))
     ]
     return max(gains, key=lambda pair: pair[0].mean) if gains else (None, None)
 
@@ -81,7 +80,7 @@ def _members(cells: Sequence[Cell]) -> Table:
                 bfr,
                 difference(bfr, member_bfr),
             )
-            rows.append((label, cell.settings[N], *map(estimate_of, scores)))
+            rows.append((label, cell.settings[N], *map(cell.estimate, scores)))
     header = [
         "Method and settings",
         "N",
@@ -100,7 +99,7 @@ def _matched(cells: Sequence[Cell]) -> Table:
         target = size * (ensemble.parameters or 0) // ensemble.members
         scores = ensemble.values(SEEN, size), single.values(SEEN)
         mismatch = Estimate(mean=(single.parameters or 0) / target - 1, low=None, high=None)
-        estimates = map(estimate_of, (*scores, difference(*scores)))
+        estimates = map(single.estimate, (*scores, difference(*scores)))
         rows.append((single.label(N), single.settings[N], mismatch, *estimates))
     header = [
         "Method and settings",

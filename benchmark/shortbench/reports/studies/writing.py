@@ -17,7 +17,8 @@ from shortbench.runs.store import FAILURE, Slot
 from shortbench.runs.stored import Run, dataset_reference
 from shortbench.schemas.run import Setup
 from shortbench.schemas.spec import DatasetSpec
-from shortbench.scoring.bootstrap import REPLICATES
+from shortbench.scoring.bootstrap import REPLICATES, bootstrap
+from shortbench.scoring.intervals import estimate
 from shortbench.support.console import warn
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
 from shortbench.support.files import slug, write_atomically, writing_to
@@ -26,20 +27,25 @@ from shortbench.support.progress import progress
 Item = Chart | Table
 
 
-def write_report(store: Path, out: Path, metrics: Sequence[str], keys: Sequence[str]) -> Path:
-    """With `metrics` or `keys` it has those plots, in place of the ready-made ones."""
+def write_report(
+    store: Path, out: Path, metrics: Sequence[str], keys: Sequence[str], *, thesis: bool
+) -> Path:
+    """With `metrics` or `keys` it has those plots, in place of the ready-made ones. With
+    `thesis`, its intervals are those of Hidayat (2026)."""
     found = list(_by_dataset(current_runs(store)))
     runs = [run for _, own in found for run in own]
-    datasets = [cells_of(spec, own) for spec, own in found if own]
+    datasets = [
+        cells_of(spec, own, bootstrap if thesis else estimate) for spec, own in found if own
+    ]
     if not datasets:
         raise UsageError(f"{store} holds no runs to report on. `shortbench sweep` makes some.")
     _check_names(metrics, keys, datasets)
     sections = [
-        (heading, Section(out, folder, heading), [item for item in items if _has_content(item)])
+        (heading, Section(out, folder), [item for item in items if _has_content(item)])
         for cells in datasets
         for heading, folder, items in _sections(cells, metrics, keys)
     ]
-    parts = [_introduction(datasets, _unfinished(store, runs))]
+    parts = [_introduction(datasets, _unfinished(store, runs), thesis)]
     total = sum(len(items) for _, _, items in sections)
     with writing_to(out, "--out"), progress("Writing the report", total) as advance:
         for heading, section, items in sections:
@@ -127,16 +133,19 @@ def _unfinished(store: Path, runs: Sequence[Run]) -> int:
     return len(failed and failed - {place(run.record.setup) for run in runs})
 
 
-def _introduction(datasets: Sequence[Sequence[Cell]], failed: int) -> str:
+def _introduction(datasets: Sequence[Sequence[Cell]], failed: int, thesis: bool) -> str:
     runs = sum(len(cell.runs) for cells in datasets for cell in cells)
     dead = sum(cell.dead_runs for cells in datasets for cell in cells)
     kept = f" With dead models, and counted in every figure: {dead:,}." if dead else ""
     unfinished = f" Unfinished, and so in no figure: {failed:,}." if failed else ""
+    intervals = "Student-t intervals over seeds, as in `shortbench table`."
+    if thesis:
+        intervals = (
+            f"intervals from the hierarchical bootstrap of Hidayat (2026): {REPLICATES:,} "
+            "replicates, with data seeds drawn outside and training seeds inside. With few data "
+            "seeds these are too narrow; `shortbench compare` gives a verdict."
+        )
     return (
-        f"# Report\n\nRuns: {runs:,} ([CSV](runs.csv)).{unfinished}{kept} Scores are "
-        "percentages here "
-        "and fractions in the CSV files. Brackets and bands are 95% intervals from a hierarchical "
-        f"bootstrap: {REPLICATES:,} replicates, with data seeds drawn outside and training seeds "
-        "inside. With few data seeds these are too narrow; `shortbench compare` gives a verdict. "
-        "Numbers of figures and tables are those of Hidayat (2026)."
+        f"# Report\n\nRuns: {runs:,} ([CSV](runs.csv)).{unfinished}{kept} Scores are percentages "
+        f"here and fractions in the CSV files. Brackets and bands are 95% {intervals}"
     )

@@ -1,4 +1,4 @@
-"""A table for a paper: the user's runs beside the submitted ones."""
+"""The results on one dataset: the user's runs beside the submitted ones."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from shortbench.leaderboards.entries import Entry
+from shortbench.leaderboards.verifying import known_entries
 from shortbench.methods.registry import METHODS, find_method, make_method, name_of
 from shortbench.results.current import by_configuration, current_runs, outdated
 from shortbench.results.series import Series
-from shortbench.results.tables import Table, Value, as_csv, as_latex, as_markdown
+from shortbench.results.tables import Table, Value
 from shortbench.runs.resolving import is_variant
 from shortbench.runs.searches import known_tuning
 from shortbench.schemas.protocol import off_protocol
@@ -30,7 +31,7 @@ def _row(series: Series, origin: str) -> Row:
     return Row(series, series.method.label(off_protocol(series.spec, {}, series.recipe)), origin)
 
 
-def own_rows(
+def _own_rows(
     spec: DatasetSpec, parameters: Mapping[str, Any], store: Path, entries: Sequence[Entry]
 ) -> Iterator[Row]:
     """With what a submission of the same runs has declared by hand."""
@@ -44,13 +45,13 @@ def own_rows(
             warn(f"{setup.method.label()} is left out, since its tuning is not known. {error}")
             continue
         declared = (
-            e.tuned_on for e in entries if e.submission.tuning.by_hand and _same_runs(series, e)
+            e.tuned_on for e in entries if e.submission.tuning.by_hand and same_runs(series, e)
         )
         series = replace(series, tuned_on=tuning_level(series.tuned_on, *declared))
         yield _row(series, ", ".join(filter(None, ["yours", outdated(runs[0])])))
 
 
-def submitted_rows(
+def _submitted_rows(
     spec: DatasetSpec, parameters: Mapping[str, Any], entries: Sequence[Entry], own: Sequence[Row]
 ) -> Iterator[Row]:
     """The ranked entries, where they are on the data of `own`."""
@@ -63,7 +64,7 @@ def submitted_rows(
             yield _row(entry, "submitted")
 
 
-def _same_runs(mine: Series, entry: Entry) -> bool:
+def same_runs(mine: Series, entry: Entry) -> bool:
     """Told by how long they took, which no two trainings share."""
     return any(
         seeds in entry.runs and entry.runs[seeds].seconds == run.seconds
@@ -105,47 +106,23 @@ def _rows_of(method: str, rows: Sequence[Row]) -> list[Row]:
     return [row for row in own if is_variant(row.series.method, wanted, row.series.recipe)]
 
 
-def format_table(spec: DatasetSpec, rows: Sequence[Row], style: str) -> str:
-    if not rows:
-        raise UsageError(f"Nothing on {spec.id} has these parameters. Evaluate a method first.")
-    metrics = headline_metrics(spec)
-    rows = sorted(rows, key=lambda r: (r.series.track, r.series.best_first(), r.name, r.origin))
-    if style == "csv":
-        header = ["method", "track", "origin", "runs", *(m.name for m in metrics), "dead_runs"]
-        cells = [[*_cells(row, len(row.series.runs)), row.series.dead_runs] for row in rows]
-        if spec.fixed:
-            header += ["test_images", "sampling_error"]
-            cells = [[*own, *_sample(row.series)] for own, row in zip(cells, rows, strict=True)]
-        return as_csv(Table(header, cells))
-    header = ["Method", "Side information", "Result", "Runs", *(m.description for m in metrics)]
-    cells = [_cells(row, _runs(row.series)) for row in rows]
-    if spec.fixed:
-        header.append("Sampling error of the first score")
-        cells = [[*own, row.series.sampling()] for own, row in zip(cells, rows, strict=True)]
-    caption = f"{spec.id}: percent, mean and 95% Student-t interval over seeds."
-    return in_format(Table(header, cells, left=3), caption, style)
+def rows_on(spec: DatasetSpec, parameters: Mapping[str, Any], store: Path, root: Path) -> list[Row]:
+    entries = known_entries(spec, root)
+    own = list(_own_rows(spec, parameters, store, entries))
+    rows = [*own, *_submitted_rows(spec, parameters, entries, own)]
+    return sorted(rows, key=lambda r: (r.series.track, r.series.best_first(), r.name, r.origin))
 
 
-def in_format(table: Table, caption: str, style: str) -> str:
-    if style == "csv":
-        return as_csv(table)
-    if style == "latex":
-        return f"% {caption} Needs \\usepackage{{booktabs}}.\n{as_latex(table)}"
-    return f"{as_markdown(table)}\n\n{caption}"
+def as_table(rows: Sequence[Row]) -> Table:
+    """For CSV. With several datasets, a row fills the columns of its own."""
+    records = list(map(_record, rows))
+    header = list(dict.fromkeys(key for record in records for key in record))
+    if len({row.series.spec.id for row in rows}) == 1:
+        header.remove("dataset")
+    return Table(header, [[record.get(key) for key in header] for record in records])
 
 
-def _sample(series: Series) -> list[Value]:
-    if (sample := series.samples.get(series.spec.ranking_metric)) is None:
-        return [None, None]
-    return [sample.images, sampling_error(series.score().mean, sample.effective)]
-
-
-def _runs(series: Series) -> Value:
-    runs, dead = len(series.runs), series.dead_runs
-    return f"{runs} ({dead} with dead models)" if dead else runs
-
-
-def _cells(row: Row, runs: Value) -> list[Value]:
+def _record(row: Row) -> dict[str, Value]:
     series, marks = row.series, [row.origin]
     if not series.dataset.canonical:
         marks.append("non-canonical data")
@@ -153,6 +130,18 @@ def _cells(row: Row, runs: Value) -> list[Value]:
         marks.append(f"{series.failed_runs} failed and at chance")
     if series.tuned_on == "test":
         marks.append("tuned on test data")
-    track = str(series.track).replace("no side information", "none")
-    scores = (series.score(metric.name) for metric in headline_metrics(series.spec))
-    return [row.name, track, ", ".join(marks), runs, *scores]
+    record: dict[str, Value] = {
+        "dataset": series.spec.id,
+        "method": row.name,
+        "track": str(series.track).replace("no side information", "none"),
+        "origin": ", ".join(marks),
+        "runs": len(series.runs),
+        **{metric.name: series.score(metric.name) for metric in headline_metrics(series.spec)},
+        "dead_runs": series.dead_runs,
+    }
+    if series.spec.fixed:
+        record |= {"test_images": None, "sampling_error": None}
+    if sample := series.samples.get(series.spec.ranking_metric):
+        error = sampling_error(series.score().mean, sample.effective)
+        record |= {"test_images": sample.images, "sampling_error": error}
+    return record

@@ -1,0 +1,1 @@
+"""Tables, figures and references that go into a paper as they are."""

@@ -1,0 +1,65 @@
+"""A table as a LaTeX float."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+_SPECIAL = str.maketrans(
+    {
+        **{mark: f"\\{mark}" for mark in "&%$#_{}"},
+        # A [ or * that starts a row would be read as an argument of the \\ before it.
+        **{mark: f"{{{mark}}}" for mark in "[*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "|": r"\textbar{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "±": r"$\pm$",
+        "×": r"$\times$",
+        "−": "$-$",
+        "†": r"$^\dagger$",
+        "‡": r"$^\ddagger$",
+    }
+)
+_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
+
+
+class Cell(NamedTuple):
+    text: str
+    bold: bool = False
+    citation: str | None = None
+
+
+def escaped(text: str) -> str:
+    return " ".join(text.split()).translate(_SPECIAL)
+
+
+def as_float(
+    header: Sequence[Cell], sections: Sequence[tuple[str, Sequence[Sequence[Cell]]]], caption: str
+) -> str:
+    lines = [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule"]
+    lines.append(_row(list(map(_heading, header))))
+    for title, rows in sections:
+        across = rf"\multicolumn{{{len(header)}}}{{l}}{{\emph{{{escaped(title)}}}}}"
+        lines += [r"\midrule", _row([across]), *(_row(list(map(_cell, row))) for row in rows)]
+    lines += [r"\bottomrule", r"\end{tabular}}"]
+    start = [r"% Needs \usepackage{booktabs,graphicx}.", r"\begin{table}[tp]", r"\centering\small"]
+    start += [rf"\caption{{{escaped(caption)}}}", r"\medskip", _SHRINK_TO_FIT]
+    return "\n".join([*start, *lines, r"\end{table}"])
+
+
+def _row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _cell(cell: Cell) -> str:
+    text = rf"\textbf{{\boldmath {escaped(cell.text)}}}" if cell.bold else escaped(cell.text)
+    return rf"{text}~\cite{{{cell.citation}}}" if cell.citation else text
+
+
+def _heading(cell: Cell) -> str:
+    """On as many lines as keep its column narrow."""
+    *upper, last = textwrap.wrap(cell.text, 12, break_long_words=False, break_on_hyphens=False)
+    text = r"\\".join([*map(escaped, upper), _cell(cell._replace(text=last))])
+    return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{text}\end{{tabular}}" if upper else text
