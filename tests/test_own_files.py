@@ -64,6 +64,15 @@ def test_one_table_without_a_split_takes_it_from_the_folders(clean):
     assert load().fingerprint == clean.fingerprint
 
 
+def test_a_missing_split_or_label_is_named(clean):
+    WHOLE.assign(label=WHOLE.label.mask(WHOLE.index < 2, "NaN")).to_csv("photos/metadata.csv")
+    with pytest.warns(UserWarning, match="'label' has 'NaN'"):
+        load()
+    FRAME.assign(file_name="a.png")[:1].drop(columns="split").to_csv("photos/metadata.csv")
+    with pytest.raises(sb.ShortbenchError, match=r"name another as columns\.split"):
+        load()
+
+
 def test_parquet_files_that_hold_paths(clean):
     for split, rows in WHOLE.groupby("split"):
         columns = {"image": list("photos/" + rows.file_name), "label": list(rows.label)}
@@ -191,6 +200,7 @@ def test_classes_that_are_named_by_numbers_have_one_reading(score):
     names = WHOLE.label.map({"cat": 1, "dog": 2})
     WHOLE.assign(label=names).to_csv("photos/metadata.csv")
     assert score(PREDICTED.assign(prediction=names)) == 1
+    assert score(PREDICTED.assign(prediction=names.map("{:E}".format))) == 1
     assert score(PREDICTED.assign(prediction=names - 1)) == 1
     assert "predicted_name or predicted_number" in score(PREDICTED.assign(prediction=1), status=2)
     assert "line " in score(PREDICTED.assign(prediction=2 * names - 2), status=2)

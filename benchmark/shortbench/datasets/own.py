@@ -1,5 +1,6 @@
 """A user's own images, from the TOML file that describes them."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,8 @@ from shortbench.support.errors import UsageError, unknown
 
 _ROLES: tuple[Role, ...] = ("train", "val", "ood_val", "test")
 _MOST_GROUP_METRICS = 50
+_MISSING = re.compile(r"nan|n/?a|null|-?inf|#.*[!?]|#n/a", re.IGNORECASE)
+"""What pandas, R and spreadsheets write for a missing value."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +107,8 @@ def _numbered(
         for value in dict.fromkeys(listing.column(column)):
             if (other := spellings.setdefault(listings.likeness(value), value)) != value:
                 raise UsageError(f"{path}: {column!r} has both {other!r} and {value!r}. Use one.")
+            if _MISSING.fullmatch(value):
+                warn(f"{path}: {column!r} has {value!r}, which counts as a value like any other.")
     keys = [tuple(item.values[column] for column in columns) for item in listing.items]
     ordered = sorted(set(keys), key=lambda key: [v.zfill(20) if v.isdecimal() else v for v in key])
     named = [listing.names.get(column, {}) for column in columns]

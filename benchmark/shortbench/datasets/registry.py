@@ -67,7 +67,6 @@ def register_dataset(spec: DatasetSpec) -> Callable[[B], B]:
 
 def find_dataset(reference: str) -> Definition:
     """`name` for the newest version, `name@version`, a TOML file, or an export."""
-    name, at, version = reference.partition("@")
     if is_own_dataset(reference):
         own = read_own_dataset(Path(reference).expanduser(), taken=DATASETS.names())
         return Family(own.spec, own.build)
@@ -77,11 +76,9 @@ def find_dataset(reference: str) -> Definition:
             "point in the group shortbench.datasets, or import it in a script that calls "
             "sb.evaluate. A folder of images needs only a TOML file."
         )
-    if not is_registered(name) and ("/" in reference or Path(reference).is_dir()):
+    if not is_registered(reference) and ("/" in reference or Path(reference).is_dir()):
         return open_export(reference)
-    if at and not version.isdecimal():
-        raise UsageError(f"A dataset's version is a number, as in {name}@1; got {reference!r}.")
-    return DATASETS.get(name, int(version) if at else None)
+    return DATASETS.find(reference)
 
 
 def is_registered(reference: str) -> bool:

@@ -21,11 +21,7 @@ def register_suite(suite: Suite) -> Suite:
 
 
 def find_suite(reference: str) -> Suite:
-    """`name` for the newest version, or `name@version`."""
-    name, at, version = reference.partition("@")
-    if at and not version.isdecimal():
-        raise UsageError(f"A suite's version is a number, as in {name}@1; got {reference!r}.")
-    return SUITES.get(name, int(version) if at else None)
+    return SUITES.find(reference)
 
 
 def tasks_of(suite: Suite) -> list[DatasetSpec]:

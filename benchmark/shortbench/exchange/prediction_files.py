@@ -1,5 +1,6 @@
 """Reading predictions that were made elsewhere, as class probabilities [M, N, classes] by split."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
@@ -222,11 +223,14 @@ def _labels(rows: Sequence[Row], column: int, heading: str, classes: Sequence[st
         value = {"false": 0, "true": 1}.get(text.lower(), number(text))
         return int(value) if value in range(len(classes)) else None
 
-    names = {plain_value(name): label for label, name in enumerate(classes)}
+    def as_key(text: str) -> str | float:
+        return plain_value(text) if math.isnan(number(text)) else number(text)
+
+    names = {as_key(name): label for label, name in enumerate(classes)}
     texts = [row.cell(column) for row in rows]
     ways = {
         "predicted_number": [as_number(text) for text in texts],
-        "predicted_name": [names.get(plain_value(text)) for text in texts],
+        "predicted_name": [names.get(as_key(text)) for text in texts],
     }
     readings = [ways[heading]] if heading in ways else list(ways.values())
     best = min(readings, key=lambda labels: labels.count(None))

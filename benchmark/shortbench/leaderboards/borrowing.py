@@ -10,7 +10,7 @@ from shortbench.results.result import Result, RunSummary, result_of
 from shortbench.results.series import Series, ranks_any_copy
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment
-from shortbench.runs.runner import Runner, missing_from
+from shortbench.runs.runner import Runner, by_experiment, missing_from
 from shortbench.runs.searches import known_tuning
 from shortbench.runs.stored import load_run
 from shortbench.schemas.track import TunedOn
@@ -20,8 +20,7 @@ from shortbench.support.console import note
 def run_or_borrow(runner: Runner, experiments: Sequence[Experiment]) -> list[tuple[Result, Series]]:
     """The store's own runs come first, where it has them all."""
     jobs, sides, tunings = runner.jobs(experiments), {}, {}
-    for experiment in experiments:
-        own = [job for job in jobs if job.experiment is experiment]
+    for experiment, own in by_experiment(jobs).items():
         tunings[experiment] = known_tuning(runner.store, own[0].setup)
         if not runner.force and missing_from(own) and (found := _borrow(own, tunings[experiment])):
             name = experiment.method_info.label()

@@ -1,7 +1,5 @@
 """A submission as a leaderboard sees it: its tier, its standing and its scores."""
 
-import hashlib
-import json
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,7 +18,7 @@ from shortbench.schemas.submission import InSuite, Submission, tier_of
 from shortbench.schemas.track import Tier, TunedOn
 from shortbench.scoring.intervals import Estimate
 from shortbench.support.errors import ShortbenchError, UsageError
-from shortbench.support.files import slug
+from shortbench.support.files import json_digest, slug
 
 SUBMISSION = "submission.json"
 ERM = "erm"
@@ -153,8 +151,7 @@ class Entry(Series):
 def folder_name(method: str, runs: Sequence[Any], in_suite: InSuite | None, authors: str) -> str:
     """A suite has one entry for each method and tier, whatever its search has chosen."""
     what = [in_suite.suite, in_suite.entry, in_suite.tier] if in_suite else runs
-    key = hashlib.sha256(json.dumps([method, *what, authors], sort_keys=True).encode()).hexdigest()
-    return f"{slug(method)}-{key[:8]}"
+    return f"{slug(method)}-{json_digest([method, *what, authors])[:8]}"
 
 
 def submission_folders(root: Path, dataset_id: str = "*") -> list[Path]:

@@ -8,7 +8,7 @@ from shortbench.schemas.run import MethodInfo
 from shortbench.schemas.search import Search, best_trial
 from shortbench.schemas.settings import split_settings
 from shortbench.schemas.space import TRIALS, points_in, recipe_space
-from shortbench.schemas.spec import DatasetSpec, search_metric
+from shortbench.schemas.spec import DatasetSpec, search_level, search_metric
 from shortbench.schemas.submission import Submission
 from shortbench.schemas.track import Select, tuning_level
 from shortbench.support.errors import UsageError
@@ -38,8 +38,7 @@ def search_faults(s: Submission, spec: DatasetSpec) -> Iterator[str]:
         yield f"Its search chose by {search.metric}, and not by {metric.name}."
     if (search.method, search.code, search.dataset) != (s.method.name, s.method.code, s.dataset):
         yield "Its search was made with another method, other code or other data."
-    level = "validation" if metric.splits == ("val",) else "ood_validation"
-    if s.tuning.trials < TRIALS or tuning_level(s.tuning.on, level) != s.tuning.on:
+    if s.tuning.trials < TRIALS or tuning_level(s.tuning.on, search_level(spec)) != s.tuning.on:
         yield "Its tuning leaves out its search."
 
 

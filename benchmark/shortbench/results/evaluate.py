@@ -8,7 +8,7 @@ from shortbench.methods.method import Method
 from shortbench.results.result import Result, summarise
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Planner, checked_count
-from shortbench.runs.runner import Runner
+from shortbench.runs.runner import Runner, by_experiment
 from shortbench.runs.stored import load_run
 from shortbench.runs.workers import Local
 from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
@@ -57,8 +57,7 @@ def results_of(runner: Runner, jobs: Sequence[Job]) -> list[Result]:
     stored = {job: job.trained() is not None for job in jobs}
     runner.finish(jobs)
     results = []
-    for experiment in dict.fromkeys(job.experiment for job in jobs):
-        own = [job for job in jobs if job.experiment is experiment]
+    for experiment, own in by_experiment(jobs).items():
         runs = [load_run(job.result.folder) for job in own]
         results.append(summarise(experiment.spec, runs, [stored[job] for job in own]))
     return results

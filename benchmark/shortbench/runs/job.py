@@ -81,6 +81,14 @@ class Failure(NamedTuple):
     in_method: bool = False
     """Whether fitting or predicting failed, and not the worker, the cluster or the store."""
 
+    @property
+    def last_line(self) -> str:
+        return self.text.strip().splitlines()[-1]
+
+    def was(self, kind: type[ShortbenchError]) -> bool:
+        """By its text, which is all that is left of an error in another process."""
+        return f"{kind.__name__}: " in self.last_line
+
 
 def attempt(job: Job, wait: bool) -> Failure | None:
     """Unless it is told to wait, it raises `BusyError` where another process has the job."""

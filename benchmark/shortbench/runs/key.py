@@ -1,12 +1,10 @@
 """What decides a run's numbers, and the key that the store files it under."""
 
-import hashlib
-import json
 import uuid
-from typing import Any
 
 from shortbench.schemas.run import Setup
 from shortbench.schemas.spec import DatasetSpec
+from shortbench.support.files import json_digest
 
 TRAINING_VERSION = "2"
 """Raise it when an edit to the suite can change any run's numbers, even by rounding.
@@ -18,7 +16,7 @@ tests/test_training_version.py asks at every edit to the code that training reac
 def key_of(setup: Setup) -> str:
     """A method whose code is unknown gets a key that nothing will ask for again."""
     salt = uuid.uuid4().hex if setup.method.code is None else ""
-    return _digest([setup.model_dump(mode="json", exclude_defaults=True), salt])[:20]
+    return json_digest([setup.model_dump(mode="json", exclude_defaults=True), salt])[:20]
 
 
 def spec_digest(spec: DatasetSpec) -> str:
@@ -30,8 +28,4 @@ def spec_digest(spec: DatasetSpec) -> str:
         exclude_defaults=True,  # so that a field that a later release adds changes no key
     )
     sizes = [len(names) for names in (spec.classes, spec.groups, spec.folds)]
-    return _digest([deciding, list(spec.splits), sizes])
-
-
-def _digest(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return json_digest([deciding, list(spec.splits), sizes])

@@ -86,7 +86,7 @@ class Runner:
                     if not failure.in_method:
                         job.training.save_failure(failure_without_history(job.setup, failure.text))
                     if len(missing) > 1:
-                        note(f"{job} failed: {_last_line(failure) if failures else failure.text}")
+                        note(f"{job} failed: {failure.last_line if failures else failure.text}")
                     # An exception keeps its models alive, and only the first can be raised.
                     failures[job.training] = failure._replace(error=None) if failures else failure
                 countdown.count()
@@ -128,6 +128,13 @@ def distinct(jobs: Sequence[Job]) -> list[Job]:
     return list({job.result: job for job in jobs}.values())
 
 
+def by_experiment(jobs: Sequence[Job]) -> dict[Experiment, list[Job]]:
+    groups: dict[Experiment, list[Job]] = {}
+    for job in jobs:
+        groups.setdefault(job.experiment, []).append(job)
+    return groups
+
+
 def missing_from(jobs: Sequence[Job]) -> list[Job]:
     return [job for job in distinct(jobs) if not job.is_done()]
 
@@ -142,10 +149,6 @@ def first_error(failures: Failures) -> Exception:
 
 
 def summary_of(failures: Failures) -> str:
-    lines = [f"{slot.folder / FAILURE}: {_last_line(own)}" for slot, own in failures.items()]
+    lines = [f"{slot.folder / FAILURE}: {own.last_line}" for slot, own in failures.items()]
     heading = f"{counted(len(lines), 'run')} failed. The same command tries again."
     return "\n  ".join([heading, *first_few(lines)])
-
-
-def _last_line(failure: Failure) -> str:
-    return failure.text.strip().splitlines()[-1]

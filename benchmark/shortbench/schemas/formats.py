@@ -1,6 +1,5 @@
 """Stored files: the one reader of every format version, and the writer of the newest."""
 
-import hashlib
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from pydantic import ValidationError
 
 from shortbench.schemas.base import Record
 from shortbench.support.errors import UsageError
+from shortbench.support.files import json_digest
 
 Json = dict[str, Any]
 
@@ -35,7 +35,7 @@ class NewerFormatError(UsageError):
 def to_json(record: Stored, indent: int | None = None) -> bytes:
     content = record.model_dump(mode="json")
     if record.sealed_since is not None:
-        content["checksum"] = _checksum(content)
+        content["checksum"] = json_digest(content)
     return f"{json.dumps(content, indent=indent, ensure_ascii=False)}\n".encode()
 
 
@@ -71,7 +71,7 @@ def upgraded(cls: type[Stored], content: Any, path: Path, *, sealed: bool = True
         and ("checksum" in content or version >= cls.sealed_since)
     ):
         stated = content.pop("checksum", None)
-        if stated != _checksum(content):
+        if stated != json_digest(content):
             raise UsageError(f"{path} is damaged: its checksum does not match its content.")
     try:
         for step in range(version + 1, newest + 1):
@@ -79,7 +79,3 @@ def upgraded(cls: type[Stored], content: Any, path: Path, *, sealed: bool = True
     except (KeyError, TypeError) as error:
         raise UsageError(f"{path} does not fit its schema: {error!r}.") from None
     return content | {"format_version": newest}
-
-
-def _checksum(content: Json) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()

@@ -14,12 +14,12 @@ DEFAULT_SIZES: dict[str, dict[str, int]] = {
 
 
 def recipe_with(spec: DatasetSpec, settings: Mapping[str, Any]) -> Recipe:
-    return _protocol_for(spec, spec.recipe.replace(**settings)).replace(**settings)
+    return protocol_for(spec, spec.recipe.replace(**settings)).replace(**settings)
 
 
 def recipe_settings(spec: DatasetSpec, recipe: Recipe) -> dict[str, Any]:
     """Those from which `recipe_with` makes this recipe."""
-    protocol = _protocol_for(spec, recipe)
+    protocol = protocol_for(spec, recipe)
     return ({"finetune": True} if protocol.finetune else {}) | recipe_changes(protocol, recipe)
 
 
@@ -44,11 +44,11 @@ def off_protocol(
 ) -> dict[str, Any]:
     """The settings that keep a result from being ranked. Fine-tuning is a protocol of its own."""
     changed = {f"dataset.{k}": v for k, v in parameter_changes(spec, parameters).items()}
-    own = recipe_changes(_protocol_for(spec, recipe), recipe)
+    own = recipe_changes(protocol_for(spec, recipe), recipe)
     return changed | {f"recipe.{k}": v for k, v in own.items()}
 
 
-def _protocol_for(spec: DatasetSpec, recipe: Recipe) -> Recipe:
+def protocol_for(spec: DatasetSpec, recipe: Recipe) -> Recipe:
     return spec.finetuning if recipe.finetune and spec.finetuning else spec.recipe
 
 
@@ -60,7 +60,7 @@ def sizes_of(recipe: Recipe) -> dict[str, Any]:
 
 def with_plain_sizes(spec: DatasetSpec, recipe: Recipe) -> Recipe:
     """Each size in one spelling: the protocol's if it means the same, and never 2.0 for 2."""
-    protocol, plain = _protocol_for(spec, recipe).replace(model=recipe.model), {}
+    protocol, plain = protocol_for(spec, recipe).replace(model=recipe.model), {}
     for key, size in sizes_of(recipe).items():
         whole = int(size) if size == int(size) else size
         plain[key] = getattr(protocol, key) if size == sizes_of(protocol)[key] else whole

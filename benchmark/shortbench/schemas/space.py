@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 from pydantic_core import to_jsonable_python
 
 from shortbench.schemas.base import Record
+from shortbench.schemas.protocol import protocol_for
 from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.support.errors import UsageError
@@ -87,7 +88,7 @@ class Dimension(Record):
 def recipe_space(spec: DatasetSpec, recipe: Recipe) -> list[Dimension]:
     """The part of every method's space that the task sets. It comes first, so that all methods
     meet the same rates and decays."""
-    protocol = spec.finetuning if recipe.finetune and spec.finetuning else spec.recipe
+    protocol = protocol_for(spec, recipe)
     rate = protocol.learning_rate
     ranges = {"learning_rate": (rate / 10, rate * 10), "weight_decay": (1e-6, 1e-2)}
     if protocol is spec.recipe:

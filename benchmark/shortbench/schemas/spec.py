@@ -187,3 +187,8 @@ def search_metric(spec: DatasetSpec) -> Metric:
         if name in metrics:
             return metrics[name]
     raise UsageError(f"{spec.id} has no validation metric to search by.")
+
+
+def search_level(spec: DatasetSpec) -> Literal["validation", "ood_validation"]:
+    """The data that the standard search looks at."""
+    return "validation" if search_metric(spec).splits == ("val",) else "ood_validation"

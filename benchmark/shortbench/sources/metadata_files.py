@@ -68,6 +68,11 @@ def with_split_from_folder(listing: Listing, column: str, root: Path) -> Listing
         return item.root.name if item.root != root else next(iter(folders), "")
 
     items = [replace(i, values={column: plain_value(folder(i))} | i.values) for i in listing.items]
+    if items and not any(item.values[column] for item in items):
+        raise UsageError(
+            f"Nothing gives the images under {root} a {column}. Add that column, or name "
+            f"another as columns.{column}."
+        )
     return replace(listing, items=items)
 
 

@@ -17,7 +17,7 @@ from shortbench.leaderboards.verifying import known_entries
 from shortbench.methods.method import Method
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment, Planner, checked_count
-from shortbench.runs.runner import Failures, Runner
+from shortbench.runs.runner import Failures, Runner, by_experiment
 from shortbench.runs.searches import declaration, log_search
 from shortbench.runs.workers import Local
 from shortbench.schemas.search import Search
@@ -161,9 +161,9 @@ class Benchmark:
             )
         jobs = self.runner.jobs(list(experiments.values()))
         drafts = []
-        for task, experiment in experiments.items():
-            own = [job for job in jobs if job.experiment is experiment]
-            drafts.append(Draft(own, self._claims(experiment, searches.get(task)), self.root))
+        for experiment, own in by_experiment(jobs).items():
+            search_behind = searches.get(experiment.spec.id)
+            drafts.append(Draft(own, self._claims(experiment, search_behind), self.root))
             self._check_tier(experiment, drafts[-1].claims.tuning)
         note("Running the seeds.")
         failures = self._complete(jobs)

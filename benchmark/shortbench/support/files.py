@@ -2,12 +2,14 @@
 
 import errno
 import hashlib
+import json
 import os
 import re
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from shortbench.support.errors import ShortbenchError, UsageError
 
@@ -18,6 +20,10 @@ _BAD_PLACE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIS
 def slug(text: str) -> str:
     """`text` as one harmless component of a path."""
     return re.sub(r"[^A-Za-z0-9_@-]+", "_", text)[:80] or "_"
+
+
+def json_digest(content: Any) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def file_digest(path: Path) -> str:

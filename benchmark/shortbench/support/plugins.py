@@ -64,6 +64,15 @@ class Registry(Generic[T]):
             raise unknown(self._kind, f"{name}@{version}", (f"{name}@{v}" for v in versions))
         return versions[max(versions) if version is None else version]
 
+    def find(self, reference: str) -> T:
+        """`name` for the newest version, or `name@version`."""
+        name, at, version = reference.partition("@")
+        if at and not version.isdecimal():
+            raise UsageError(
+                f"A {self._kind}'s version is a number, as in {name}@1; got {reference!r}."
+            )
+        return self.get(name, int(version) if at else None)
+
     def versions(self, name: str) -> list[T]:
         """Oldest first."""
         self.get(name)

@@ -21,9 +21,9 @@ from shortbench.schemas.space import (
     points_in,
     recipe_space,
 )
-from shortbench.schemas.spec import search_metric
+from shortbench.schemas.spec import search_level, search_metric
 from shortbench.scoring.intervals import Estimate
-from shortbench.support.errors import UsageError
+from shortbench.support.errors import InapplicableError, UsageError
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class SearchPlan:
             dataset=own[first].setup.dataset,
             code=first.method_info.code,
             metric=metric.name,
-            tuned_on="validation" if metric.splits == ("val",) else "ood_validation",
+            tuned_on=search_level(first.spec),
             trials=trials,
             choice={key: value for key, value in best.settings.items() if key in keys},
             select=select,
@@ -109,7 +109,7 @@ def check_failures(jobs: Sequence[Job], failures: Failures) -> None:
     if others := {slot: own for slot, own in failures.items() if not own.in_method}:
         raise first_error(others)
     for failure in failures.values():
-        if "InapplicableError" in failure.text.strip().splitlines()[-1]:
+        if failure.was(InapplicableError):
             raise UsageError(
                 "The method reads images where there are only a frozen backbone's features. "
                 "Declare that in its class, as needs_pixels = True."

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from shortbench.methods.predictor import DivergedError
 from shortbench.results.series import Series
 from shortbench.results.tables import Table, Value, as_text
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment
-from shortbench.runs.runner import Failures, Runner, summary_of
+from shortbench.runs.runner import Failures, Runner, by_experiment, summary_of
 from shortbench.runs.searches import log_search
 from shortbench.runs.stored import load_run
 from shortbench.schemas.search import Search, Trial
@@ -62,8 +63,7 @@ def tune(
 
     jobs = runner.jobs(experiments, trials=True)
     failures = runner.complete(jobs)
-    trials = [[job for job in jobs if job.experiment is each] for each in experiments]
-    outcomes = [_series(own, failures) for own in trials]
+    outcomes = [_series(own, failures) for own in by_experiment(jobs).values()]
     finished = {
         number: estimate(own.values(metric_name)).mean
         for number, own in enumerate(outcomes)
@@ -88,8 +88,8 @@ def tune(
 
 
 def _series(jobs: Sequence[Job], failures: Failures) -> Series | str:
-    if errors := [failures[job.training].text for job in jobs if job.training in failures]:
-        return "diverged" if "DivergedError" in errors[0] else "failed"
+    if errors := [failures[job.training] for job in jobs if job.training in failures]:
+        return "diverged" if errors[0].was(DivergedError) else "failed"
     return Series.of(jobs[0].experiment.spec, [load_run(job.result.folder) for job in jobs])
 
 

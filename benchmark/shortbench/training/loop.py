@@ -79,10 +79,6 @@ def train(
         shared_batches=shared_batches or joint_objective is not None,
     )
     _check(plan, members)
-    if schedule is None and task.recipe.schedule == "cosine":
-        schedule = _warm_cosine(
-            math.ceil(len(data) / task.recipe.batch_size) * plan.task.recipe.epochs
-        )
     _Loop(plan, members, sampling_weights(weights, plan.data), schedule).run(list(callbacks))
 
 
@@ -118,6 +114,8 @@ class _Loop:
         self.stage = len(self.journal.stages)
         self.steps_per_epoch = math.ceil(len(self.plan.data) / self.task.recipe.batch_size)
         self.total_steps = self.steps_per_epoch * self.task.recipe.epochs
+        if self.schedule is None and self.task.recipe.schedule == "cosine":
+            self.schedule = _warm_cosine(self.total_steps)
         self.best: dict[int, tuple[float, dict[str, Any]]] = {}
 
     def run(self, callbacks: Sequence[Callable[[int], object]]) -> None:
