@@ -148,7 +148,7 @@ def test_every_view_of_a_score_on_fixed_data_has_its_sampling_error(fifteen, cli
     views = [
         cli("evaluate", "--method", "dial.py", *fifteen, "--train-seeds", 3).out,
         cli("compare", "dial.py", "erm", *fifteen).out,
-        cli("table", *fifteen).out,
+        cli("table", "dial", *fifteen).out,
         cli("table", *fifteen, "--out", "empty").out,
         Path("leaderboards/fifteen@1.md").read_text("utf-8").replace("&nbsp;", " "),
         Path("leaderboards/README.md").read_text("utf-8").replace("&nbsp;", " "),

@@ -55,7 +55,7 @@ def test_the_commands_take_it(cli, offline_backbones):
     assert result["summary"]["worst_group_accuracy"]["mean"] == 1
     assert "dog_10_accuracy" in result["summary"]
     assert "Accuracy on cat, 2" in cli("info", "pets.toml").out
-    assert "group_dro" in cli("table", "--dataset", "pets.toml").out
+    assert "Group DRO" in cli("table", "--dataset", "pets.toml").out
     cli("preview", "pets.toml")
     cli("preview", result["runs"][0]["path"])
     assert "group_dro" in Path(cli("report").out.strip()).read_text("utf-8")

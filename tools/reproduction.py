@@ -120,7 +120,7 @@ def heads(runs: list[Run]) -> None:
                 {k: elsewhere(records[cell.members, *k].member_metrics) for k in cell.runs}
             )
         }
-        for cell in cells_of(find_dataset("collages@1").spec, runs)
+        for cell in cells_of(find_dataset("collages@1").spec, runs, estimate)
     ]
     show("Selected heads on collages", rows)
 
@@ -138,7 +138,9 @@ def main(store: str = "results") -> None:
 
     worlds = {
         title: cells_of(
-            find_dataset(name).spec, [r for r in runs_on(name) if r.record.setup.data_seed < 3]
+            find_dataset(name).spec,
+            [r for r in runs_on(name) if r.record.setup.data_seed < 3],
+            estimate,
         )
         for title, name in WORLDS.items()
     }

@@ -26,7 +26,7 @@ class AFR(sb.Method):
 
     def fit(self, task: sb.Task) -> sb.Predictor:
         task = task.with_recipe(loss="cross_entropy")
-        rows = torch.randperm(len(task.train)).to(task.device)
+        rows = torch.randperm(len(task.train), device="cpu").to(task.device)
         count = max(int(self.held_out * len(rows)), 1)
         model, rest = task.new_model(), task.train.subset(rows[:count])
         sb.train(model, task, data=task.train.subset(rows[count:]))

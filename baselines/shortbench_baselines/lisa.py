@@ -32,8 +32,8 @@ class LISA(sb.Method):
         beta = torch.distributions.Beta(self.alpha, self.alpha)
 
         def objective(model: sb.Model, batch: sb.Batch) -> Tensor:
-            across = torch.rand(()) < self.same_class
-            allowed = one_class & ~one_domain if across else one_domain & ~one_class
+            across = torch.rand((), device=task.device) < self.same_class
+            allowed = torch.where(across, one_class & ~one_domain, one_domain & ~one_class)
             other = partners(cell[batch.index], allowed)
             share = beta.sample(batch.y.shape).to(task.device)
 
