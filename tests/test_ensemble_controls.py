@@ -3,6 +3,7 @@
 import copy
 import math
 
+import numpy as np
 import pytest
 import torch
 from torch.nn.utils import parameters_to_vector as vector
@@ -68,6 +69,15 @@ def test_snapshots_come_at_the_bottom_of_each_cosine():
     assert not torch.equal(vector(last.parameters()), steps[9][1])
     with pytest.raises(sb.ShortbenchError, match="an epoch for each"):
         SnapshotEnsemble(members=6).fit(task)
+
+
+@pytest.mark.parametrize(("method", "last"), [(SWA(), 1), (SnapshotEnsemble(members=1), 0)])
+def test_a_methods_own_schedule_keeps_the_recipes_warm_up(method, last):
+    rates = []
+    with register_optimizer_step_pre_hook(lambda own, *_: rates.append(own.param_groups[0]["lr"])):
+        method.fit(make_task(epochs=10, batch_size=25, learning_rate=0.1, schedule="cosine"))
+    assert np.argmax(rates) == 4
+    assert [10 * rates[k] for k in (0, 2, -1)] == pytest.approx([0.01, 0.51, last], abs=0.01)
 
 
 def test_swa_averages_the_last_epochs_and_renews_batch_norm():

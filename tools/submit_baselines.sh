@@ -29,7 +29,7 @@ submit bar@1 "${plain[@]}" "$heads"
 submit pacs@1 "${plain[@]}" "${groups[@]}" "dfr:reweight_on=validation --tuned-on nothing" "$heads"
 submit digits_photos@2 erm
 submit mnist_cifar_small@2 wrn
-submit collages_2block@2 "gradient_diversity:members=16 $select --tuned-on ood_validation"
+submit collages_2block@2 "gradient_diversity $select"
 
 # A row of the core suite: its method, its tier, and any flags.
 row() {

@@ -30,7 +30,9 @@ class SnapshotEnsemble(sb.Method):
         def schedule(done: float) -> float:
             now = round(done * epochs, 9)
             start, end = bounds[bisect.bisect_right(bounds, now) - 1 :][:2]
-            return (1 + math.cos(math.pi * (now - start) / (end - start))) / 2
+            # Without the recipe's warm-up, its higher rates kill the model in the first steps.
+            warm_up = 1 if task.recipe.schedule == "constant" else min(0.01 + 10 * done, 1)
+            return warm_up * (1 + math.cos(math.pi * (now - start) / (end - start))) / 2
 
         def snapshot(epoch: int) -> None:
             if epoch in bounds:
