@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -164,7 +165,25 @@ def test_the_shipped_studies_have_the_runs_of_their_papers():
         return experiment.method.members if ensemble else 1
 
     assert sum(map(networks, jobs("thesis"))) == 7 * (20 * (8 + 8 + 1) + 10 * (2 + 1))
-    assert (len(jobs("laptop")), len(jobs("collages"))) == (84, 100)
+    assert [len(jobs(name)) for name in ("laptop", "collages", "readings")] == [84, 100, 18]
+
+
+def test_another_reading_of_the_thesis_changes_the_lenets_and_leaves_the_wrns_their_relus():
+    reading = {"recipe.activation": "sigmoid", "recipe.loss": "brier"}
+    planned = experiments_of(find_study("thesis"), Planner("cpu", None), reading, (None, None))
+    recipes = {(e.recipe.model, e.recipe.activation, e.recipe.learning_rate) for e in planned}
+    assert recipes == {("lenet", "sigmoid", 1.0), ("wrn", "relu", 1.0)}
+
+
+def test_a_forecast_leaves_out_what_only_the_first_run_pays_for(cli, monkeypatch):
+    # Each fit reads the clock twice. The first takes 100 s, and the second 30.
+    clock = SimpleNamespace(perf_counter=iter([0, 100, 100, 130]).__next__)
+    monkeypatch.setattr("shortbench.sweeps.forecast.time", clock)
+    Path("study.toml").write_text(
+        '[[runs]]\nmethods = "erm"\ndatasets = "toy"\ndata_seeds = 1\ntrain_seeds = 1\n'
+        "set.recipe.epochs = 1\nset.recipe.batch_size = 1000"
+    )
+    assert "(30 s of training)" in cli("sweep", "study.toml", "--dry-run").out
 
 
 @pytest.mark.parametrize(

@@ -68,6 +68,9 @@ def test_losses_are_per_example_and_match_torch():
         torch.testing.assert_close(loss, F.cross_entropy(member, y, reduction="none"))
     mse = make_task(loss="mse").loss(torch.tensor([[1.0, 2.0, 0.0]]), torch.tensor([0]))
     assert mse.tolist() == pytest.approx([4 / 3])
+    # The softmax is (0.5, 0.25, 0.25), so the squared errors are 0.25, 0.0625 and 0.0625.
+    brier = make_task(loss="brier").loss(torch.tensor([[2.0, 1, 1]]).log(), torch.tensor([0]))
+    assert brier.tolist() == pytest.approx([0.375 / 3])
 
 
 def test_a_change_of_loss_brings_its_rate_unless_one_was_chosen():
@@ -85,16 +88,38 @@ def test_a_recipes_changes_are_those_that_were_made(changes):
     assert recipe_changes(recipe, recipe.replace(**changes)) == changes
 
 
-def test_lenet_is_lenet():
-    model = make_task(dataset="digits_photos@1").new_model()
+@pytest.mark.parametrize("activation", ["relu", "tanh", "sigmoid"])
+def test_lenet_is_lenet(activation):
+    model = make_task(dataset="digits_photos@1", activation=activation).new_model()
     assert sum(p.numel() for p in model.parameters()) == 62_006
-    w = list(model.parameters())
+    w, bend = list(model.parameters()), getattr(torch, activation)
     x = h = torch.rand(4, 3, 32, 32)
     for k in (0, 2):
-        h = F.max_pool2d(F.conv2d(h, w[k], w[k + 1]).relu(), 2)
-    h = F.linear(F.linear(h.flatten(1), w[4], w[5]).relu(), w[6], w[7]).relu()
+        h = F.max_pool2d(bend(F.conv2d(h, w[k], w[k + 1])), 2)
+    h = bend(F.linear(bend(F.linear(h.flatten(1), w[4], w[5])), w[6], w[7]))
+    plain = F.linear(h, w[8], w[9])
     torch.testing.assert_close(model.features(x), h)
-    torch.testing.assert_close(model(x), F.linear(h, w[8], w[9]))
+    torch.testing.assert_close(model(x), plain)
+    ours, theirs = (torch.autograd.grad(out.square().sum(), w) for out in (model(x), plain))
+    torch.testing.assert_close(ours, theirs)
+
+
+@pytest.mark.parametrize("model", ["lenet", "mlp"])
+@pytest.mark.parametrize("activation", ["tanh", "sigmoid"])
+def test_smooth_activations_get_xavier_weights(model, activation):
+    built = make_task(dataset="digits_photos@1", model=model, activation=activation).new_model()
+    assert type(built.features[-1]).__name__.lower() == activation
+    parameters = list(built.parameters())
+    for weight, bias in zip(parameters[::2], parameters[1::2], strict=True):
+        bound = (6 / (weight[0].numel() + weight[:, 0].numel())) ** 0.5
+        assert 0.9 * bound < weight.abs().max() <= bound
+        assert not bias.any()
+
+
+def test_an_architecture_without_a_choice_of_activation_refuses_one():
+    with pytest.raises(sb.ShortbenchError, match="is for lenet and mlp, not for linear"):
+        make_task(model="linear", activation="tanh").new_model()
+    assert make_task(activation="tanh").with_recipe(model="linear").recipe.activation == "relu"
 
 
 def test_batches_cover_the_split_in_a_new_order_each_time():

@@ -67,4 +67,5 @@ def model_of(recipe: Recipe) -> str:
         "mlp": f"an MLP with {sizes.get('depth')} hidden layers of {sizes.get('width')}",
         "wrn": f"a WRN-{sizes.get('depth')}-{sizes.get('width')}",
     }.get(recipe.model, recipe.model)
+    model += "" if recipe.activation == "relu" else f" ({recipe.activation})"
     return f"{model} on a frozen {backbone}" if backbone else f"{model}, with no backbone"

@@ -123,6 +123,8 @@ class Task:
             raise ValueError(f"outputs of shape {list(outputs.shape)} for targets {list(y.shape)}")
         if self.recipe.loss == "mse":
             return (outputs - y).square().mean(-1)
+        if self.recipe.loss == "brier":
+            return (outputs.softmax(-1) - y).square().mean(-1)
         return -(y * outputs.log_softmax(-1)).sum(-1)
 
     def batches(

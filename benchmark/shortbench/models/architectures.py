@@ -18,6 +18,7 @@ Shape = tuple[int, ...]
 
 _FLAT = ("mlp", "linear")
 """Those that take any inputs, features too."""
+_SMOOTH = {"tanh": nn.Tanh, "sigmoid": nn.Sigmoid}
 
 
 class Model(nn.Module):
@@ -41,6 +42,8 @@ def check_architecture(recipe: Recipe) -> None:
         check_name(model, "recipe.model", tuple(_TRUNKS))
     if (model not in _TRUNKS or model == "linear") and (width or depth):
         raise UsageError(f"{model} has a fixed size. Leave out recipe.width and recipe.depth.")
+    if (model not in _TRUNKS or model == "linear") and recipe.activation in _SMOOTH:
+        raise UsageError(f"recipe.activation is for lenet and mlp, not for {model}.")
     if recipe.backbone is not None:
         check_backbone(recipe.backbone)
         if model not in _FLAT:
@@ -73,12 +76,23 @@ def build_model(recipe: Recipe, input_shape: Shape, classes: int) -> Model:
         features = backbone = Backbone(name)
         dim = backbone.feature_dim
     if classes == 2 and recipe.loss == "cross_entropy":
-        return Model(features, nn.Sequential(nn.Linear(dim, 1), AgainstZero()), dim)
-    return Model(features, nn.Linear(dim, classes), dim)
+        model = Model(features, nn.Sequential(nn.Linear(dim, 1), AgainstZero()), dim)
+    else:
+        model = Model(features, nn.Linear(dim, classes), dim)
+    if name in ("lenet", "mlp") and recipe.activation in _SMOOTH:
+        model.apply(_xavier)
+    return model
+
+
+def _xavier(layer: nn.Module) -> None:
+    """With PyTorch's own weights, which are smaller, a sigmoid LeNet stays at chance for long."""
+    if isinstance(layer, nn.Conv2d | nn.Linear) and layer.bias is not None:
+        nn.init.xavier_uniform_(layer.weight)
+        nn.init.zeros_(layer.bias)
 
 
 def _lenet(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
-    """LeNet-5 with ReLU and max pooling. Images under 16 pixels get padded convolutions."""
+    """LeNet-5 with max pooling. Images under 16 pixels get padded convolutions."""
     channels, *sides = shape
     padding = 2 if min(sides) < 16 else 0
     for _ in range(2):
@@ -88,22 +102,24 @@ def _lenet(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
     )
     # Models are built on the CPU. One that moves to another device leaves the kernel by itself.
     fused = lenet_backend(recipe, torch.device("cpu")) == "numba"
-    # Pooling before the ReLU gives the same function for a quarter of the ReLUs.
+    activation = _SMOOTH.get(recipe.activation, nn.ReLU)
+    # Pooling before the activation gives the same function for a quarter of the work.
     return (Fused if fused else nn.Sequential)(
         ChannelsLast(),
-        *(nn.Conv2d(channels, conv1, 5, padding=padding), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Conv2d(conv1, conv2, 5, padding=padding), nn.MaxPool2d(2), nn.ReLU()),
+        *(nn.Conv2d(channels, conv1, 5, padding=padding), nn.MaxPool2d(2), activation()),
+        *(nn.Conv2d(conv1, conv2, 5, padding=padding), nn.MaxPool2d(2), activation()),
         nn.Flatten(),
-        *(nn.Linear(conv2 * math.prod(sides), dense1), nn.ReLU()),
-        *(nn.Linear(dense1, dense2), nn.ReLU()),
+        *(nn.Linear(conv2 * math.prod(sides), dense1), activation()),
+        *(nn.Linear(dense1, dense2), activation()),
     ), dense2
 
 
 def _mlp(shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
     width = int(sizes_of(recipe)["width"])
+    activation = _SMOOTH.get(recipe.activation, nn.LeakyReLU)
     layers = nn.Sequential(nn.Flatten())
     for inputs in [math.prod(shape)] + [width] * (sizes_of(recipe)["depth"] - 1):
-        layers.extend([nn.Linear(inputs, width), nn.LeakyReLU(0.01)])
+        layers.extend([nn.Linear(inputs, width), activation()])
     return layers, width
 
 

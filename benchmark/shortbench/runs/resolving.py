@@ -23,6 +23,8 @@ def resolved_recipe(spec: DatasetSpec, settings: Mapping[str, Any], method: Meth
         rate != usual.learning_rate and _may_choose(method, loss) for loss, rate in rates
     ):
         recipe = usual
+    if recipe.model == "wrn":
+        recipe = recipe.replace(activation="relu")
     return with_plain_sizes(spec, recipe)
 
 

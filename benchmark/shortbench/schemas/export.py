@@ -19,7 +19,7 @@ class FixedParameters(Parameters):
 
 
 class Manifest(Stored):
-    # Version 2's spec has more fields, with the right defaults. Version 3's tables may have names.
+    # Each version's spec has more fields, with the right defaults. From 3, tables may have names.
     upgrades = {2: dict, 3: dict}
 
     format_version: Literal[3] = 3

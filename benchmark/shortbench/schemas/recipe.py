@@ -8,7 +8,7 @@ from shortbench.schemas.base import Record
 from shortbench.schemas.settings import validated
 from shortbench.support.errors import UsageError
 
-Loss = Literal["mse", "cross_entropy"]
+Loss = Literal["mse", "brier", "cross_entropy"]
 
 
 class Recipe(Record):
@@ -20,12 +20,14 @@ class Recipe(Record):
     """Hidden units of an mlp (16), or a multiplier of the layers of lenet or wrn (1)."""
     depth: PositiveInt | None = None
     """Hidden layers of an mlp (2), or the depth of a wrn (16)."""
+    activation: Literal["relu", "tanh", "sigmoid"] = "relu"
+    """Of a lenet or an mlp: relu, or tanh or sigmoid with Xavier weights. A wrn keeps its ReLUs."""
     backbone: str | None = None
     """A timm or transformers model, ARCH:CHECKPOINT or FILE.py, whose features are the inputs."""
     finetune: bool = False
     """Train the backbone itself, on the images, by the dataset's recipe for that."""
     loss: Loss
-    """mse (raw outputs against one-hot targets) or cross_entropy."""
+    """cross_entropy, mse (raw outputs against one-hot targets) or brier (mse on their softmax)."""
     optimizer: Literal["sgd", "adam"]
     """sgd or adam."""
     learning_rate: PositiveFloat
@@ -62,7 +64,7 @@ class Recipe(Record):
         """A copy with `changes`, and with what they imply.
 
         Another loss brings its own learning rate, unless a rate has been chosen. Another
-        architecture starts from its own default size. A linear model with a size is an MLP.
+        architecture starts from its own defaults. A linear model with a size is an MLP.
         """
         if "rate_for_loss" in changes:
             raise UsageError("recipe.rate_for_loss belongs to the spec. Set recipe.learning_rate.")
@@ -74,5 +76,5 @@ class Recipe(Record):
         if self.model == "linear" and (changes.get("width") or changes.get("depth")):
             implied["model"] = "mlp"
         if changes.get("model", self.model) != self.model:
-            implied |= {"width": None, "depth": None}
+            implied |= {"width": None, "depth": None, "activation": "relu"}
         return validated(Recipe, self.model_dump() | implied | changes, "recipe")

@@ -91,9 +91,9 @@ class InSuite(Record):
 
 
 class Submission(Stored):
-    upgrades = {2: lambda entry: entry | {"runs": list(map(with_backend, entry["runs"]))}}
+    upgrades = {2: lambda entry: entry | {"runs": list(map(with_backend, entry["runs"]))}, 3: dict}
 
-    format_version: Literal[2] = 2
+    format_version: Literal[3] = 3
     submitted: date
     credit: Credit
     dataset: DatasetInfo

@@ -102,8 +102,8 @@ def _scaled_up(job: Job, epochs: int, batches: int) -> float:
         return time.perf_counter() - start
 
     share = min(batches * recipe.batch_size / len(seen["train"]), 1)
-    seconds = seconds_on(share)  # the first call also loads and warms up libraries
-    seconds = seconds_on(share) if seconds < 10 * _SECONDS_TO_TRUST else seconds
+    seconds_on(share)  # the first call also loads libraries, and may compile the kernel
+    seconds = seconds_on(share)
     while seconds < _SECONDS_TO_TRUST and share < 1:
         seconds = seconds_on(share := min(2 * share, 1))
     return seconds / share * experiment.recipe.epochs / epochs * len(folds)
