@@ -2,6 +2,7 @@
 
 import copy
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -174,6 +175,37 @@ def test_bfloat16_steps_stay_near_float32_ones():
         return sb.predict(model, task.val)
 
     assert 0 < (trained("bfloat16") - trained("float32")).abs().max() < 0.05
+
+
+class OwnMixedPrecision(sb.Method):
+    def fit(self, task):
+        model = task.new_model()
+        optimizer = torch.optim.Adam(model.parameters(), 0.01)
+        for batch in (batch for _ in range(10) for batch in task.batches()):
+            optimizer.zero_grad()
+            with torch.autocast("cpu"):
+                loss = task.loss(model(batch.x), batch.y).mean()
+            assert loss.dtype == torch.float32
+            loss.backward()
+            optimizer.step()
+        with torch.autocast("cpu"):
+            mixed = model(batch.x)
+        torch.testing.assert_close(mixed.float(), model(batch.x), rtol=0.05, atol=0.05)
+        return sb.Predictor(model)
+
+
+@pytest.mark.parametrize("caller", [nullcontext(), torch.autocast("cpu")], ids=["plain", "mixed"])
+def test_mixed_precision_in_a_run_computes_with_the_current_weights(caller):
+    def losses(precision):
+        settings = {"recipe.precision": precision, "recipe.epochs": 10}
+        (run,) = sb.evaluate("erm", "toy", settings=settings).runs
+        return [row["loss"][0] for row in sb.load_run(run.path).record.history]
+
+    with caller:
+        exact, mixed = losses("float32"), losses("bfloat16")
+        sb.evaluate(OwnMixedPrecision(), "toy")
+    assert exact[-1] < exact[0] / 2
+    assert mixed == pytest.approx(exact, abs=0.02)
 
 
 def test_compiling_changes_no_result(monkeypatch):

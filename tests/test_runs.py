@@ -290,3 +290,14 @@ def test_two_projects_cannot_share_a_helpers_name(project):
     run("mine.py")
     with pytest.raises(sb.ShortbenchError, match="already means"):
         run("copy/mine.py")
+
+
+def test_mixed_precision_runs_with_stale_weights_train_again(monkeypatch):
+    def stored(precision):
+        (run,) = sb.evaluate("erm", "toy", settings={"recipe.precision": precision}).runs
+        return run.stored
+
+    with monkeypatch.context() as earlier:
+        earlier.setattr(plan, "revision", lambda recipe: "")
+        assert not any([stored("float32"), stored("bfloat16")])
+    assert [stored("float32"), stored("bfloat16"), stored("bfloat16")] == [True, False, True]

@@ -117,6 +117,8 @@ class Task:
 
         `y` holds labels [B], or probabilities [B, classes].
         """
+        if outputs.element_size() < 4:  # mixed precision leaves the loss in float32
+            outputs = outputs.float()
         if not y.is_floating_point():
             y = F.one_hot(y, self.num_classes).to(outputs.dtype)
         if outputs.shape[-2:] != y.shape[-2:]:

@@ -10,12 +10,13 @@ from typing import Any
 
 from shortbench.datasets.registry import find_dataset, is_registered
 from shortbench.hashing.syntax import syntax_of
-from shortbench.runs.key import TRAINING_VERSION
+from shortbench.runs.key import TRAINING_VERSION, revision
 from shortbench.runs.searches import searches_for
 from shortbench.runs.store import Slot
 from shortbench.runs.stored import Run, dataset_reference, stored_runs
 from shortbench.schemas.run import Request, Setup
 from shortbench.schemas.spec import DatasetSpec
+from shortbench.schemas.submission import Submission
 from shortbench.sources import hub
 from shortbench.support.console import counted, note, warn
 from shortbench.support.errors import ShortbenchError, UsageError
@@ -56,11 +57,11 @@ def current_runs(store: Path, spec: DatasetSpec | None = None) -> list[Run]:
 
 def outdated(run: Run) -> str:
     """What has changed since it ran, if anything."""
-    return changed_since(run.record.setup.suite_code, Slot(run.path).last_request())
+    return changed_since(run.record.setup, Slot(run.path).last_request())
 
 
-def changed_since(training_version: str | None, request: Request | None) -> str:
-    if training_version != TRAINING_VERSION:
+def changed_since(trained: Setup | Submission, request: Request | None) -> str:
+    if trained.suite_code != TRAINING_VERSION + revision(trained.recipe):
         return "older shortbench"
     files = request.files if request else {}
     # Of those that are still there: a store may have come from another machine.

@@ -21,13 +21,22 @@ def isolated(method: Method, seed: int, device: torch.device) -> Iterator[None]:
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
         stack.enter_context(torch.enable_grad())
-        stack.enter_context(torch.autocast(device.type, enabled=False))
+        _leave_autocast(stack, device)
         stack.enter_context(users_code(f"The method {type(method).__name__}"))
         _make_exact(stack)
         random.seed(seed)
         np.random.seed(seed)
         torch.manual_seed(seed)
         yield
+
+
+def _leave_autocast(stack: ExitStack, device: torch.device) -> None:
+    """Autocast keeps its copies of the weights until its outermost block ends. So a block around
+    the whole run, ours or the caller's, would have every step compute with the first weights."""
+    stack.callback(torch.set_autocast_enabled, device.type, torch.is_autocast_enabled(device.type))
+    stack.callback(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled())
+    torch.set_autocast_enabled(device.type, False)
+    torch.set_autocast_cache_enabled(False)
 
 
 def _make_exact(stack: ExitStack) -> None:

@@ -2,6 +2,7 @@
 
 import uuid
 
+from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.run import Setup
 from shortbench.schemas.spec import DatasetSpec
 from shortbench.support.files import json_digest
@@ -11,6 +12,12 @@ TRAINING_VERSION = "2"
 
 tests/test_training_version.py asks at every edit to the code that training reaches.
 """
+
+
+def revision(recipe: Recipe) -> str:
+    """What follows the training version. Release 0.2's bfloat16 steps used stale weights, and to
+    retire those runs alone keeps every committed entry reusable."""
+    return ".1" if recipe.precision == "bfloat16" else ""
 
 
 def key_of(setup: Setup) -> str:

@@ -18,7 +18,7 @@ from shortbench.methods.registry import make_method, name_of
 from shortbench.models.architectures import check_architecture
 from shortbench.models.backbones.backbone import fingerprint
 from shortbench.models.limits import check_size
-from shortbench.runs.key import TRAINING_VERSION, spec_digest
+from shortbench.runs.key import TRAINING_VERSION, revision, spec_digest
 from shortbench.runs.resolving import hyperparameters_of, resolved_method, resolved_recipe
 from shortbench.schemas.recipe import Recipe
 from shortbench.schemas.run import MethodInfo, Setup, settings_of
@@ -81,7 +81,7 @@ class Experiment:
             select=None,
             recipe=self.recipe,
             weights=fingerprint(self.recipe),
-            suite_code=TRAINING_VERSION,
+            suite_code=TRAINING_VERSION + revision(self.recipe),
             device=self.device.type,
             data_seed=dataset.seed,
             train_seed=train_seed,

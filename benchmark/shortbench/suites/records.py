@@ -50,4 +50,4 @@ def stored_benchmarks(store: Path) -> Iterator[tuple[list[Entry], str]]:
         except UsageError as error:
             warn(str(error))
             continue
-        yield entries, changed_since(parts[0].suite_code, request)
+        yield entries, changed_since(parts[0], request)
