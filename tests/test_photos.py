@@ -166,12 +166,12 @@ def test_teneys_protocol_fine_tunes_and_then_trains_heads_on_features(fake_sourc
     ).runs
     stored = sb.load_run(run.path)
     first, second = stored.record.stages
-    assert (first.recipe.learning_rate, first.recipe.augment, first.members) == (4e-5, True, 1)
+    assert (first.recipe.learning_rate, first.recipe.augment, first.members) == (3e-4, True, 1)
     assert (second.recipe.batch_size, second.recipe.augment, second.members) == (256, False, 3)
     start = Backbone(fake_photos.BACKBONE).state_dict()["network.conv1.0.weight"]
     tuned = [state["0.network.conv1.0.weight"] for state in stored.models]
     assert torch.equal(tuned[0], tuned[2])
-    assert 0 < (tuned[0] - start).abs().max() < 1e-3
+    assert 0 < (tuned[0] - start).abs().max() < 1e-2
 
 
 def test_the_best_epoch_is_kept():
@@ -205,7 +205,7 @@ def test_frozen_and_fine_tuned_entries_rank_apart(fake_sources, cli):
     assert "Eligible: yes" in cli(*submit, "--set", "recipe.finetune=true").out
     cli("verify")
     cli("leaderboard")
-    page = Path("leaderboards/pacs_photo@1.md").read_text("utf-8")
+    page = Path("leaderboards/pacs_photo@2.md").read_text("utf-8")
     assert "## Blind (" in page
     assert "## Blind, fine-tuned (" in page
     assert page.count("--set recipe.finetune=true") == 1

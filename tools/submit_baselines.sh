@@ -26,7 +26,7 @@ heads="gradient_diversity:members=8 --tuned-on nothing"
 
 submit collages@1 "${plain[@]}" "divdis $select" "gradient_diversity $select"
 submit bar@1 "${plain[@]}" "$heads"
-submit pacs@1 "${plain[@]}" "${groups[@]}" "dfr:reweight_on=validation --tuned-on nothing" "$heads"
+submit pacs@2 "${plain[@]}" "${groups[@]}" "dfr:reweight_on=validation --tuned-on nothing" "$heads"
 submit digits_photos@2 erm
 submit mnist_cifar_small@2 wrn
 submit collages_2block@2 "gradient_diversity $select"

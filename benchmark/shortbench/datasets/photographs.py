@@ -52,7 +52,9 @@ def build_bar(sources: Sources, parameters: Any, seed: int) -> dict[str, Split]:
     return {name: PhotoSplit(photos, own, {}) for name, own in rows.items()}
 
 
-def _pacs(name: str, description: str, tests: Sequence[Metric], **more: Any) -> DatasetSpec:
+def _pacs(
+    name: str, version: int, description: str, tests: Sequence[Metric], **more: Any
+) -> DatasetSpec:
     # The Hub's copy may hold the same pictures in other bytes, so only counts are pinned.
     source = Source(
         collection="pacs",
@@ -60,9 +62,16 @@ def _pacs(name: str, description: str, tests: Sequence[Metric], **more: Any) -> 
         classes=tuple(range(7)),
         counts=(1729, 1654, 1566, 1113, 1540, 943, 1446),
     )
+    more |= recipes("resnet18.a1_in1k", epochs=10)
+    if version == 2:
+        more["finetuning"] = more["finetuning"].replace(learning_rate=3e-4)
+        more["mends"] = (
+            "Its rate for fine-tuning, 4e-5, barely moves the backbone's weights. The data and "
+            "the frozen recipe are the same in both versions."
+        )
     return DatasetSpec(
         name=name,
-        version=1,
+        version=version,
         description=description,
         citation="Da Li, Yongxin Yang, Yi-Zhe Song and Timothy Hospedales (2017). Deeper, Broader "
         "and Artier Domain Generalization. ICCV.",
@@ -72,7 +81,6 @@ def _pacs(name: str, description: str, tests: Sequence[Metric], **more: Any) -> 
         groups=PACS_DOMAINS,
         metrics=(*tests, accuracy("val", "Validation accuracy")),
         ranking_metric=tests[0].name,
-        **recipes("resnet18.a1_in1k", epochs=10),
         data_seeds=1,
         train_seeds=3,
         fixed=True,
@@ -101,7 +109,7 @@ def _leave_out(
     }
 
 
-def _register_pacs() -> None:
+def _register_pacs(version: int) -> None:
     mean = Metric(
         name="mean_accuracy",
         description="Mean over held-out domains",
@@ -109,19 +117,20 @@ def _register_pacs() -> None:
         groups=(0, 1, 2, 3),
         weights=(1, 1, 1, 1),
     )
-    folds = tuple(f"pacs_{domain}@1" for domain in PACS_DOMAINS)
+    folds = tuple(f"pacs_{domain}@{version}" for domain in PACS_DOMAINS)
     description = "Seven classes in four styles, of which each is held out in turn"
     each = group_metrics("test", PACS_DOMAINS, range(4), headline=True)
-    register_dataset(_pacs("pacs", description, [mean, *each], folds=folds))(
+    register_dataset(_pacs("pacs", version, description, [mean, *each], folds=folds))(
         partial(_leave_out, range(4))
     )
     for number, domain in enumerate(PACS_DOMAINS):
         tests = [accuracy("test", f"Accuracy on {domain}")]
-        spec = _pacs(f"pacs_{domain}", f"PACS with the domain {domain} held out", tests)
+        spec = _pacs(f"pacs_{domain}", version, f"PACS with the domain {domain} held out", tests)
         register_dataset(spec)(partial(_leave_out, [number]))
 
 
-_register_pacs()
+_register_pacs(1)
+_register_pacs(2)
 
 _GROUPS = tuple(f"{b}bird on {place}" for b in ("land", "water") for place in ("land", "water"))
 
