@@ -1,4 +1,4 @@
-"""The figures of docs/results.md that no leaderboard shows: python tools/core_summary.py"""
+"""The tables of docs/results.md, from the core board: python tools/core_summary.py"""
 
 import json
 from pathlib import Path
@@ -12,13 +12,18 @@ def half(estimate):
     return 100 * (estimate["high"] - estimate["mean"])
 
 
+def show(table, name, numbers):
+    table = table.rename_axis(name).astype(object).where(table.notna(), None)
+    print("", table.to_markdown(floatfmt=numbers, missingval=""), sep="\n")
+
+
 rows = json.loads(BOARD.read_text("utf-8"))["rows"]
-rivals = [row for row in rows if row["method"] != "erm"]
+tasks = {task: task.partition("@")[0] for task in rows[0]["tasks"]}
 own = pd.DataFrame(
     {
         "method": row["variant"],
         "blind": row["tier"] == "blind",
-        "task": task,
+        "task": tasks[task],
         "score": 100 * result["mean"],
         "gap": 100 * result["against_erm"]["mean"],
         "half": half(result["against_erm"]),
@@ -27,26 +32,25 @@ own = pd.DataFrame(
     for task, result in row["tasks"].items()
     if not result["stand_in"]
 )
-tuned = own[~own.blind & (own.method != "erm")]
-pd.set_option(
-    "display.float_format", "{:.2f}".format, "display.width", 200, "display.max_columns", 9
-)
+order = list(tasks.values())
+scores = own.pivot(index=["blind", "method"], columns="task", values="score")[order]
 
+intervals = pd.Series([half(row["against_erm"]) for row in rows if row["method"] != "erm"])
 print(f"{len({row['method'] for row in rows})} methods in {len(rows)} rows")
-print(
-    f"Median paired interval: ± {pd.Series([half(r['against_erm']) for r in rivals]).median():.2f}"
-)
+print(f"Median paired interval: ± {intervals.median():.2f}")
 
-print("\nWhat tuning adds")
-scores = own.pivot(index=["blind", "method"], columns="task", values="score")
 gains = (scores.loc[False] - scores.loc[True]).dropna(how="all")
-means = pd.Series({(r["tier"] == "blind", r["variant"]): 100 * r["score"]["mean"] for r in rows})
-print(gains.assign(mean=means[False] - means[True]))
+show(gains.assign(Mean=gains.mean(axis=1)).sort_values("Mean", ascending=False), "Method", "+z.1f")
 
-print("\nHow each task separates the tuned methods from ERM")
-clear = tuned.assign(above=tuned.gap > tuned.half, below=tuned.gap < -tuned.half).groupby("task")
-spread = clear.score.agg(["count", "min", "max"]).join(clear[["above", "below"]].sum())
-print(spread.assign(median_interval=clear.half.median()))
-
-print("\nSpearman's correlation between tasks, over the tuned methods that run on both")
-print(scores.loc[False].corr("spearman"))
+tuned = own[~own.blind & (own.method != "erm")]
+by_task = tuned.assign(above=tuned.gap > tuned.half, below=tuned.gap < -tuned.half).groupby("task")
+spread = {
+    "Tuned methods": by_task.size(),
+    "Clearly above ERM": by_task.above.sum(),
+    "Clearly below": by_task.below.sum(),
+    "Lowest": by_task.score.min(),
+    "Highest": by_task.score.max(),
+    "Median paired interval": by_task.half.median(),
+}
+show(pd.DataFrame(spread).loc[order], "Task", ".1f")
+show(scores.loc[False].corr("spearman"), "Task", ".2f")
