@@ -71,7 +71,7 @@ def test_json_is_all_that_goes_to_standard_output(cli):
         ("--method erm --set recipes.epochs=1", "Did you mean 'recipe'?"),
         ("--method erm --set recipe.learning_rate=nan", "finite"),
         ("--method erm --set recipe.model=lennet", "Did you mean 'lenet'?"),
-        ("--method erm --set recipe.loss=ce", "'mse' or 'cross_entropy'"),
+        ("--method erm --set recipe.loss=ce", "'mse', 'brier' or 'cross_entropy'"),
         ("--method erm --set dataset.spurious_strength=95", "less than or equal to 1"),
         ("--method erm --set dataset.backgrounds_per_class=99", "at most"),
         ("--method erm --dataset mine.py", "entry point"),

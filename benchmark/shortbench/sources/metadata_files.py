@@ -71,7 +71,7 @@ def with_split_from_folder(listing: Listing, column: str, root: Path) -> Listing
     if items and not any(item.values[column] for item in items):
         raise UsageError(
             f"Nothing gives the images under {root} a {column}. Add that column, or name "
-            f"another as columns.{column}."
+            "another as columns.split."
         )
     return replace(listing, items=items)
 

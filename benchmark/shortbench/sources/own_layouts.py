@@ -50,7 +50,7 @@ def _listing(file: OwnDatasetFile, here: Path, root: Path) -> Listing:
     def from_tables(tables: Sequence[MetadataFile]) -> Listing:
         image = named.image or "file_name"
         listing = from_metadata(tables, image, columns, optional=["split"])
-        return with_split_from_folder(listing, "split", root)
+        return with_split_from_folder(listing, named.split, root)
 
     if file.metadata:
         paths = (here / Path(own.file).expanduser() for own in file.metadata)
