@@ -4,6 +4,7 @@ python tools/default_scores.py [METHOD]...
 """
 
 import json
+import math
 import sys
 from pathlib import Path
 
@@ -36,4 +37,5 @@ if __name__ == "__main__":
         for row in rows
         if row["variant"] in wanted and row["tier"] != "blind"
     }
-    print(pd.DataFrame(gains).T.to_markdown(floatfmt="+z.1f"))
+    table = pd.DataFrame(gains).T.rename(columns=lambda task: task.partition("@")[0])
+    print(table.rename_axis("Method").replace(math.nan, None).to_markdown(floatfmt="+z.1f"))
