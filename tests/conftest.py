@@ -16,17 +16,18 @@ os.environ |= {
     "NO_PROXY": "127.0.0.1",
 }
 os.environ.pop("HF_HUB_OFFLINE", None)
-REAL_SOURCES = os.environ.pop("SHORTBENCH_SOURCES", None)
-REAL_SOURCES = REAL_SOURCES and Path(REAL_SOURCES).resolve()
+# Hidden from the product under another name, which pytest-xdist's workers inherit.
+if os.environ.get("SHORTBENCH_SOURCES"):
+    os.environ["TESTS_REAL_SOURCES"] = str(Path(os.environ.pop("SHORTBENCH_SOURCES")).resolve())
 
-import toy  # noqa: E402, F401 (registers the dataset `toy`)
-from fake_photos import write_original_layouts  # noqa: E402
-from fakes import write_hub_layout  # noqa: E402
-from shortbench.cli.app import main  # noqa: E402
-from shortbench.datasets.registry import DATASETS  # noqa: E402
-from shortbench.datasets.suites import SUITES  # noqa: E402
-from shortbench.methods import method_files  # noqa: E402
-from shortbench.methods.registry import METHODS  # noqa: E402
+import toy  # noqa: F401 (registers the dataset `toy`)
+from fake_photos import write_original_layouts
+from fakes import write_hub_layout
+from shortbench.cli.app import main
+from shortbench.datasets.registry import DATASETS
+from shortbench.datasets.suites import SUITES
+from shortbench.methods import method_files
+from shortbench.methods.registry import METHODS
 
 
 @pytest.fixture(scope="session")
@@ -61,9 +62,9 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def real_sources():
-    if not REAL_SOURCES:
+    if "TESTS_REAL_SOURCES" not in os.environ:
         pytest.skip("SHORTBENCH_SOURCES is not set")
-    return REAL_SOURCES
+    return Path(os.environ["TESTS_REAL_SOURCES"])
 
 
 @pytest.fixture(scope="session")
