@@ -136,4 +136,7 @@ class Differences(Picture):
             axes.set_title(title, fontsize=10, loc="left", parse_math=False)
             axes.grid(axis="x", alpha=0.3)
         column[-1].set_xlabel("Difference from ERM (points), with its paired 95% interval")
+        # The layout would give long names the room that the titles and that label need.
+        widest = max(n.get_window_extent().width for axes in column for n in axes.get_yticklabels())
+        figure.set_figwidth(max(figure.get_figwidth(), widest / figure.dpi + 4.5))
         return figure
