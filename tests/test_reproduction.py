@@ -1,7 +1,7 @@
-"""The script that prints the figures of docs/reproduction.md."""
+"""The scripts behind docs/reproduction.md, and that page's figures."""
 
+import re
 import runpy
-import sys
 from pathlib import Path
 
 import pytest
@@ -9,49 +9,69 @@ import pytest
 from made_up_store import CPU, setups, write_run
 from shortbench.runs.plan import Planner
 
-SCRIPT = Path(__file__).parents[1] / "tools" / "reproduction.py"
-STORE = Path("results")
+ROOT = Path(__file__).parents[1]
+TOOLS = ROOT / "tools" / "reproduction"
 SEEN, UNSEEN = "seen_shuffle_accuracy", "unseen_background_accuracy"
+FIGURE = re.compile(r"[+-]?\d+\.\d ± \d+\.\d")
+
+
+def record(store):
+    runpy.run_path(str(TOOLS / "record.py"))["main"](store, "runs.csv")
 
 
 @pytest.fixture
-def printed(monkeypatch, capsys):
-    def run():
-        monkeypatch.setattr(sys, "argv", [str(SCRIPT)])
-        runpy.run_path(str(SCRIPT), run_name="__main__")
+def printed(capsys):
+    def run(csv="runs.csv"):
+        runpy.run_path(str(TOOLS / "figures.py"))["main"](csv, "plot.png")
         return capsys.readouterr().out
 
     return run
 
 
-def write_ensembles(scores, settings):
+def write_ensembles(store, scores, settings):
     """The first member is 10 points worse, and the members on average 20."""
-    seeds = len(scores), 1
-    plan = Planner(CPU, None).plan("deep_ensemble", "mnist_cifar_small@1", settings, seeds)
+    plan = Planner(CPU, None).plan(
+        "deep_ensemble", "mnist_cifar_small@2", settings, (len(scores), 1)
+    )
     for setup, score in zip(setups(plan), scores, strict=True):
         metrics = {
-            **dict.fromkeys([SEEN, f"{SEEN}@2", f"{SEEN}@4", f"{SEEN}@8", UNSEEN], score),
+            SEEN: score,
             f"{SEEN}@1": score - 0.1,
-            f"{UNSEEN}@1": score - 0.3,
             f"subset_mean_{SEEN}@1": score - 0.2,
+            f"subset_mean_{SEEN}@2": score - 0.05,
+            f"subset_mean_{SEEN}@4": score,
             f"subset_std_{SEEN}@1": 0.05,
+            UNSEEN: score + 0.07,
+            f"subset_mean_{UNSEEN}@1": score - 0.23,
+            "subset_mean_id_accuracy@1": 0.99,
             "member_bfr": 0.4,
             "bfr": 0.3,
         }
-        write_run(STORE, plan, setup, metrics, members=8, dead_members=[3])
+        write_run(Path(store), plan, setup, metrics, members=8, dead_members=[3])
 
 
 def test_differences_are_paired_by_seed_and_variants_kept_apart(printed):
-    write_ensembles([0.5, 0.6, 0.7, 0.99], {})
-    write_ensembles([0.51, 0.62, 0.73], {"method.shared_batches": True})
-    write_ensembles([0.4, 0.4, 0.4], {"recipe.epochs": 1})
-    text = printed()
-    # The fourth seed is left out. With three, t = 4.303, and 4.303 × 10 / √3 = 24.8.
-    assert text.count("| Small | 8 |") == 2
-    assert "| Small | 8 | 50.0 ± 24.8 | 60.0 ± 24.8 |" in text
-    assert "| +10.0 ± 0.0 | 30.0 ± 24.8 | +30.0 ± 0.0 | 3 of 24 |" in text
-    assert "| +20.0 ± 0.0 | 5.0 ± 0.0 | 40.0 ± 0.0 | 30.0 ± 0.0 | -10.0 ± 0.0 |" in text
-    assert "own batch orders (N = 8) | 62.0 ± 27.3 | 60.0 ± 24.8 | +2.0 ± 2.5 |" in text
+    write_ensembles("results", [0.5, 0.6, 0.7], {})
+    write_ensembles("results", [0.51, 0.62, 0.73], {"method.shared_batches": True})
+    write_ensembles("results", [0.4, 0.4, 0.4], {"recipe.epochs": 1})
+    record("results")
+    # With three seeds t = 4.303, and 4.303 × 10 / √3 = 24.8.
+    assert [line for line in printed().splitlines() if line.startswith("| Stable")] == [
+        "| Stable | 8 | 3 × 1 | 40.0 ± 24.8 | 60.0 ± 24.8 | +20.0 ± 0.0 | 40.0 ± 0.0 "
+        "| -10.0 ± 0.0 | +30.0 ± 0.0 | 5.0 ± 0.0 |",
+        "| Stable | 8 | 3 | +10.0 ± 0.0 | +15.0 ± 0.0 | 37.0 ± 24.8 | 99.0 ± 0.0 | +7.0 ± 0.0 |",
+    ]
+
+
+def test_another_store_replaces_its_own_runs_and_keeps_the_rest(printed):
+    write_ensembles("first", [0.9, 0.9, 0.7], {})
+    write_ensembles("second", [0.5, 0.6], {})
+    record("first")
+    record("second")
+    Path("empty").mkdir()
+    with pytest.raises(SystemExit, match="empty has no runs"):
+        record("empty")
+    assert "| Stable | 8 | 3 × 1 | 40.0 ± 24.8 | 60.0 ± 24.8 |" in printed()
 
 
 def test_only_a_blocks_best_head_counts_on_the_other_blocks(printed):
@@ -61,8 +81,19 @@ def test_only_a_blocks_best_head_counts_on_the_other_blocks(printed):
         "fashion_accuracy": [0.55, 0.5, 0.8, 0.5, 0.5],
         "cifar_accuracy": [0.5, 0.5, 0.5, 0.7, 0.5],
     }
-    method = "gradient_diversity:members=5"
-    plan = Planner(CPU, None).plan(method, "collages@1", {}, (1, 1), "ood_validation")
-    best = {f"selected_{block}": max(scores) for block, scores in heads.items()}
-    write_run(STORE, plan, next(setups(plan)), best, members=5, member_metrics=heads)
-    assert "| 5 | 99.0 | 90.0 | 80.0 | 70.0 | 62.0 |" in printed()
+    write_ensembles("results", [0.5], {})
+    plan = Planner(CPU, None).plan("gradient_diversity", "collages@1", {}, (1, 1), "ood_validation")
+    write_run(Path("results"), plan, next(setups(plan)), {}, members=5, member_metrics=heads)
+    record("results")
+    assert "best head on another | 62.0 |" in printed()
+
+
+def test_every_figure_of_the_page_follows_from_committed_files(printed):
+    names = "mnist_cifar@1", "mnist_cifar_small@2", "collages@1"
+    boards = [ROOT / "leaderboards" / f"{name}.md" for name in names]
+    sources = printed(TOOLS / "runs.csv") + "".join(page.read_text("utf-8") for page in boards)
+    known = set(FIGURE.findall(sources.replace("&nbsp;", " ")))
+    page = (ROOT / "docs" / "reproduction.md").read_text("utf-8").replace("−", "-")
+    stated = set(FIGURE.findall(page))
+    assert len(stated) > 50
+    assert stated - known == set()
