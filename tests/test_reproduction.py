@@ -28,7 +28,7 @@ def printed(capsys):
     return run
 
 
-def write_ensembles(store, scores, settings):
+def write_ensembles(store, scores, settings, change=lambda setup: setup):
     """The first member is 10 points worse, and the members on average 20."""
     plan = Planner(CPU, None).plan(
         "deep_ensemble", "mnist_cifar_small@2", settings, (len(scores), 1)
@@ -47,13 +47,14 @@ def write_ensembles(store, scores, settings):
             "member_bfr": 0.4,
             "bfr": 0.3,
         }
-        write_run(Path(store), plan, setup, metrics, members=8, dead_members=[3])
+        write_run(Path(store), plan, change(setup), metrics, members=8, dead_members=[3])
 
 
 def test_differences_are_paired_by_seed_and_variants_kept_apart(printed):
     write_ensembles("results", [0.5, 0.6, 0.7], {})
     write_ensembles("results", [0.51, 0.62, 0.73], {"method.shared_batches": True})
     write_ensembles("results", [0.4, 0.4, 0.4], {"recipe.epochs": 1})
+    write_ensembles("results", [0.9, 0.9, 0.9], {}, lambda setup: setup.selecting())
     record("results")
     # With three seeds t = 4.303, and 4.303 × 10 / √3 = 24.8.
     assert [line for line in printed().splitlines() if line.startswith("| Stable")] == [
@@ -72,6 +73,18 @@ def test_another_store_replaces_its_own_runs_and_keeps_the_rest(printed):
     with pytest.raises(SystemExit, match="empty has no runs"):
         record("empty")
     assert "| Stable | 8 | 3 × 1 | 40.0 ± 24.8 | 60.0 ± 24.8 |" in printed()
+
+
+def test_runs_that_would_share_a_row_are_refused():
+    def on_a_stand_in(setup):
+        dataset = setup.dataset.model_copy(update={"canonical": False})
+        return setup.model_copy(update={"dataset": dataset, "fingerprint": "f" * 64})
+
+    write_ensembles("results", [0.5], {})
+    write_ensembles("results", [0.9], {}, on_a_stand_in)
+    with pytest.raises(SystemExit, match="deep_ensemble on mnist_cifar_small@2 twice"):
+        record("results")
+    assert not Path("runs.csv").exists()
 
 
 def test_only_a_blocks_best_head_counts_on_the_other_blocks(printed):

@@ -65,7 +65,7 @@ def show(title: str, rows: list[dict]) -> None:
 
 
 def single_models(runs: Runs) -> list[dict]:
-    singles = runs.table.query("n > 0 & method != 'deep_ensemble' & settings != 'method.members=2'")
+    singles = runs.table.query("n > 0 & members == 1")
     names = ["dataset", "method", "settings", "n"]
     return [
         dict(zip(names, key, strict=True))
@@ -110,10 +110,13 @@ def ensembles(runs: Runs) -> tuple[list[dict], list[dict]]:
 def contrasts(runs: Runs) -> list[dict]:
     lenets, wrns = ENSEMBLES["Stable"], runs.at(16, *ENSEMBLES["Stable, 2 WRNs"])
     pairs = {
-        "MSE, cross-entropy (ReLU, N = 8)": (
-            runs.at(8, FULL, "erm").of(),
-            runs.at(8, FULL, "erm", "method.loss=cross_entropy").of(),
-        ),
+        f"MSE, cross-entropy (ReLU, N = {n})": (
+            runs.at(n, FULL, "erm").of(),
+            runs.at(n, FULL, "erm", "method.loss=cross_entropy").of(),
+        )
+        for n in (8, 64)
+    }
+    pairs |= {
         "One wide LeNet, 8 LeNets (N = 8)": (
             runs.at(8, SMALL, "param_matched").of(),
             runs.at(8, *lenets).of(),
@@ -139,7 +142,8 @@ def collages(runs: Runs) -> list[dict]:
         )
         if bound := runs.at(0, "collages@1", "erm", alone).of(block):
             figures[f"{block}: the upper bound"] = estimate(bound)
-    if elsewhere := runs.at(0, "collages@1", "gradient_diversity").of("on_another_block"):
+    diverse = runs.at(0, "collages@1", "gradient_diversity", "selected")
+    if elsewhere := diverse.of("on_another_block"):
         figures["A block's best head on another"] = estimate(elsewhere)
     return [{"": title, "Figure": figure} for title, figure in figures.items()]
 

@@ -54,6 +54,7 @@ def rows(store: Path, dataset: str) -> Iterator[dict]:
     for runs in by_configuration(current_runs(store, spec)):
         (cell,) = cells_of(spec, runs, estimate)
         changes = sorted(setting_text(k, v) for k, v in cell.changes.items() if k != N)
+        changes += ["selected"] * bool(cell.select)
         configuration = dataset, cell.method.name, " ".join(changes) or "defaults"
         for record in (run.record for run in runs):
             seeds = record.setup.data_seed, record.setup.train_seed
@@ -62,6 +63,7 @@ def rows(store: Path, dataset: str) -> Iterator[dict]:
             yield {
                 **dict(zip(KEY, key, strict=True)),
                 "hardware": record.environment.hardware,
+                "members": record.members,
                 "dead_members": cell.runs[seeds].failed_members,
                 **{name: scores.get(name) for name in METRICS},
             }
@@ -72,6 +74,9 @@ def main(store: str, csv: str | Path = RUNS) -> None:
     new = pd.DataFrame([row for dataset in DATASETS for row in rows(Path(store), dataset)])
     if new.empty:
         sys.exit(f"{store} has no runs on {', '.join(DATASETS)}.")
+    if len(twice := new[new.duplicated(KEY)]):
+        first = twice.iloc[0]
+        sys.exit(f"{store} has {first.method} on {first.dataset} twice, from different sources.")
     table = pd.concat([kept, new.astype(dict.fromkeys(METRICS, float))])
     table = table.drop_duplicates(KEY, keep="last").sort_values(KEY)
     table.to_csv(csv, index=False, float_format="%.6f", lineterminator="\n")
