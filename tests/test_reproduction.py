@@ -110,3 +110,10 @@ def test_every_figure_of_the_page_follows_from_committed_files(printed):
     stated = set(FIGURE.findall(page))
     assert len(stated) > 50
     assert stated - known == set()
+
+
+def test_the_pages_table_of_ensembles_is_the_printed_one(printed):
+    table = printed(TOOLS / "runs.csv").split("Ensembles\n\n")[1].split("\n\n")[0]
+    page = (ROOT / "docs" / "reproduction.md").read_text("utf-8").replace("−", "-")
+    assert "| Sigmoid | 8 |" in table
+    assert f"\n\n{table}\n\n" in page
