@@ -38,7 +38,10 @@ class Countdown:
         if (left := self._runs - self._done) and (now := time.monotonic()) >= self._due:
             self._due = now + _SECONDS_TO_FIRST_LINE
             seconds = (now - self._start) * left / max(self._done, self._at_once)
-            note(f"{self._done} of {self._runs} runs done, about {duration(seconds)} left")
+            note(
+                f"{self._done} of {self._runs} runs done, "
+                f"about {duration(seconds)} left if the rest take as long"
+            )
 
 
 @contextmanager
