@@ -24,8 +24,8 @@ import toy  # noqa: F401 (registers the dataset `toy`)
 from fake_photos import write_original_layouts
 from fakes import write_hub_layout
 from shortbench.cli.app import main
-from shortbench.datasets.registry import DATASETS
-from shortbench.datasets.suites import SUITES
+from shortbench.data.registry import DATASETS
+from shortbench.data.suites import SUITES
 from shortbench.methods import method_files
 from shortbench.methods.registry import METHODS
 

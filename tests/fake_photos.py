@@ -10,7 +10,7 @@ import pyarrow.parquet
 from PIL import Image
 
 from fakes import write
-from shortbench.sources.albums import BAR_CLASSES, PACS_CLASSES, PACS_DOMAINS
+from shortbench.data.sources.albums import BAR_CLASSES, PACS_CLASSES, PACS_DOMAINS
 
 BACKBONE = "test_resnet.r160_in1k"
 """Tiny. The fixture `offline_backbones` makes its weights up."""

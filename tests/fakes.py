@@ -12,9 +12,9 @@ import pyarrow.parquet
 from PIL import Image
 from scipy.io import savemat
 
-from shortbench.sources.catalog import COLLECTIONS
-from shortbench.sources.embedded import EMBEDDED
-from shortbench.sources.images import Images, in_content_order
+from shortbench.data.sources.catalog import COLLECTIONS
+from shortbench.data.sources.embedded import EMBEDDED
+from shortbench.data.sources.images import Images, in_content_order
 
 PER_CLASS = {("mnist", "train"): 210, ("cifar10", "test"): 115}
 

@@ -8,9 +8,9 @@ import torch
 
 from shortbench.runs.devices import describe
 from shortbench.runs.plan import Planner
+from shortbench.runs.records import RunRecord
 from shortbench.runs.runner import request_for
 from shortbench.runs.store import Slot
-from shortbench.schemas.run import RunRecord
 
 CPU = torch.device("cpu")
 

@@ -13,11 +13,11 @@ from PIL import Image
 from scipy.stats import ttest_rel
 
 import shortbench as sb
-from shortbench.datasets.features import FeatureSplit
-from shortbench.leaderboards import verifying
-from shortbench.leaderboards.suite_rows import SuiteRow
+from shortbench.data.features import FeatureSplit
 from shortbench.methods.seeds import derive
 from shortbench.runs import job
+from shortbench.submissions import verifying
+from shortbench.submissions.suite_rows import SuiteRow
 from toy import RANGED, SPEC, build, in_turn, register_pair
 
 pytestmark = pytest.mark.slow
@@ -325,7 +325,7 @@ def test_a_dry_run_counts_and_stores_nothing(benchmark, erm):
 
 
 def test_a_dry_run_names_its_downloads_and_makes_none(cli, cache, monkeypatch):
-    monkeypatch.setattr("shortbench.suites.outlook.has_weights", lambda _: False)
+    monkeypatch.setattr("shortbench.protocol.outlook.has_weights", lambda _: False)
     plan = json.loads(cli("benchmark", "--method", "erm", "--dry-run", "--json").out)
     assert plan["downloads"] == [
         *("ylecun/mnist", "uoft-cs/cifar10", "grodino/waterbirds"),

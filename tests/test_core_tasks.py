@@ -12,13 +12,12 @@ import torch
 from scipy.stats import binomtest
 
 import shortbench as sb
-from shortbench.datasets.registry import DATASETS, find_dataset
-from shortbench.datasets.suites import find_suite, tasks_of
-from shortbench.schemas.run import Sample
+from shortbench.data.registry import DATASETS, find_dataset
+from shortbench.data.sources.loading import _pinned
+from shortbench.data.sources.photos import Photos
+from shortbench.data.suites import find_suite, tasks_of
 from shortbench.scoring.intervals import sampling_error
-from shortbench.scoring.metrics import samples_of
-from shortbench.sources.loading import _pinned
-from shortbench.sources.photos import Photos
+from shortbench.scoring.metrics import Sample, samples_of
 from toy import DIAL, SPEC, build, make_task
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*not the pinned ones")

@@ -13,9 +13,9 @@ from torch.utils import backend_registration
 import shortbench as sb
 from shortbench.methods.method import declared_uses
 from shortbench.methods.registry import METHODS
+from shortbench.methods.training import loop
+from shortbench.methods.training.layout import Layout
 from shortbench.models.layers import channels_last
-from shortbench.training import loop
-from shortbench.training.layout import Layout
 from toy import make_task
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")

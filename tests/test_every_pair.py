@@ -6,7 +6,7 @@ import pytest
 
 import shortbench as sb
 from fake_photos import BACKBONE
-from shortbench.datasets.registry import DATASETS, Family
+from shortbench.data.registry import DATASETS, Family
 from shortbench.methods.registry import METHODS
 
 NAMES = [name for name in DATASETS.names() if name != "toy"]

@@ -11,7 +11,7 @@ import torch
 from huggingface_hub import DatasetCard
 
 import shortbench as sb
-from shortbench.exchange import prediction_files
+from shortbench.audits import prediction_files
 
 TESTS = ("id", "ood")
 TAG = sb.get_dataset("toy").fingerprint[:6]

@@ -11,12 +11,12 @@ from PIL import Image
 from torch import nn
 
 import shortbench as sb
-from shortbench.datasets.photo_split import PhotoSplit
+from shortbench.data.photo_split import PhotoSplit
+from shortbench.data.sources import decoding
+from shortbench.data.sources.photos import Photos
 from shortbench.methods.batches import in_batches
-from shortbench.sources import decoding
-from shortbench.sources.photos import Photos
-from shortbench.training import lanes
-from shortbench.training.optimizer import RecipeOptimizer
+from shortbench.methods.training import lanes
+from shortbench.methods.training.optimizer import RecipeOptimizer
 from toy import make_task
 
 

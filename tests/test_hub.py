@@ -20,11 +20,11 @@ from huggingface_hub import HfApi, constants, file_download
 import fake_photos
 import fakes
 import shortbench as sb
+from shortbench.data.sources.albums import ALBUMS
+from shortbench.data.sources.catalog import COLLECTIONS
+from shortbench.data.sources.loading import load_sources
 from shortbench.models.backbones import from_timm
 from shortbench.models.backbones.from_timm import PINNED
-from shortbench.sources.albums import ALBUMS
-from shortbench.sources.catalog import COLLECTIONS
-from shortbench.sources.loading import load_sources
 
 DIGITS = sb.Source(collection="mnist", split="test", classes=(0, 1))
 

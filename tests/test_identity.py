@@ -10,12 +10,12 @@ import pytest
 import torch
 
 import shortbench as sb
-from shortbench.datasets.registry import DATASETS, Family
-from shortbench.hashing.method_code import local_modules
-from shortbench.hashing.syntax import syntax_of
+from shortbench.data.registry import DATASETS, Family
+from shortbench.methods.method_code import local_modules
 from shortbench.methods.registry import find_method
 from shortbench.runs.plan import Planner
-from shortbench.schemas.settings import parse_settings
+from shortbench.support.settings import parse_settings
+from shortbench.support.syntax import syntax_of
 from toy import DIAL, SPEC, build
 
 TOY = ("--dataset", "toy")

@@ -10,9 +10,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 import shortbench as sb
-from shortbench.datasets.registry import DATASETS, Family
-from shortbench.leaderboards.evidence import checksum
+from shortbench.data.registry import DATASETS, Family
 from shortbench.methods.registry import METHODS
+from shortbench.submissions.evidence import checksum
 from toy import DIAL, SPEC, build
 
 ROOT = Path("leaderboards")

@@ -9,10 +9,10 @@ import pytest
 
 import shortbench as sb
 import toy
-from shortbench.datasets.registry import DATASETS
+from shortbench.data.registry import DATASETS
 from shortbench.methods.registry import METHODS
-from shortbench.papers.lines import Column, Line, best_in
-from shortbench.papers.references import dataset_entry, method_entry
+from shortbench.reports.papers.lines import Column, Line, best_in
+from shortbench.reports.papers.references import dataset_entry, method_entry
 from shortbench.results.titles import DATASET_TITLES, METHOD_TITLES
 
 TOY = ("--dataset", "toy")

@@ -12,11 +12,11 @@ from PIL import Image
 
 import fake_photos
 import shortbench as sb
-from shortbench.datasets import feature_cache
-from shortbench.datasets.dataset import folds_of, truth_of
+from shortbench.data import feature_cache
+from shortbench.data.dataset import folds_of, truth_of
+from shortbench.data.sources.decoding import decode_photo
 from shortbench.models.backbones.backbone import Backbone
 from shortbench.scoring.metrics import score_labels
-from shortbench.sources.decoding import decode_photo
 from toy import make_task
 
 pytestmark = [

@@ -1,6 +1,6 @@
 import pytest
 
-from shortbench.leaderboards.plot import Differences
+from shortbench.submissions.plot import Differences
 
 
 @pytest.mark.parametrize(

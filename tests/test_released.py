@@ -11,9 +11,9 @@ from safetensors.torch import load_file
 
 import shortbench as sb
 from fakes import trial_sources
-from shortbench.datasets.registry import DATASETS, find_dataset
-from shortbench.datasets.suites import find_suite
-from shortbench.sweeps.studies import shipped_studies
+from shortbench.data.registry import DATASETS, find_dataset
+from shortbench.data.suites import find_suite
+from shortbench.protocol.studies import shipped_studies
 from toy import make_task
 
 RELEASES = Path(__file__).with_name("released")

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from shortbench.datasets.registry import find_dataset
+from shortbench.data.registry import find_dataset
 from shortbench.scoring.ensembles import Ensemble, score_smaller, subsets
 from shortbench.scoring.intervals import estimate
 from shortbench.scoring.metrics import Predictions, score

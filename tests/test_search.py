@@ -7,10 +7,10 @@ from typing import Annotated
 import pytest
 
 import shortbench as sb
-from shortbench.datasets.registry import DATASETS, Family, find_dataset
+from shortbench.data.registry import DATASETS, Family, find_dataset
+from shortbench.data.spec import search_metric
 from shortbench.methods.seeds import derive
-from shortbench.schemas.space import method_space, points_in, recipe_space
-from shortbench.schemas.spec import search_metric
+from shortbench.methods.space import method_space, points_in, recipe_space
 from toy import RANGED, SPEC, build
 
 TOY = ("--dataset", "toy")

@@ -8,7 +8,7 @@ import pytest
 
 import fakes
 import shortbench as sb
-from shortbench.sources.loading import load_sources
+from shortbench.data.sources.loading import load_sources
 from shortbench.support.errors import ShortbenchWarning, UsageError
 
 DIGITS = sb.Source(collection="mnist", split="test", classes=(0, 1))

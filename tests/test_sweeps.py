@@ -11,8 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 import shortbench as sb
+from shortbench.protocol.studies import experiments_of, find_study
 from shortbench.runs.plan import Planner
-from shortbench.sweeps.studies import experiments_of, find_study
 
 METHOD = """
 import os, signal, time
@@ -178,7 +178,7 @@ def test_another_reading_of_the_thesis_changes_the_lenets_and_leaves_the_wrns_th
 def test_a_forecast_leaves_out_what_only_the_first_run_pays_for(cli, monkeypatch):
     # Each fit reads the clock twice. The first takes 100 s, and the second 30.
     clock = SimpleNamespace(perf_counter=iter([0, 100, 100, 130]).__next__)
-    monkeypatch.setattr("shortbench.sweeps.forecast.time", clock)
+    monkeypatch.setattr("shortbench.protocol.forecast.time", clock)
     Path("study.toml").write_text(
         '[[runs]]\nmethods = "erm"\ndatasets = "toy"\ndata_seeds = 1\ntrain_seeds = 1\n'
         "set.recipe.epochs = 1\nset.recipe.batch_size = 1000"

@@ -6,8 +6,8 @@ import torch
 import torch.nn.functional as F
 
 import shortbench as sb
+from shortbench.data.changes import recipe_changes
 from shortbench.methods.predictor import PredictorError
-from shortbench.schemas.protocol import recipe_changes
 from shortbench.support.errors import UndeclaredError
 from toy import make_task
 

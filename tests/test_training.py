@@ -7,9 +7,9 @@ from torch import nn
 from torch.nn.utils import parameters_to_vector as vector
 
 import shortbench as sb
+from shortbench.methods.training import loop
+from shortbench.methods.training.layout import Layout
 from shortbench.models.merging import aligned_layers
-from shortbench.training import loop
-from shortbench.training.layout import Layout
 from toy import make_task
 
 

@@ -12,10 +12,10 @@ import pytest
 
 from fake_photos import BACKBONE
 from installing import install
+from shortbench.data.registry import DATASETS
 from shortbench.datasets import collages
-from shortbench.datasets.registry import DATASETS
-from shortbench.leaderboards import verifying
 from shortbench.runs import workers
+from shortbench.submissions import verifying
 from toy import in_turn
 
 ROOT = Path(__file__).parents[1]

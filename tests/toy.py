@@ -5,10 +5,10 @@ import torch
 from torch.nn.utils import parameters_to_vector as vector
 
 import shortbench as sb
+from shortbench.data.changes import recipe_with
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.runs.job import attempt
-from shortbench.schemas.protocol import recipe_with
 
 
 class ToyParameters(sb.Parameters):

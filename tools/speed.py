@@ -28,7 +28,7 @@ from tabulate import tabulate
 from torch import nn
 
 import shortbench as sb
-from shortbench.datasets.suites import find_suite
+from shortbench.data.suites import find_suite
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.support.machine import keep_freed_memory, processor, usable_cores

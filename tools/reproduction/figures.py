@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from shortbench.leaderboards.entries import Entry, submission_folders
 from shortbench.reports.studies.charts import Chart, Curve, Panel, Point
 from shortbench.reports.studies.drawing import draw
 from shortbench.results.tables import Table, as_markdown
 from shortbench.scoring.intervals import Estimate, Seeds, difference, estimate
+from shortbench.submissions.entries import Entry, submission_folders
 from shortbench.support.pictures import save_picture
 
 ROOT = Path(__file__).parents[2]

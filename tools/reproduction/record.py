@@ -12,12 +12,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from shortbench.datasets.registry import find_dataset
+from shortbench.data.registry import find_dataset
 from shortbench.reports.studies.cells import cells_of
 from shortbench.results.current import by_configuration, current_runs
-from shortbench.schemas.run import RunRecord
-from shortbench.schemas.settings import setting_text
+from shortbench.runs.records import RunRecord
 from shortbench.scoring.intervals import estimate
+from shortbench.support.settings import setting_text
 
 RUNS = Path(__file__).with_name("runs.csv")
 DATASETS = ["mnist_cifar@1", "mnist_cifar_small@2", "collages@1"]

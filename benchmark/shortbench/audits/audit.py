@@ -10,17 +10,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from shortbench.audits.arrays import as_array, read_split
 from shortbench.audits.findings import Audit, Rate, judge
 from shortbench.audits.shortcut import find_shortcut
-from shortbench.datasets.dataset import Dataset, refuse_folds, truth_of
-from shortbench.datasets.registry import get_dataset
-from shortbench.datasets.split import Split, in_order
-from shortbench.datasets.transformed import Transform
-from shortbench.exchange.arrays import as_array, read_split
+from shortbench.data.dataset import Dataset, refuse_folds, truth_of
+from shortbench.data.registry import get_dataset
+from shortbench.data.sources.images import Integers
+from shortbench.data.split import Split, in_order
+from shortbench.data.transformed import Transform
 from shortbench.methods.prediction import evaluating
 from shortbench.reports.pictures.examples import Example
 from shortbench.scoring.intervals import between_rates, of_rate
-from shortbench.sources.images import Integers
 from shortbench.support.errors import UsageError
 from shortbench.support.progress import progress
 

@@ -7,8 +7,8 @@ from pydantic import PrivateAttr
 
 from shortbench.reports.pictures.examples import example_grid
 from shortbench.results.tables import Table, Value, as_text
-from shortbench.schemas.base import Record
 from shortbench.scoring.intervals import Estimate
+from shortbench.support.records import Record
 
 FEWEST = 20
 """Examples on each side of the shortcut, for any verdict."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shortbench.schemas.spec import DatasetSpec
-from shortbench.scoring.metrics import Truth
-from shortbench.sources.images import Integers
+from shortbench.data.dataset import Truth
+from shortbench.data.sources.images import Integers
+from shortbench.data.spec import DatasetSpec
 from shortbench.support.errors import unknown
 
 Columns = Mapping[str, Integers]

@@ -40,12 +40,12 @@ def benchmark(
     json: o.Json = False,
 ) -> None:
     """Tune a method on every task of a suite, and rank it against the tuned baselines."""
-    from shortbench.datasets.suites import find_suite
+    from shortbench.data.suites import find_suite
+    from shortbench.protocol.benchmark import Benchmark
+    from shortbench.results.submission import Credit
     from shortbench.runs.plan import Planner
     from shortbench.runs.runner import Runner
-    from shortbench.schemas.settings import validated
-    from shortbench.schemas.submission import Credit
-    from shortbench.suites.benchmark import Benchmark
+    from shortbench.support.settings import validated
 
     if (authors or url) and not submit:
         raise UsageError("--authors and --url are for a submission. Add --submit.")

@@ -14,13 +14,13 @@ def list_(
     ] = None,
 ) -> None:
     """List the methods, the datasets, the suites or the studies."""
+    from shortbench.protocol.studies import shipped_studies
     from shortbench.reports.descriptions import (
         list_datasets,
         list_methods,
         list_studies,
         list_suites,
     )
-    from shortbench.sweeps.studies import shipped_studies
 
     listings: dict[str, Callable[[], str]] = {
         "methods": list_methods,
@@ -38,7 +38,7 @@ def list_(
 
 def info(name: Annotated[str, Argument(help="A dataset, a method or a method's file.")]) -> None:
     """Describe a dataset or a method, with all its settings."""
-    from shortbench.datasets.registry import DATASETS, find_dataset, is_own_dataset, is_registered
+    from shortbench.data.registry import DATASETS, find_dataset, is_own_dataset, is_registered
     from shortbench.methods.registry import METHODS, find_method
     from shortbench.reports.descriptions import describe_dataset, describe_method
 

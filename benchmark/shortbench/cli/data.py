@@ -11,19 +11,19 @@ from shortbench.support.errors import UsageError, unknown
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from shortbench.datasets.dataset import Dataset
+    from shortbench.data.dataset import Dataset
 
 
 def download(
     dataset: o.DatasetArgument, sources: o.Sources = None, settings: o.Settings = None
 ) -> None:
     """Fetch and decode a dataset's sources, and its backbone, so that it works offline."""
-    from shortbench.datasets.registry import build_dataset
+    from shortbench.data.changes import recipe_with
+    from shortbench.data.registry import build_dataset
     from shortbench.models.architectures import check_architecture
     from shortbench.models.backbones.backbone import fetch, pretrained_network
-    from shortbench.schemas.protocol import recipe_with
-    from shortbench.schemas.settings import parse_settings, split_settings
-    from shortbench.sources.cache import cache_folder
+    from shortbench.support.cache import cache_folder
+    from shortbench.support.settings import parse_settings, split_settings
 
     sections = split_settings(parse_settings(settings or []), ("dataset", "recipe"))
     built = build_dataset(dataset, None, sources, sections["dataset"])
@@ -80,7 +80,7 @@ def export(
     sources: o.Sources = None,
 ) -> None:
     """Write a built dataset as Parquet files with a dataset card."""
-    from shortbench.exchange.export import check_destination, export
+    from shortbench.audits.export import check_destination, export
 
     check_destination(folder)
     built = built_from(dataset, settings, data_seed, sources)
@@ -93,8 +93,8 @@ def export(
 def built_from(
     name: str, settings: list[str] | None, seed: int | None, sources: Path | None
 ) -> "Dataset":
-    from shortbench.datasets.registry import build_dataset
-    from shortbench.schemas.settings import dataset_settings
+    from shortbench.data.registry import build_dataset
+    from shortbench.support.settings import dataset_settings
 
     return build_dataset(name, seed, sources, dataset_settings(settings))
 

@@ -108,7 +108,7 @@ def executor_for(
 ) -> "Executor":
     from shortbench.runs.slurm import Slurm
     from shortbench.runs.workers import Local
-    from shortbench.schemas.settings import parse_settings
+    from shortbench.support.settings import parse_settings
 
     if name == "slurm":
         given = (study_options or {}) | {k: str(v) for k, v in parse_settings(typed or []).items()}

@@ -38,13 +38,13 @@ def submit(
     out: o.Store = DEFAULT_STORE,
 ) -> None:
     """Run or collect the seeds that a dataset asks for, and write a submission."""
-    from shortbench.leaderboards.assembling import Claims
-    from shortbench.leaderboards.submitting import Draft, check_submittable, prepare, search_behind
+    from shortbench.results.searches import declaration, last_search
+    from shortbench.results.submission import Credit
     from shortbench.runs.plan import Planner
     from shortbench.runs.runner import Runner
-    from shortbench.runs.searches import declaration, last_search
-    from shortbench.schemas.settings import parse_settings, validated
-    from shortbench.schemas.submission import Credit
+    from shortbench.submissions.assembling import Claims
+    from shortbench.submissions.submitting import Draft, check_submittable, prepare, search_behind
+    from shortbench.support.settings import parse_settings, validated
 
     credit = validated(Credit, {"authors": authors, "url": url}, "submission")
     chosen = parse_settings(settings or [])
@@ -79,9 +79,9 @@ def verify(
     leaderboards: SameAsDir = None,
 ) -> None:
     """Check submissions, and work out their scores again from their predictions."""
-    from shortbench.leaderboards.entries import submission_folders
-    from shortbench.leaderboards.publishing import suite_boards
-    from shortbench.leaderboards.verifying import Verifier
+    from shortbench.submissions.entries import submission_folders
+    from shortbench.submissions.publishing import suite_boards
+    from shortbench.submissions.verifying import Verifier
 
     folder = _one_folder(folder, leaderboards)
     root, folders = folder, submission_folders(folder)
@@ -117,7 +117,7 @@ def leaderboard(
     leaderboards: SameAsDir = None,
 ) -> None:
     """Write the leaderboard's pages from its submissions."""
-    from shortbench.leaderboards.publishing import pending_updates
+    from shortbench.submissions.publishing import pending_updates
 
     folder = _one_folder(folder, leaderboards)
     updates = pending_updates(folder)

@@ -13,7 +13,7 @@ from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_LEADERBOARDS, D
 from shortbench.support.errors import UsageError, unknown
 
 if TYPE_CHECKING:
-    from shortbench.papers.table import PaperTable
+    from shortbench.reports.papers.table import PaperTable
     from shortbench.results.tables import Table
 
 
@@ -46,7 +46,7 @@ def table(
     ] = None,
 ) -> None:
     """Print a paper's table of your stored runs, beside the submitted results."""
-    from shortbench.papers.references import write_bibtex
+    from shortbench.reports.papers.references import write_bibtex
     from shortbench.results.tables import as_csv
     from shortbench.support.pictures import check_picture_path, save_picture
 
@@ -83,8 +83,8 @@ def _title(text: str) -> tuple[str, str]:
 def _of_suite(
     name: str, methods: list[str] | None, store: Path, root: Path, titles: dict[str, str]
 ) -> tuple["Table", "PaperTable"]:
-    from shortbench.datasets.suites import find_suite
-    from shortbench.papers.of_suite import rows_of_suite, suite_as_table, table_of_suite
+    from shortbench.data.suites import find_suite
+    from shortbench.reports.papers.of_suite import rows_of_suite, suite_as_table, table_of_suite
 
     suite = find_suite(name)
     rows = rows_of_suite(suite, methods or [], store, root)
@@ -99,12 +99,12 @@ def _of_datasets(
     root: Path,
     titles: dict[str, str],
 ) -> tuple["Table", "PaperTable"]:
-    from shortbench.datasets.registry import find_dataset
-    from shortbench.papers.dataset_rows import as_table, only, rows_on
-    from shortbench.papers.of_datasets import table_of_datasets
+    from shortbench.data.registry import find_dataset
+    from shortbench.protocol.records import stored_benchmarks
+    from shortbench.reports.papers.dataset_rows import as_table, only, rows_on
+    from shortbench.reports.papers.of_datasets import table_of_datasets
     from shortbench.runs.stored import point_to_older_runs
-    from shortbench.schemas.settings import dataset_settings
-    from shortbench.suites.records import stored_benchmarks
+    from shortbench.support.settings import dataset_settings
 
     specs, rows = [], []
     for definition in {own.spec.id: own for own in map(find_dataset, references)}.values():

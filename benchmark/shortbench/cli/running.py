@@ -37,7 +37,7 @@ def evaluate(
     from shortbench.results.evaluate import results_of
     from shortbench.runs.plan import Planner
     from shortbench.runs.runner import Runner
-    from shortbench.schemas.settings import parse_settings
+    from shortbench.support.settings import parse_settings
 
     runner = Runner(out, o.executor_for(executor, slurm, jobs, out), force, save_models)
     plan, seeds = Planner(runner.executor.device(device), sources).plan, (data_seeds, train_seeds)
@@ -97,11 +97,11 @@ def compare(
     ] = None,
 ) -> None:
     """Run or collect methods on the same seeds, and say whether the first is better."""
-    from shortbench.leaderboards.borrowing import run_or_borrow
     from shortbench.results.comparison import compare
     from shortbench.runs.plan import Planner
     from shortbench.runs.runner import Runner
-    from shortbench.schemas.settings import parse_settings
+    from shortbench.submissions.borrowing import run_or_borrow
+    from shortbench.support.settings import parse_settings
 
     shared = parse_settings(settings or [])
     for key in (key for key in shared if key.startswith("method.")):

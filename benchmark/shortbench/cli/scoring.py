@@ -20,8 +20,8 @@ def score(
     json: o.Json = False,
 ) -> None:
     """Score predictions that were made elsewhere."""
-    from shortbench.exchange.prediction_files import check_file, read_predictions
-    from shortbench.exchange.scores import score_predictions
+    from shortbench.audits.prediction_files import check_file, read_predictions
+    from shortbench.audits.scores import score_predictions
 
     check_file(predictions)
     built = built_from(dataset, settings, data_seed, sources)
@@ -55,7 +55,7 @@ def audit(
 ) -> None:
     """Say whether a trained model relies on a dataset's shortcut."""
     from shortbench.audits.audit import audit
-    from shortbench.exchange.prediction_files import check_file, read_predictions
+    from shortbench.audits.prediction_files import check_file, read_predictions
     from shortbench.support.console import note
     from shortbench.support.errors import UsageError
     from shortbench.support.pictures import check_picture_path, save_picture

@@ -35,11 +35,11 @@ def sweep(
     out: o.Store = DEFAULT_STORE,
 ) -> None:
     """Run what is missing of a study."""
+    from shortbench.protocol.forecast import forecast
+    from shortbench.protocol.studies import experiments_of, find_study, with_method
     from shortbench.runs.plan import Planner
     from shortbench.runs.runner import Runner, count_line, missing_from, summary_of
-    from shortbench.schemas.settings import parse_settings
-    from shortbench.sweeps.forecast import forecast
-    from shortbench.sweeps.studies import experiments_of, find_study, with_method
+    from shortbench.support.settings import parse_settings
 
     planned = find_study(study) if method is None else with_method(find_study(study), method)
     runner = Runner(out, o.executor_for(executor, slurm, jobs or "auto", out, planned.slurm))
@@ -93,14 +93,14 @@ def tune(
     json: o.Json = False,
 ) -> None:
     """Run the standard search of 12 trials, or your own grid. `submit` then takes the best."""
-    from shortbench.datasets.registry import is_registered
+    from shortbench.data.registry import is_registered
+    from shortbench.protocol.grids import parse_grid
+    from shortbench.protocol.search import run_search
+    from shortbench.protocol.tuning import tune
+    from shortbench.results.search import searched_keys
     from shortbench.runs.plan import Planner
     from shortbench.runs.runner import Runner
-    from shortbench.schemas.search import searched_keys
-    from shortbench.schemas.settings import parse_settings, setting_text
-    from shortbench.sweeps.grids import parse_grid
-    from shortbench.sweeps.search import run_search
-    from shortbench.sweeps.tuning import tune
+    from shortbench.support.settings import parse_settings, setting_text
 
     fixed, points = parse_settings(settings or []), parse_grid(grid or [])
     runner = Runner(out, o.executor_for(executor, slurm, jobs, out))

@@ -1,1 +1,1 @@
-"""Built datasets, and one file per family with its specs and builder."""
+"""The datasets and the suite that ship: one file for each family."""

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.random import RandomState
 
-from shortbench.datasets.registry import register_dataset
-from shortbench.datasets.sampling import integers, stream
-from shortbench.datasets.split import Split
-from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.spec import DatasetSpec, Metric, Parameters, Role, Selection, Source
-from shortbench.sources.images import Images, Integers, Pixels
+from shortbench.data.registry import register_dataset
+from shortbench.data.sampling import integers, stream
+from shortbench.data.sources.images import Images, Integers, Pixels
+from shortbench.data.spec import DatasetSpec, Metric, Parameters, Role, Selection, Source
+from shortbench.data.split import Split
+from shortbench.models.recipe import Recipe
 from shortbench.support.errors import UsageError
 
 SIZES = {"train": 51_200, "val": 2_048, "test": 10_240}

@@ -7,13 +7,13 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from shortbench.datasets.registry import register_dataset
-from shortbench.datasets.sampling import stream
+from shortbench.data.registry import register_dataset
+from shortbench.data.sampling import stream
+from shortbench.data.sources.images import Images, Integers
+from shortbench.data.spec import DatasetSpec, Metric, Parameters, Selection, accuracy
+from shortbench.data.split import Split
 from shortbench.datasets.shortcut_worlds import MNIST_CIFAR
-from shortbench.datasets.split import Split
-from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.spec import DatasetSpec, Metric, Parameters, Selection, accuracy
-from shortbench.sources.images import Images, Integers
+from shortbench.models.recipe import Recipe
 
 FLIPS = np.array([0.2, 0.1, 0.9])
 """In each environment, how often the colour disagrees with the label."""

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from shortbench.datasets.photo_protocol import group_metrics, recipes
-from shortbench.datasets.photo_split import PhotoSplit, hold_out, unseen_in
-from shortbench.datasets.registry import register_dataset
-from shortbench.datasets.split import Split
-from shortbench.schemas.spec import DatasetSpec, Metric, Selection, Source, accuracy
-from shortbench.sources.albums import BAR_CLASSES, PACS_CLASSES, PACS_DOMAINS
-from shortbench.sources.images import Integers
-from shortbench.sources.photos import Photos
+from shortbench.data.photo_protocol import group_metrics, recipes
+from shortbench.data.photo_split import PhotoSplit, hold_out, unseen_in
+from shortbench.data.registry import register_dataset
+from shortbench.data.sources.albums import BAR_CLASSES, PACS_CLASSES, PACS_DOMAINS
+from shortbench.data.sources.images import Integers
+from shortbench.data.sources.photos import Photos
+from shortbench.data.spec import DatasetSpec, Metric, Selection, Source, accuracy
+from shortbench.data.split import Split
 
 Sources = Mapping[str, Photos]
 

@@ -2,17 +2,17 @@
 
 from collections.abc import Mapping
 
-from shortbench.datasets.registry import register_dataset
-from shortbench.datasets.split import Split
+from shortbench.data.registry import register_dataset
+from shortbench.data.sources.images import Images
+from shortbench.data.spec import DatasetSpec, Metric, Selection, Source, accuracy
+from shortbench.data.split import Split
 from shortbench.datasets.world_building import (
     CLASSES,
     WorldParameters,
     digits_on_photos,
     mnist_on_cifar,
 )
-from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.spec import DatasetSpec, Metric, Selection, Source, accuracy
-from shortbench.sources.images import Images
+from shortbench.models.recipe import Recipe
 
 _SHUFFLE_ACCURACY = accuracy("seen_shuffle", "OOD accuracy, shuffled backgrounds")
 _BFR = Metric(

@@ -9,10 +9,10 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 from pydantic import Field
 
-from shortbench.datasets.sampling import integers, stream
-from shortbench.datasets.split import Split
-from shortbench.schemas.spec import Parameters
-from shortbench.sources.images import Images, Integers, Pixels
+from shortbench.data.sampling import integers, stream
+from shortbench.data.sources.images import Images, Integers, Pixels
+from shortbench.data.spec import Parameters
+from shortbench.data.split import Split
 from shortbench.support.errors import UsageError
 
 CLASSES = 10

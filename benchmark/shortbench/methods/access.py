@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from shortbench.datasets.split import Split
-from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.spec import DatasetSpec
-from shortbench.schemas.track import Use
+from shortbench.data.spec import DatasetSpec
+from shortbench.data.split import Split
+from shortbench.methods.track import Use
+from shortbench.models.recipe import Recipe
 from shortbench.support.errors import InapplicableError, UndeclaredError
 
 

@@ -7,9 +7,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from shortbench.datasets.split import Array, Split
+from shortbench.data.split import Array, Split
 from shortbench.methods.augmenting import random_views
-from shortbench.schemas.recipe import Recipe
+from shortbench.models.recipe import Recipe
 
 Augmentation = Callable[[Tensor], Tensor]
 

@@ -11,8 +11,27 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from shortbench.schemas.run import Divergence, Stage
+from shortbench.models.recipe import Recipe
 from shortbench.support.progress import progress
+from shortbench.support.records import Record
+
+
+class Stage(Record):
+    """One call of `sb.train`."""
+
+    recipe: Recipe
+    members: int
+
+
+class Divergence(Record):
+    """A loss that stopped being finite. Stages and members count from 0, steps from 1."""
+
+    stage: int
+    member: int
+    step: int
+
+    def __str__(self) -> str:
+        return f"member {self.member} at step {self.step} of stage {self.stage}"
 
 
 @dataclass

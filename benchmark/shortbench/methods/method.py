@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 from pydantic import ConfigDict
 
-from shortbench.datasets.registry import DATASETS, find_dataset, is_registered
-from shortbench.hashing.method_code import remember
-from shortbench.schemas.base import Record
-from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.spec import DatasetSpec
-from shortbench.schemas.track import TunedOn, Use, tuning_level
+from shortbench.data.registry import DATASETS, find_dataset, is_registered
+from shortbench.data.spec import DatasetSpec
+from shortbench.methods.method_code import remember
+from shortbench.methods.track import TunedOn, Use, tuning_level
+from shortbench.models.recipe import Recipe
 from shortbench.support.console import warn
 from shortbench.support.errors import ShortbenchError, UsageError, did_you_mean, unknown
+from shortbench.support.records import Record
 
 if TYPE_CHECKING:
     from shortbench.methods.predictor import Predictor

@@ -3,8 +3,8 @@
 from pathlib import Path
 from types import ModuleType
 
-from shortbench.hashing.method_code import code_digest, local_modules
 from shortbench.methods.method import Method
+from shortbench.methods.method_code import code_digest, local_modules
 from shortbench.support.errors import UsageError
 from shortbench.support.scripts import run_file
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from shortbench.datasets.split import Split, in_order
+from shortbench.data.split import Split, in_order
 from shortbench.methods.predictor import DivergedError, Member, Predictor, PredictorError
 from shortbench.models.gradients import input_gradient
 from shortbench.models.layers import untouched

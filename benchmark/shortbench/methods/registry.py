@@ -9,10 +9,10 @@ from weakref import WeakKeyDictionary
 
 from shortbench.methods.method import Method
 from shortbench.methods.method_files import classes_in, load_file
-from shortbench.schemas.base import is_one_line
-from shortbench.schemas.settings import parse_settings, validated
 from shortbench.support.errors import UsageError
 from shortbench.support.plugins import Registry
+from shortbench.support.records import is_one_line
+from shortbench.support.settings import parse_settings, validated
 
 M = TypeVar("M", bound=type[Method])
 

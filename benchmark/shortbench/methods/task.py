@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shortbench.datasets.features import FeatureSplit
-from shortbench.datasets.split import Array, Split
+from shortbench.data.features import FeatureSplit
+from shortbench.data.split import Array, Split
 from shortbench.methods.access import Allowed
 from shortbench.methods.batches import (
     Batch,
@@ -26,7 +26,7 @@ from shortbench.methods.predictor import Member, Predictor
 from shortbench.methods.seeds import Seeds
 from shortbench.models.architectures import Model, build_model
 from shortbench.models.limits import check_size, parameter_count
-from shortbench.schemas.recipe import Recipe
+from shortbench.models.recipe import Recipe
 from shortbench.support.errors import UndeclaredError
 
 

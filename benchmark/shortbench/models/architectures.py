@@ -10,8 +10,7 @@ from shortbench.models.backbones.backbone import Backbone, check_backbone
 from shortbench.models.backbones.from_timm import check_name
 from shortbench.models.backend import Fused, lenet_backend
 from shortbench.models.layers import AgainstZero, ChannelsLast, Residual
-from shortbench.schemas.protocol import sizes_of
-from shortbench.schemas.recipe import Recipe
+from shortbench.models.recipe import Recipe, sizes_of
 from shortbench.support.errors import UsageError
 
 Shape = tuple[int, ...]

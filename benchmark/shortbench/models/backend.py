@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.autograd import forward_ad
 
 from shortbench.models.layers import ChannelsLast, untouched
-from shortbench.schemas.recipe import Recipe
+from shortbench.models.recipe import Recipe
 
 Backend = Literal["numba", "pytorch"]
 

@@ -5,8 +5,7 @@ from functools import lru_cache
 import torch
 
 from shortbench.models.architectures import Shape, build_model
-from shortbench.schemas.protocol import DEFAULT_SIZES, sizes_of
-from shortbench.schemas.recipe import Recipe
+from shortbench.models.recipe import DEFAULT_SIZES, Recipe, sizes_of
 from shortbench.support.errors import UsageError
 
 MOST_MEMBERS = 2_000

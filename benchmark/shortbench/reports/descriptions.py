@@ -7,14 +7,14 @@ from typing import Any
 from pydantic import BaseModel
 from tabulate import tabulate
 
-from shortbench.datasets.registry import DATASETS
-from shortbench.datasets.suites import SUITES
+from shortbench.data.changes import recipe_changes
+from shortbench.data.registry import DATASETS
+from shortbench.data.spec import DatasetSpec
+from shortbench.data.suites import SUITES
 from shortbench.methods.method import Method
 from shortbench.methods.registry import METHODS, name_of
-from shortbench.schemas.protocol import recipe_changes
-from shortbench.schemas.space import Dimension, method_space, recipe_space
-from shortbench.schemas.spec import DatasetSpec
-from shortbench.schemas.study import Study
+from shortbench.methods.space import Dimension, method_space, recipe_space
+from shortbench.protocol.study import Study
 from shortbench.support.errors import ShortbenchError
 
 

@@ -14,8 +14,8 @@ from shortbench.results.result import (
 )
 from shortbench.results.series import Series
 from shortbench.results.tables import Table, Value, as_text
-from shortbench.schemas.base import Record
 from shortbench.scoring.intervals import Estimate, difference, estimate
+from shortbench.support.records import Record
 
 Verdict = Literal["better", "worse", "no clear difference", "too few seeds"]
 

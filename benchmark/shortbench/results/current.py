@@ -8,16 +8,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from shortbench.datasets.registry import find_dataset, is_registered
-from shortbench.hashing.syntax import syntax_of
-from shortbench.runs.key import TRAINING_VERSION, revision
-from shortbench.runs.searches import searches_for
+from shortbench.data.registry import find_dataset, is_registered
+from shortbench.data.spec import DatasetSpec
+from shortbench.results.searches import searches_for
+from shortbench.runs.records import Request, Setup
 from shortbench.runs.store import Slot
-from shortbench.runs.stored import Run, dataset_reference, stored_runs
-from shortbench.schemas.run import Request, Setup
-from shortbench.schemas.spec import DatasetSpec
-from shortbench.schemas.submission import Submission
-from shortbench.sources import hub
+from shortbench.runs.stored import Run, dataset_reference, outdated, stored_runs
+from shortbench.support import hub
 from shortbench.support.console import counted, note, warn
 from shortbench.support.errors import ShortbenchError, UsageError
 
@@ -53,27 +50,6 @@ def current_runs(store: Path, spec: DatasetSpec | None = None) -> list[Run]:
     for cause in sorted(stale.keys() - {""}):
         _say("Outdated", stale[cause], [], f"made by {cause}")
     return current
-
-
-def outdated(run: Run) -> str:
-    """What has changed since it ran, if anything."""
-    return changed_since(run.record.setup, Slot(run.path).last_request())
-
-
-def changed_since(trained: Setup | Submission, request: Request | None) -> str:
-    if trained.suite_code != TRAINING_VERSION + revision(trained.recipe):
-        return "older shortbench"
-    files = request.files if request else {}
-    # Of those that are still there: a store may have come from another machine.
-    edited = any(_has_changed(file, digest) for file, digest in files.items() if file.is_file())
-    return "older code" if edited else ""
-
-
-def _has_changed(file: Path, digest: str) -> bool:
-    try:
-        return syntax_of(file).digest != digest
-    except (OSError, SyntaxError):
-        return True
 
 
 def _trained_at(run: Run) -> tuple[Path, datetime]:

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from shortbench.results.current import current_runs, outdated
+from shortbench.results.current import current_runs
 from shortbench.results.series import scores_of
-from shortbench.runs.stored import Run, stored_runs
+from shortbench.runs.stored import Run, outdated, stored_runs
 from shortbench.support.defaults import DEFAULT_STORE
 
 if TYPE_CHECKING:

@@ -6,16 +6,18 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from shortbench.data.changes import recipe_settings
+from shortbench.data.spec import DatasetInfo, DatasetSpec
+from shortbench.methods.journal import Divergence
+from shortbench.methods.track import Select, Use
+from shortbench.models.recipe import Recipe
 from shortbench.results.series import Series, sampling_text
 from shortbench.results.tables import Table, as_text
+from shortbench.runs.records import MethodInfo
 from shortbench.runs.stored import Run
-from shortbench.schemas.base import Record
-from shortbench.schemas.protocol import recipe_settings
-from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import DatasetInfo, Divergence, MethodInfo, Sample
-from shortbench.schemas.spec import DatasetSpec
-from shortbench.schemas.track import Select, Use
 from shortbench.scoring.intervals import Estimate, estimate
+from shortbench.scoring.metrics import Sample
+from shortbench.support.records import Record
 
 FIXED_DATA = "Every seed has the same test images, so the intervals leave out their sampling error."
 WHY_DEAD = "A dead model predicts one class for all, as after too high a rate or penalty."

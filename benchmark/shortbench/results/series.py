@@ -5,15 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
+from shortbench.data.changes import off_protocol
+from shortbench.data.spec import DatasetInfo, DatasetSpec, chance
+from shortbench.methods.track import Select, Track, TunedOn, Use
+from shortbench.models.recipe import Recipe
+from shortbench.results.submission import RunScores
+from shortbench.runs.records import MethodInfo
 from shortbench.runs.stored import Run
-from shortbench.schemas.protocol import off_protocol
-from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import DatasetInfo, MethodInfo, Sample
-from shortbench.schemas.spec import DatasetSpec, chance
-from shortbench.schemas.submission import RunScores
-from shortbench.schemas.track import Select, Track, TunedOn, Use
 from shortbench.scoring.ensembles import constant_members
 from shortbench.scoring.intervals import Estimate, Seeds, difference, estimate, sampling_error
+from shortbench.scoring.metrics import Sample
 from shortbench.support.console import counted
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from shortbench.schemas.run import Environment
+from shortbench.runs.records import Environment
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError, unknown
 from shortbench.support.machine import processor

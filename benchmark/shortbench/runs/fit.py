@@ -11,9 +11,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shortbench.datasets.dataset import Dataset, folds_of, truth_of, without_tests
-from shortbench.datasets.feature_cache import as_inputs
-from shortbench.datasets.split import Split
+from shortbench.data.dataset import Dataset, folds_of, truth_of, without_tests
+from shortbench.data.feature_cache import as_inputs
+from shortbench.data.spec import DatasetSpec, Metric
+from shortbench.data.split import Split
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.methods.method import Method
@@ -25,8 +26,7 @@ from shortbench.methods.task import Task
 from shortbench.models.backend import lenet_backend
 from shortbench.runs.devices import describe
 from shortbench.runs.isolation import isolated
-from shortbench.schemas.run import FailureRecord, RunRecord, Setup
-from shortbench.schemas.spec import DatasetSpec, Metric
+from shortbench.runs.records import FailureRecord, RunRecord, Setup
 from shortbench.scoring.ensembles import Ensemble, constant_members, score_ensemble
 from shortbench.scoring.metrics import Predictions, samples_of, score, score_members
 from shortbench.scoring.selection import score_best_members

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from safetensors.torch import save as pack_tensors
 from torch import nn
 
-from shortbench.datasets.dataset import Dataset
+from shortbench.data.dataset import Dataset
 from shortbench.methods.predictor import Predictor
 from shortbench.models.backbones.backbone import fingerprint
 from shortbench.runs.fit import Fit, with_selection
 from shortbench.runs.plan import Experiment
+from shortbench.runs.records import Request, RunRecord, Setup
 from shortbench.runs.store import (
     FAILURE,
     GRADIENTS,
@@ -21,7 +22,6 @@ from shortbench.runs.store import (
     pack_predictions,
     unpack_predictions,
 )
-from shortbench.schemas.run import Request, RunRecord, Setup
 from shortbench.support.console import note, warn
 from shortbench.support.errors import ShortbenchError
 from shortbench.support.locks import BusyError

@@ -2,9 +2,9 @@
 
 import uuid
 
-from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import Setup
-from shortbench.schemas.spec import DatasetSpec
+from shortbench.data.spec import DatasetSpec
+from shortbench.models.recipe import Recipe
+from shortbench.runs.records import Setup
 from shortbench.support.files import json_digest
 
 TRAINING_VERSION = "2"

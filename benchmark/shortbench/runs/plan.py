@@ -8,25 +8,25 @@ from typing import Any, get_args
 
 import torch
 
-from shortbench.datasets.dataset import Dataset, info_of
-from shortbench.datasets.features import needs_pixels
-from shortbench.datasets.registry import Definition, find_dataset, lasting_reference
-from shortbench.hashing.method_code import code_digest
+from shortbench.data.dataset import Dataset, info_of
+from shortbench.data.features import needs_pixels
+from shortbench.data.registry import Definition, find_dataset, lasting_reference
+from shortbench.data.spec import DatasetSpec, Parameters
 from shortbench.methods.access import check_available
 from shortbench.methods.method import Method, declared_tuning, declared_uses
+from shortbench.methods.method_code import code_digest
 from shortbench.methods.registry import make_method, name_of
+from shortbench.methods.track import Select, Use
 from shortbench.models.architectures import check_architecture
 from shortbench.models.backbones.backbone import fingerprint
 from shortbench.models.limits import check_size
+from shortbench.models.recipe import Recipe
 from shortbench.runs.key import TRAINING_VERSION, revision, spec_digest
+from shortbench.runs.records import MethodInfo, Setup, settings_of
 from shortbench.runs.resolving import hyperparameters_of, resolved_method, resolved_recipe
-from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import MethodInfo, Setup, settings_of
-from shortbench.schemas.settings import split_settings
-from shortbench.schemas.spec import DatasetSpec, Parameters
-from shortbench.schemas.track import Select, Use
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError, unknown
+from shortbench.support.settings import split_settings
 
 MOST_RUNS = 20_000
 

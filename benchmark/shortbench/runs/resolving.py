@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Set
 from typing import Any
 
-from shortbench.hashing.method_code import may_name
+from shortbench.data.changes import recipe_with, with_plain_sizes
+from shortbench.data.spec import DatasetSpec
 from shortbench.methods.method import DefaultsTo, Method
-from shortbench.schemas.protocol import recipe_with, with_plain_sizes
-from shortbench.schemas.recipe import Recipe
-from shortbench.schemas.run import MethodInfo
-from shortbench.schemas.settings import validated
-from shortbench.schemas.spec import DatasetSpec
+from shortbench.methods.method_code import may_name
+from shortbench.models.recipe import Recipe
+from shortbench.runs.records import MethodInfo
 from shortbench.support.errors import UsageError
+from shortbench.support.settings import validated
 
 
 def resolved_recipe(spec: DatasetSpec, settings: Mapping[str, Any], method: Method) -> Recipe:

@@ -9,19 +9,19 @@ from typing import Protocol
 
 import torch
 
-from shortbench.datasets.dataset import refuse_folds
-from shortbench.hashing.method_code import local_modules
-from shortbench.hashing.syntax import syntax_of
+from shortbench.data.dataset import refuse_folds
+from shortbench.methods.method_code import local_modules
 from shortbench.models.backbones.backbone import fetch, pretrained_network, read_again
 from shortbench.runs.fit import failure_without_history
 from shortbench.runs.job import Failure, Job, build_and_keep
 from shortbench.runs.plan import Experiment, check_run_count
+from shortbench.runs.records import Request, Setup
 from shortbench.runs.store import FAILURE, Slot
 from shortbench.runs.stored import point_to_older_runs
-from shortbench.schemas.run import Request, Setup
 from shortbench.support.console import counted, note
 from shortbench.support.errors import ShortbenchError, first_few
 from shortbench.support.progress import Countdown, progress
+from shortbench.support.syntax import syntax_of
 
 Failures = dict[Slot, Failure]
 """By the slot that each failed run trains in."""

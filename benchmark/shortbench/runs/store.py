@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from shortbench.runs.key import key_of
-from shortbench.schemas.formats import NewerFormatError, S, read_record, to_json
-from shortbench.schemas.run import FailureRecord, Request, RunRecord, Setup
+from shortbench.runs.records import FailureRecord, Request, RunRecord, Setup
 from shortbench.scoring.metrics import Predictions
 from shortbench.support.arrays import pack_integers, unpack_integers
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError
 from shortbench.support.files import slug, write_atomically, writing_to
+from shortbench.support.formats import NewerFormatError, S, read_record, to_json
 from shortbench.support.locks import locked
 
 RECORD = "record.json"

@@ -9,6 +9,10 @@ from typing import TYPE_CHECKING
 from safetensors.torch import load as unpack_tensors
 from torch import Tensor
 
+from shortbench.data.spec import DatasetSpec
+from shortbench.models.recipe import Recipe
+from shortbench.runs.key import TRAINING_VERSION, revision
+from shortbench.runs.records import Request, RunRecord
 from shortbench.runs.store import (
     FAILURE,
     GRADIENTS,
@@ -18,13 +22,12 @@ from shortbench.runs.store import (
     Slot,
     unpack_predictions,
 )
-from shortbench.schemas.formats import NewerFormatError
-from shortbench.schemas.run import RunRecord
-from shortbench.schemas.spec import DatasetSpec
 from shortbench.scoring.metrics import Predictions
 from shortbench.support.console import note, warn
 from shortbench.support.errors import UsageError
 from shortbench.support.files import slug
+from shortbench.support.formats import NewerFormatError
+from shortbench.support.syntax import syntax_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -129,3 +132,25 @@ def point_to_older_runs(store: Path, spec: DatasetSpec) -> None:
             note(
                 f"{spec.name} now means {spec.id}. For your runs on {older}, use --dataset {older}."
             )
+
+
+def outdated(run: Run) -> str:
+    """What has changed since it ran, if anything."""
+    setup = run.record.setup
+    return changed_since(setup.suite_code, setup.recipe, Slot(run.path).last_request())
+
+
+def changed_since(suite_code: str | None, recipe: Recipe, request: Request | None) -> str:
+    if suite_code != TRAINING_VERSION + revision(recipe):
+        return "older shortbench"
+    files = request.files if request else {}
+    # Of those that are still there: a store may have come from another machine.
+    edited = any(_has_changed(file, digest) for file, digest in files.items() if file.is_file())
+    return "older code" if edited else ""
+
+
+def _has_changed(file: Path, digest: str) -> bool:
+    try:
+        return syntax_of(file).digest != digest
+    except (OSError, SyntaxError):
+        return True

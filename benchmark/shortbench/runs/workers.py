@@ -18,7 +18,7 @@ from typing import Literal
 
 import torch
 
-from shortbench.hashing.method_code import code_digest
+from shortbench.methods.method_code import code_digest
 from shortbench.methods.method_files import file_of, load_file
 from shortbench.runs.devices import choose_device
 from shortbench.runs.job import Failure, Job, attempt

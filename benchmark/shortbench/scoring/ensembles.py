@@ -7,8 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from shortbench.schemas.spec import DatasetSpec, Metric
-from shortbench.scoring.metrics import Predictions, Truth, score
+from shortbench.data.dataset import Truth
+from shortbench.data.spec import DatasetSpec, Metric
+from shortbench.scoring.metrics import Predictions, score
 from shortbench.scoring.selection import score_best_members
 
 Probabilities = Mapping[str, NDArray[np.float32]]

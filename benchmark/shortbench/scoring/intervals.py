@@ -8,7 +8,7 @@ import math
 import statistics
 from collections.abc import Mapping
 
-from shortbench.schemas.base import Record
+from shortbench.support.records import Record
 
 Seeds = tuple[int, int]
 """A data seed and a training seed."""

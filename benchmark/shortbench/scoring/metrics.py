@@ -6,12 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from shortbench.schemas.run import Sample
-from shortbench.schemas.spec import DatasetSpec, Metric
-from shortbench.sources.images import Integers
+from shortbench.data.dataset import Truth
+from shortbench.data.sources.images import Integers
+from shortbench.data.spec import DatasetSpec, Metric
+from shortbench.support.records import Record
 
-Truth = Mapping[str, Mapping[str, Integers]]
-"""For each split, its `label` and metadata columns."""
+
+class Sample(Record):
+    """The test images behind a metric."""
+
+    images: int
+    effective: float
+    """The size of a plain sample with the same error: less, where groups are weighted."""
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 from typing import Literal
 
-from shortbench.schemas.spec import DatasetSpec
-from shortbench.scoring.metrics import Predictions, Truth, measure, score_labels
-from shortbench.sources.images import Integers
+from shortbench.data.dataset import Truth
+from shortbench.data.sources.images import Integers
+from shortbench.data.spec import DatasetSpec
+from shortbench.scoring.metrics import Predictions, measure, score_labels
 
 Rule = Literal["selected", "oracle"]
 """The best member on shifted validation data, or on the test data itself (only a bound)."""

@@ -10,12 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from shortbench.hashing.syntax import syntax_of
 from shortbench.models.backbones import from_timm, from_transformers
 from shortbench.models.backbones.weights import is_cached
-from shortbench.schemas.recipe import Recipe
+from shortbench.models.recipe import Recipe
 from shortbench.support.errors import UsageError
 from shortbench.support.scripts import model_in, python_file
+from shortbench.support.syntax import syntax_of
 
 _SIDE = 224
 

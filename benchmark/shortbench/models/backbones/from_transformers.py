@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from shortbench.models.backbones.weights import from_hub
-from shortbench.sources.hub import PREFIX
 from shortbench.support.errors import UsageError
+from shortbench.support.hub import PREFIX
 
 
 class Encoder(nn.Module):

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from shortbench.sources.hub import explain
 from shortbench.support.console import note
 from shortbench.support.errors import ShortbenchError, UsageError
 from shortbench.support.files import file_digest
+from shortbench.support.hub import explain
 
 T = TypeVar("T")
 

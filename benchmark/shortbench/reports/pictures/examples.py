@@ -7,8 +7,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from shortbench.datasets.dataset import Dataset, splits_of
-from shortbench.sources.images import Integers
+from shortbench.data.dataset import Dataset, splits_of
+from shortbench.data.sources.images import Integers
 
 COLUMNS = 10
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from shortbench.datasets.registry import find_dataset
+from shortbench.data.registry import find_dataset
 from shortbench.reports.pictures.examples import Example, example_grid
 from shortbench.runs.stored import Run, dataset_reference
 from shortbench.support.errors import UsageError

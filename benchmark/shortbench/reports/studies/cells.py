@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from shortbench.results.current import by_configuration, outdated
+from shortbench.data.changes import parameter_changes, recipe_settings
+from shortbench.data.spec import DatasetSpec
+from shortbench.results.current import by_configuration
 from shortbench.results.series import Series
-from shortbench.runs.stored import Run
-from shortbench.schemas.protocol import parameter_changes, recipe_settings
-from shortbench.schemas.settings import setting_text
-from shortbench.schemas.spec import DatasetSpec
-from shortbench.schemas.submission import RunScores
+from shortbench.results.submission import RunScores
+from shortbench.runs.stored import Run, outdated
 from shortbench.scoring.intervals import Estimate, Seeds
+from shortbench.support.settings import setting_text
 
 Interval = Callable[[Mapping[Seeds, float]], Estimate]
 

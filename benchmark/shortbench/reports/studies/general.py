@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from shortbench.data.spec import headline_metrics
 from shortbench.reports.studies.cells import Cell, series_over
 from shortbench.reports.studies.charts import Chart, Panel, curve
 from shortbench.results.tables import Table
-from shortbench.schemas.spec import headline_metrics
 
 
 def swept_settings(cells: Sequence[Cell]) -> list[str]:

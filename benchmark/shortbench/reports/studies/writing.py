@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from shortbench.datasets.registry import find_dataset
+from shortbench.data.registry import find_dataset
+from shortbench.data.spec import DatasetSpec
 from shortbench.reports.studies.cells import Cell, cells_of
 from shortbench.reports.studies.charts import Chart
 from shortbench.reports.studies.files import Section, write_csv
@@ -13,10 +14,9 @@ from shortbench.reports.studies.world_tables import failures_to_fit, world_table
 from shortbench.results.current import configuration, current_runs
 from shortbench.results.frame import row_of
 from shortbench.results.tables import Table
+from shortbench.runs.records import Setup
 from shortbench.runs.store import FAILURE, Slot
 from shortbench.runs.stored import Run, dataset_reference
-from shortbench.schemas.run import Setup
-from shortbench.schemas.spec import DatasetSpec
 from shortbench.scoring.bootstrap import REPLICATES, bootstrap
 from shortbench.scoring.intervals import estimate
 from shortbench.support.console import warn

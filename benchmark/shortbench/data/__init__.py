@@ -1,0 +1,1 @@
+"""What a dataset is, and where its inputs come from."""

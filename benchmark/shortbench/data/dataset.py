@@ -1,0 +1,152 @@
+"""A built dataset."""
+
+import copy
+import hashlib
+from collections.abc import Mapping
+from functools import cached_property
+
+from shortbench.data.sources.images import Integers, digest
+from shortbench.data.spec import DatasetInfo, DatasetSpec, Parameters
+from shortbench.data.split import Split
+from shortbench.data.transformed import Transform, TransformedSplit
+from shortbench.support.errors import ShortbenchError, UsageError, unknown
+
+Truth = Mapping[str, Mapping[str, Integers]]
+"""For each split, its `label` and metadata columns."""
+
+
+class Dataset:
+    """What `sb.get_dataset` returns. `canonical` says whether its sources are the pinned ones."""
+
+    def __init__(
+        self,
+        spec: DatasetSpec,
+        parameters: Parameters,
+        seed: int,
+        splits: Mapping[str, Split],
+        canonical: bool,
+    ) -> None:
+        if splits.keys() != spec.splits.keys():
+            raise ShortbenchError(
+                f"The builder of {spec.id} made the splits {sorted(splits)}, but its spec "
+                f"declares {sorted(spec.splits)}."
+            )
+        self.spec = spec
+        self.parameters = parameters
+        self.seed = seed
+        self.canonical = canonical
+        self._splits = {name: splits[name] for name in spec.splits}
+        _check_examples(spec, self._splits)
+
+    def __repr__(self) -> str:
+        sizes = ", ".join(f"{name}: {len(split)}" for name, split in self._splits.items())
+        return f"Dataset({self.spec.id}, seed {self.seed}; {sizes})"
+
+    def split(self, name: str, transform: Transform | None = None) -> Split:
+        """A torch dataset of (x, y, metadata).
+
+        Args:
+            name: One of `spec.splits`.
+            transform: Applied to each image. One of torchvision's that has `ToTensor`,
+                `PILToTensor` or `ToImage` gets a PIL image, and a photograph whole. Any other gets
+                the float tensor in [0, 1].
+        """
+        if name not in self._splits:
+            raise unknown("split", name, self._splits)
+        if name == "train":
+            refuse_folds(self.spec, "training split")
+        split = self._splits[name]
+        return split if transform is None else TransformedSplit(split, transform)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """SHA-256 of every image, label and metadata value."""
+        return fingerprint_of(content_digest(self), targets_of(self))
+
+
+def _check_examples(spec: DatasetSpec, splits: Mapping[str, Split]) -> None:
+    for name in (name for name, split in splits.items() if not len(split)):
+        raise UsageError(f"The split {name} of {spec.name} has no images. Is the copy whole?")
+    for metric in (metric for metric in spec.metrics if metric.groups):
+        for name in metric.splits:
+            if not set(metric.groups) & set(splits[name].metadata["group"].tolist()):
+                raise UsageError(
+                    f"The split {name} of {spec.name} has no images of the group "
+                    f"{spec.groups[metric.groups[0]]!r}. Is the copy whole?"
+                )
+
+
+def refuse_folds(spec: DatasetSpec, what: str) -> None:
+    if spec.folds:
+        raise UsageError(
+            f"{spec.name} trains anew for each of its folds, so it has no single {what}. Use one "
+            f"of them: {', '.join(spec.folds)}."
+        )
+
+
+def splits_of(dataset: Dataset) -> Mapping[str, Split]:
+    """With the training rows of all folds together, which no method may be given."""
+    return dataset._splits
+
+
+def folds_of(dataset: Dataset) -> list[Mapping[str, Split]]:
+    """The splits of each problem that a method is fitted to. Most datasets are one."""
+    return [
+        {name: split.subset(split.metadata["fold"] == k) for name, split in dataset._splits.items()}
+        for k in range(len(dataset.spec.folds))
+    ] or [dataset._splits]
+
+
+def info_of(dataset: Dataset) -> DatasetInfo:
+    return DatasetInfo(
+        name=dataset.spec.name,
+        version=dataset.spec.version,
+        parameters=dataset.parameters.model_dump(mode="json"),
+        canonical=dataset.canonical,
+    )
+
+
+def truth_of(dataset: Dataset) -> Truth:
+    return {
+        name: {key: value.numpy() for key, value in {"label": s.labels, **s.metadata}.items()}
+        for name, s in dataset._splits.items()
+    }
+
+
+def targets_of(dataset: Dataset) -> Truth:
+    """The labels and metadata of the test splits."""
+    truth = truth_of(dataset)
+    return {name: truth[name] for name in dataset.spec.splits_for("test")}
+
+
+def content_digest(dataset: Dataset) -> str:
+    truth = truth_of(dataset)
+    return _digest({k: {**truth[k], "image": dataset._splits[k]._data.numpy()} for k in truth})
+
+
+def fingerprint_of(content: str, targets: Truth) -> str:
+    """In two steps, so that a leaderboard can tie its targets to a fingerprint without images."""
+    return hashlib.sha256(f"{content} {_digest(targets)}".encode()).hexdigest()
+
+
+def _digest(splits: Truth) -> str:
+    lines = (
+        f"{split} {column} {digest(splits[split][column])}\n"
+        for split in sorted(splits)
+        for column in sorted(splits[split])
+    )
+    return hashlib.sha256("".join(lines).encode()).hexdigest()
+
+
+def without_tests(dataset: Dataset, half: int | None = None) -> Dataset:
+    """What a search may touch; with `half`, only that half, 0 or 1, of its shifted splits."""
+    view = copy.copy(dataset)
+    view._splits = {}
+    for name in dataset.spec.splits_for("train", "val", "ood_val"):
+        split = dataset._splits[name]
+        if half is not None and dataset.spec.splits[name] == "ood_val":
+            # Every second example of each class and group, so that both halves have them all.
+            strata = split.metadata.get("group", 0) * len(dataset.spec.classes) + split.labels
+            split = split.subset(strata.argsort(stable=True)[half::2].sort().values)
+        view._splits[name] = split
+    return view

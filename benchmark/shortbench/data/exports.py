@@ -1,0 +1,111 @@
+"""Opening an exported dataset, from a folder or from the Hub."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shortbench.data.dataset import Dataset
+from shortbench.data.manifest import FILE_NAME, MANIFEST, Manifest, split_file
+from shortbench.data.photo_split import PhotoSplit
+from shortbench.data.sources.cache import cached
+from shortbench.data.sources.images import Images
+from shortbench.data.sources.parquet import from_parquet, pixels_of, read_parquet
+from shortbench.data.sources.photos import Photos
+from shortbench.data.spec import DatasetSpec, Parameters
+from shortbench.data.split import Split
+from shortbench.support import hub
+from shortbench.support.cache import writing_to_cache
+from shortbench.support.errors import ShortbenchError, UsageError
+from shortbench.support.files import file_digest
+from shortbench.support.formats import read_record
+
+
+@dataclass(frozen=True)
+class Export:
+    """A dataset whose parameters and data seed are fixed."""
+
+    folder: Path
+    manifest: Manifest
+
+    @property
+    def spec(self) -> DatasetSpec:
+        return self.manifest.spec
+
+    def parameters(self, changes: Mapping[str, Any]) -> Parameters:
+        if changes:
+            raise UsageError(
+                f"An export is already built, so dataset.{min(changes)} cannot change."
+            )
+        return self.manifest.parameters
+
+    def seeds(self, count: int | None) -> list[int]:
+        if count not in (None, 1):
+            raise UsageError("An export holds one data seed. For intervals, use --train-seeds.")
+        return [self.manifest.data_seed]
+
+    def build(self, parameters: Parameters, seed: int, sources: str | Path | None) -> Dataset:
+        if seed != self.manifest.data_seed:
+            raise UsageError(f"This export holds data seed {self.manifest.data_seed}, not {seed}.")
+        read = _read_photos if self.manifest.photos else _read
+        splits = {name: read(self.folder / split_file(name)) for name in self.spec.splits}
+        dataset = Dataset(self.spec, parameters, seed, splits, self.manifest.canonical)
+        if dataset.fingerprint != self.manifest.fingerprint:
+            raise UsageError(
+                f"The data in {self.folder} does not have the fingerprint that its {MANIFEST} "
+                "states: it was changed or damaged. Delete it, and export or download it again."
+            )
+        return dataset
+
+
+def open_export(reference: str) -> Export:
+    """A folder, or `hf://owner/name` with an optional `@revision`."""
+    folder = (
+        _download(reference) if reference.startswith(hub.PREFIX) else Path(reference).expanduser()
+    )
+    if not (folder / MANIFEST).is_file():
+        raise UsageError(
+            f"{reference} is not an exported dataset: there is no {folder / MANIFEST}. "
+            f"For a Hub repository, write {hub.PREFIX}owner/name."
+        )
+    return Export(folder, read_record(Manifest, folder / MANIFEST))
+
+
+def _download(reference: str) -> Path:
+    repo, revision = hub.parse_reference(reference)
+    with writing_to_cache():
+        folder = hub.download(repo, MANIFEST, revision, advice=".").parent
+        commit = folder.name  # so that every file comes from the one that the manifest did
+        for split in read_record(Manifest, folder / MANIFEST).spec.splits:
+            hub.download(repo, split_file(split), commit, advice=".")
+    return folder
+
+
+def _read_photos(file: Path) -> Split:
+    listing = from_parquet([file], "image", None)
+    known = listing.items[0].values.keys() if listing.items else {"label"}
+    columns = {k: list(map(int, listing.column(k))) for k in known if k not in ("id", FILE_NAME)}
+    names = [item.name or "" for item in listing.items] if FILE_NAME in known else None
+    photos = Photos.of(listing.files(), columns, names)
+    metadata = {name: column for name, column in photos.columns.items() if name != "label"}
+    return PhotoSplit(photos, np.arange(len(listing.items)), metadata)
+
+
+def _read(file: Path) -> Split:
+    def decode() -> Images:
+        return Images(pixels_of(rows, "image", file.name), columns["label"].astype(np.int64))
+
+    name = f"export-{file_digest(file)[:32]}"
+    try:
+        rows = read_parquet(file)
+        columns = {
+            c: rows.data[c].to_numpy().copy() for c in rows.column_names if c not in ("id", "image")
+        }
+        images = cached(name, decode)
+        return Split(images.pixels, columns.pop("label"), columns)
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        raise ShortbenchError(
+            f"{file} is damaged ({error}). Delete it, and export or download it again."
+        ) from error

@@ -1,0 +1,44 @@
+"""The manifest of an exported dataset."""
+
+from typing import Any, Literal
+
+from pydantic import ConfigDict, field_validator
+
+from shortbench.data.spec import DatasetSpec, Parameters
+from shortbench.support.formats import Stored
+
+MANIFEST = "shortbench.json"
+FILE_NAME = "file_name"
+"""The column in which an export of a user's own images keeps their names."""
+
+
+class FixedParameters(Parameters):
+    """The values that an export was built with."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Manifest(Stored):
+    # Each version's spec has more fields, with the right defaults. From 3, tables may have names.
+    upgrades = {2: dict, 3: dict}
+
+    format_version: Literal[3] = 3
+    spec: DatasetSpec
+    """In full, so that an export opens without the plugin that built it."""
+    parameters: FixedParameters
+    data_seed: int
+    canonical: bool
+    fingerprint: str
+    photos: bool = False
+    """Whether the images are files of any size and format, kept as they came."""
+
+    @field_validator("spec", mode="before")
+    @classmethod
+    def _any_parameters(cls, spec: Any) -> Any:
+        if isinstance(spec, dict) and isinstance(spec.get("parameters"), dict):
+            return spec | {"parameters": FixedParameters(**spec["parameters"])}
+        return spec
+
+
+def split_file(split: str) -> str:
+    return f"data/{split}-00000-of-00001.parquet"

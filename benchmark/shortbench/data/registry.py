@@ -1,0 +1,123 @@
+"""Datasets by name, or by the place of an export."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any, TypeVar
+
+from shortbench.data.dataset import Dataset
+from shortbench.data.exports import Export, open_export
+from shortbench.data.own import read_own_dataset
+from shortbench.data.sources.loading import load_sources
+from shortbench.data.spec import DatasetSpec, Parameters
+from shortbench.data.split import Split
+from shortbench.support import hub
+from shortbench.support.errors import UsageError
+from shortbench.support.plugins import Registry
+from shortbench.support.settings import validated
+
+Builder = Callable[[Mapping[str, Any], Any, int], Mapping[str, Split]]
+B = TypeVar("B", bound=Builder)
+
+
+@dataclass(frozen=True)
+class Family:
+    """A spec and its builder: one dataset for each choice of parameters and data seed."""
+
+    spec: DatasetSpec
+    builder: Builder
+
+    def parameters(self, changes: Mapping[str, Any]) -> Parameters:
+        defaults = self.spec.parameters
+        return validated(type(defaults), {**defaults.model_dump(), **changes}, "dataset")
+
+    def seeds(self, count: int | None) -> list[int]:
+        """The first `count` data seeds; with None, those of a full result."""
+        if self.spec.fixed and count not in (None, 1):
+            raise UsageError(
+                f"{self.spec.name} is the same for every data seed. Use --train-seeds."
+            )
+        return list(range(count or self.spec.data_seeds))
+
+    def build(self, parameters: Parameters, seed: int, sources: str | Path | None) -> Dataset:
+        if not (isinstance(seed, Integral) and 0 <= seed < 2**32):
+            raise UsageError(f"A data seed is a whole number from 0 to 2³² − 1, not {seed!r}.")
+        loaded = load_sources(self.spec.sources, sources)
+        splits = self.builder(loaded.images, parameters, seed)
+        return Dataset(self.spec, parameters, seed, splits, loaded.canonical)
+
+
+Definition = Family | Export
+
+DATASETS = Registry[Family]("dataset", "shortbench.datasets")
+
+
+def register_dataset(spec: DatasetSpec) -> Callable[[B], B]:
+    """Decorates `build(sources, parameters, seed)`, which returns the spec's splits by name."""
+
+    def register(builder: B) -> B:
+        DATASETS.add(
+            spec.name, Family(spec, builder), getattr(builder, "func", builder), spec.version
+        )
+        return builder
+
+    return register
+
+
+def find_dataset(reference: str) -> Definition:
+    """`name` for the newest version, `name@version`, a TOML file, or an export."""
+    if is_own_dataset(reference):
+        own = read_own_dataset(Path(reference).expanduser(), taken=DATASETS.names())
+        return Family(own.spec, own.build)
+    if reference.endswith(".py"):
+        raise UsageError(
+            "A dataset cannot be given as a Python file. Install it as a package with an entry "
+            "point in the group shortbench.datasets, or import it in a script that calls "
+            "sb.evaluate. A folder of images needs only a TOML file."
+        )
+    if not is_registered(reference) and ("/" in reference or Path(reference).is_dir()):
+        return open_export(reference)
+    return DATASETS.find(reference)
+
+
+def is_registered(reference: str) -> bool:
+    return reference.partition("@")[0] in DATASETS.names()
+
+
+def is_own_dataset(reference: str) -> bool:
+    return reference.lower().endswith(".toml")
+
+
+def lasting_reference(reference: str, definition: Definition) -> str:
+    if is_registered(reference):
+        return definition.spec.id
+    return (
+        reference
+        if reference.startswith(hub.PREFIX)
+        else str(Path(reference).expanduser().resolve())
+    )
+
+
+def get_dataset(
+    name: str, seed: int | None = None, *, sources: str | Path | None = None, **parameters: Any
+) -> Dataset:
+    """Builds `name` or `name@version`. The same arguments give the same bytes on any machine.
+
+    `seed` is the data seed, 0 if left out. `sources` is a folder of local copies to use in place
+    of the Hub. `name` may also be the TOML file of your own images, or an export: its folder, or
+    `hf://owner/name`.
+    """
+    return build_dataset(name, seed, sources, parameters)
+
+
+def build_dataset(
+    name: str, seed: int | None, sources: str | Path | None, parameters: Mapping[str, Any]
+) -> Dataset:
+    definition = find_dataset(name)
+    seed = definition.seeds(1)[0] if seed is None else seed
+    return definition.build(definition.parameters(parameters), seed, sources)
+
+
+def newest_version(spec: DatasetSpec) -> DatasetSpec:
+    return DATASETS.get(spec.name).spec if is_registered(spec.name) else spec

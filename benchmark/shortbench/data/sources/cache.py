@@ -1,0 +1,44 @@
+"""Decoded images on disk, checked against their fingerprint at every read."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from shortbench.data.sources.images import Images
+from shortbench.support.cache import cache_folder, writing_to_cache
+from shortbench.support.console import warn
+from shortbench.support.files import write_atomically
+from shortbench.support.locks import locked
+
+
+def cached_path(name: str) -> Path:
+    return cache_folder() / "arrays" / f"{name}.safetensors"
+
+
+def cached(name: str, decode: Callable[[], Images]) -> Images:
+    """The images kept under `name`. If they are missing or damaged, `decode` makes them anew."""
+    path = cached_path(name)
+    if images := _read(path):
+        return images
+    with writing_to_cache(), locked(path.with_suffix(".lock")):
+        if images := _read(path):  # another process got there first
+            return images
+        if path.exists():
+            warn(f"The cache file {path} is damaged. Rebuilding it from its source.")
+        images = decode()
+        arrays: dict[str, Any] = {"pixels": images.pixels, "labels": images.labels}
+        write_atomically(path, save(arrays, {"fingerprint": images.fingerprint}))
+        return images
+
+
+def _read(path: Path) -> Images | None:
+    try:
+        with safe_open(path, framework="numpy") as file:
+            images = Images(file.get_tensor("pixels"), file.get_tensor("labels"))
+            expected = (file.metadata() or {}).get("fingerprint")
+    except (OSError, SafetensorError):
+        return None
+    return images if images.fingerprint == expected else None

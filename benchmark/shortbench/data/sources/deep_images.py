@@ -1,0 +1,56 @@
+"""A user's grey images of more than 8 bits, whose files do not say which value is white."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from shortbench.data.sources.decoding import is_deep, open_photo, usual_white
+from shortbench.support.cache import cache_folder, writing_to_cache
+from shortbench.support.console import warn
+from shortbench.support.files import file_digest, write_atomically
+
+_LOOKED_AT = 50
+
+
+def in_8_bits(files: Sequence[Path], white: float) -> list[Path]:
+    """Each deep image is replaced by a copy in the cache, so that fingerprints, cached features and
+    exports all follow from `white`."""
+    return [_converted(file, white) if _is_deep(file) else file for file in files]
+
+
+def warn_of_lost_contrast(files: Sequence[Path]) -> None:
+    """Judges by a sample of the deep ones."""
+    deep, peaks = list(filter(_is_deep, files)), []
+    for file in deep[:: len(deep) // _LOOKED_AT + 1]:
+        with Image.open(file) as image:
+            peaks.append((float(np.nanmax(np.asarray(image))), usual_white(image), file))
+    peak, white, file = max(peaks, default=(1, 1, Path()))
+    if not white / 4 < peak <= white:
+        warn(
+            f"The brightest value in images such as {file} is {peak:g}, where {white} is taken to "
+            "be white, so they lose contrast. In the TOML file, say which value is: white = 4095 "
+            "for 12 bits."
+        )
+
+
+def _is_deep(file: Path) -> bool:
+    if file.suffix.lower() in (".jpg", ".jpeg"):
+        return False
+    try:
+        with Image.open(file) as image:
+            return is_deep(image)
+    except OSError:  # it is named with the others that cannot be read
+        return False
+
+
+def _converted(file: Path, white: float) -> Path:
+    path = cache_folder() / "photos" / f"white-{white}" / f"{file_digest(file)}.png"
+    if not path.is_file():
+        buffer = io.BytesIO()
+        open_photo(file, white=white).convert("L").save(buffer, "PNG")
+        with writing_to_cache():
+            write_atomically(path, buffer.getvalue())
+    return path

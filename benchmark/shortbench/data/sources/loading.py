@@ -1,0 +1,129 @@
+"""From a spec's sources to their images."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from shortbench.data.manifest import split_file
+from shortbench.data.sources import formats, local
+from shortbench.data.sources.albums import ALBUMS
+from shortbench.data.sources.cache import cached, cached_path
+from shortbench.data.sources.catalog import COLLECTIONS
+from shortbench.data.sources.embedded import EMBEDDED
+from shortbench.data.sources.images import Images, in_content_order
+from shortbench.data.sources.photos import Photos
+from shortbench.data.spec import Source
+from shortbench.support import hub
+from shortbench.support.cache import writing_to_cache
+from shortbench.support.console import note, warn
+from shortbench.support.errors import ShortbenchError, UnreadableError, UsageError, unknown
+from shortbench.support.files import file_digest
+
+Loaded = TypeVar("Loaded", Images, Photos)
+
+
+@dataclass(frozen=True)
+class LoadedSources:
+    images: dict[str, Images | Photos]
+    canonical: bool
+
+
+def load_sources(sources: Mapping[str, Source], copies: str | Path | None) -> LoadedSources:
+    """Loads from the folder `copies`, else from SHORTBENCH_SOURCES, else from the Hub."""
+    chosen = copies or os.environ.get("SHORTBENCH_SOURCES")
+    root = Path(chosen).expanduser() if chosen else None
+    if root is not None and not root.is_dir():
+        setting = "--sources" if copies else "SHORTBENCH_SOURCES"
+        raise UsageError(f"{setting} names {root}, which is not a folder.")
+    images = {name: _load(source, root) for name, source in sources.items()}
+    strays = [str(source) for name, source in sources.items() if not _pinned(images[name], source)]
+    if strays:
+        warn(
+            f"The images of {' and '.join(strays)} are not the pinned ones. Results are marked "
+            "non-canonical, and cannot be compared with those on the published data."
+        )
+    return LoadedSources(images, canonical=not strays)
+
+
+def to_download(sources: Iterable[Source], copies: str | Path | None) -> list[str]:
+    """The collections among these that are neither local nor in the cache."""
+    if copies or os.environ.get("SHORTBENCH_SOURCES"):
+        return []
+    names = []
+    for source in sources:
+        if album := ALBUMS.get(source.collection):
+            files = map(split_file, album.hub_splits)
+            if not all(hub.cached_file(album.repo, file, album.revision) for file in files):
+                names.append(album.repo)
+        elif source.collection in COLLECTIONS:
+            collection = COLLECTIONS[source.collection]
+            if not cached_path(_cache_name(source, [collection.revision])).exists():
+                names.append(collection.repo)
+    return list(dict.fromkeys(names))
+
+
+def _pinned(images: Images | Photos, source: Source) -> bool:
+    counts = tuple(len(images.rows_of(label)) for label in source.classes)
+    if source.counted_by and isinstance(images, Photos):
+        cells = np.stack([images.columns[name] for name in source.counted_by], axis=1)
+        counts = tuple(np.unique(cells, axis=0, return_counts=True)[1].tolist())
+    return source.fingerprint in (None, images.fingerprint) and source.counts in (None, counts)
+
+
+def _load(source: Source, root: Path | None) -> Images | Photos:
+    if album := ALBUMS.get(source.collection):
+        with writing_to_cache():
+            return album.from_copy(root) if root else _download(source, album.download)
+    if source.collection in EMBEDDED:
+        return in_content_order(*EMBEDDED[source.collection](), source.classes)
+    if source.collection not in COLLECTIONS:
+        raise unknown("image collection", source.collection, [*COLLECTIONS, *EMBEDDED, *ALBUMS])
+    collection = COLLECTIONS[source.collection]
+    if root is None:
+        name, fetch = _cache_name(source, [collection.revision]), partial(_from_hub, source)
+        return cached(name, lambda: _download(source, fetch))
+    files = local.find(root, collection, source.split)
+    return cached(_cache_name(source, map(file_digest, files)), lambda: _decode(source, files))
+
+
+def _cache_name(source: Source, origin: Iterable[str]) -> str:
+    key = hashlib.sha256(f"{source.classes}{list(origin)}".encode()).hexdigest()
+    return f"{source.collection}-{source.split}-{key[:16]}"
+
+
+def _decode(source: Source, files: list[Path]) -> Images:
+    arrays = formats.read(files, COLLECTIONS[source.collection])
+    images = in_content_order(*arrays, source.classes)
+    if absent := [label for label in source.classes if not len(images.rows_of(label))]:
+        raise UnreadableError(f"{files[0]} has no images with the labels {absent}.")
+    return images
+
+
+def _from_hub(source: Source, *, again: bool) -> Images:
+    collection = COLLECTIONS[source.collection]
+    file = (collection.repo, collection.hub_file(source.split), collection.revision)
+    return _decode(source, [hub.download(*file, advice=local.OR_COPIES, again=again)])
+
+
+def _download(source: Source, fetch: Callable[..., Loaded]) -> Loaded:
+    """The Hub's client keeps corrupt bytes of the right length, so a bad file is fetched twice."""
+    try:
+        images = fetch(again=False)
+        if _pinned(images, source):
+            return images
+        note(f"The download of {source} is not the pinned data. Fetching it again.")
+    except UnreadableError:
+        note(f"The download of {source} is damaged. Fetching it again.")
+    try:
+        return fetch(again=True)
+    except UnreadableError as error:
+        raise ShortbenchError(
+            f"{source} arrived damaged twice, perhaps through a proxy or a mirror. {error} "
+            f"Try again later{local.OR_COPIES}"
+        ) from error

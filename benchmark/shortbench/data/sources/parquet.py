@@ -1,0 +1,86 @@
+"""Parquet files of images, read through `datasets` as the Hub has them."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shortbench.data.sources.images import Pixels
+from shortbench.data.sources.listings import Item, Listing, plain_value
+from shortbench.support.cache import cache_folder, writing_to_cache
+from shortbench.support.errors import UnreadableError, unknown
+from shortbench.support.files import file_digest, write_atomically
+from shortbench.support.progress import progress
+
+
+def read_parquet(file: Path) -> Any:
+    """A `datasets.Dataset`, in memory: its disk cache is keyed on names, and serves stale rows."""
+    import datasets
+    from pyarrow import ArrowException
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        return datasets.Dataset(ParquetFile(file).read())
+    except ArrowException as error:
+        raise ValueError(str(error)) from error
+
+
+def pixels_of(rows: Any, column: str, title: str, mode: str | None = None) -> Pixels:
+    """[N, C, H, W], for images of one size."""
+    import datasets
+
+    images = []
+    only = rows.select_columns(column).cast_column(column, datasets.Image(mode=mode))
+    with progress(f"Decoding {title}", len(rows)) as advance:
+        for batch in only.iter(1000):
+            images.append(np.stack([np.atleast_3d(np.asarray(image)) for image in batch[column]]))
+            advance(len(images[-1]))
+    return np.ascontiguousarray(np.concatenate(images).transpose(0, 3, 1, 2))
+
+
+def from_parquet(files: Sequence[Path], image: str, columns: Sequence[str] | None) -> Listing:
+    """With these columns, or all. A missing `split` is taken from the file's name, or from its
+    folder's where it has only a number. Embedded images are unpacked into the cache."""
+    return Listing.joined([_listing(file, image, columns) for file in files])
+
+
+def _listing(file: Path, image: str, columns: Sequence[str] | None) -> Listing:
+    import datasets
+
+    split = file.parent.name if file.stem.isdecimal() else re.sub(r"-\d.*", "", file.stem)
+    try:
+        rows = read_parquet(file)
+        wanted = [c for c in rows.column_names if c != image] if columns is None else columns
+        for name in sorted({image, *wanted} - {*rows.column_names, "split"}):
+            raise unknown(f"column of {file}:", name, rows.column_names)
+        rows = rows.select_columns([c for c in rows.column_names if c in (image, *wanted)])
+        rows = rows.cast_column(image, datasets.Image(decode=False))
+    except (OSError, KeyError, TypeError, ValueError) as error:
+        raise UnreadableError(
+            f"Cannot read {file}: it is damaged or holds something else ({error})."
+        ) from error
+    items = []
+    for number, row in enumerate(rows, 1):
+        known, cell = {"split": split} | row, row[image] or {"bytes": None, "path": None}
+        values = {c: "" if known[c] is None else plain_value(str(known[c])) for c in wanted}
+        place, path = f"Row {number} of {file}", cell["path"] or ""
+        if cell["bytes"] is not None:
+            items.append(Item(place, Path(), str(_unpacked(cell["bytes"])), values, name=path))
+        else:  # `datasets` reads such a path from the working folder
+            root = file.parent if (file.parent / path).is_file() else Path()
+            items.append(Item(f"{place}, which holds paths and not images,", root, path, values))
+    features = {k: v for k, v in rows.features.items() if isinstance(v, datasets.ClassLabel)}
+    names = {k: {str(n): name for n, name in enumerate(v.names)} for k, v in features.items()}
+    return Listing(items, names)
+
+
+def _unpacked(content: bytes) -> Path:
+    digest = hashlib.sha256(content).hexdigest()
+    path = cache_folder() / "photos" / digest[:2] / digest
+    if not path.is_file() or file_digest(path) != digest:
+        with writing_to_cache():
+            write_atomically(path, content, durable=False)
+    return path

@@ -1,1 +1,0 @@
-"""For those who train elsewhere: datasets out, predictions in."""

@@ -1,0 +1,92 @@
+"""How a dataset's models are built and trained, unless a method decides otherwise."""
+
+from typing import Any, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from shortbench.support.errors import UsageError
+from shortbench.support.records import Record
+from shortbench.support.settings import validated
+
+Loss = Literal["mse", "brier", "cross_entropy"]
+
+DEFAULT_SIZES: dict[str, dict[str, int]] = {
+    "lenet": {"width": 1},
+    "mlp": {"width": 16, "depth": 2},
+    "wrn": {"width": 1, "depth": 16},
+}
+
+
+class Recipe(Record):
+    """An architecture, a loss and an optimiser."""
+
+    model: str
+    """The architecture: lenet, mlp, linear, wrn, or a name in timm (with a tag, pretrained)."""
+    width: PositiveInt | PositiveFloat | None = None
+    """Hidden units of an mlp (16), or a multiplier of the layers of lenet or wrn (1)."""
+    depth: PositiveInt | None = None
+    """Hidden layers of an mlp (2), or the depth of a wrn (16)."""
+    activation: Literal["relu", "tanh", "sigmoid"] = "relu"
+    """Of a lenet or an mlp: relu, or tanh or sigmoid with Xavier weights. A wrn keeps its ReLUs."""
+    backbone: str | None = None
+    """A timm or transformers model, ARCH:CHECKPOINT or FILE.py, whose features are the inputs."""
+    finetune: bool = False
+    """Train the backbone itself, on the images, by the dataset's recipe for that."""
+    loss: Loss
+    """cross_entropy, mse (raw outputs against one-hot targets) or brier (mse on their softmax)."""
+    optimizer: Literal["sgd", "adam"]
+    """sgd or adam."""
+    learning_rate: PositiveFloat
+    """Before the schedule."""
+    schedule: Literal["constant", "cosine"] = "constant"
+    """constant, or cosine: a linear warm-up over a tenth of the steps, times a cosine to 0."""
+    rate_for_loss: dict[Loss, PositiveFloat] = {}
+    """The learning rate that a change of loss brings along."""
+    momentum: float = Field(default=0.9, ge=0, lt=1)
+    """For sgd only."""
+    weight_decay: NonNegativeFloat = 0.0
+    """An L2 penalty."""
+    batch_size: PositiveInt = 256
+    """Examples in a step."""
+    epochs: PositiveInt
+    """Passes over the training split."""
+    augment: bool = False
+    """Random crops, flips and colours in training."""
+    keep_best_epoch: bool = False
+    """With the default objective, end with the weights that were best on validation data."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """float32, or bfloat16 for mixed-precision training steps."""
+    compile: bool = False
+    """Pass the default objective's forward pass through torch.compile."""
+    backend: Literal["auto", "pytorch"] = "auto"
+    """auto, for a compiled kernel in a LeNet on the CPU, or pytorch for plain layers."""
+
+    @property
+    def frozen(self) -> bool:
+        """Whether a method gets features in place of images."""
+        return self.backbone is not None and not self.finetune
+
+    def replace(self, **changes: Any) -> "Recipe":
+        """A copy with `changes`, and with what they imply.
+
+        Another loss brings its own learning rate, unless a rate has been chosen. Another
+        architecture starts from its own defaults. A linear model with a size is an MLP.
+        """
+        if "rate_for_loss" in changes:
+            raise UsageError("recipe.rate_for_loss belongs to the spec. Set recipe.learning_rate.")
+        implied: dict[str, Any] = {}
+        if "learning_rate" in changes:
+            implied["rate_for_loss"] = {}
+        elif changes.get("loss") in list(self.rate_for_loss):
+            implied["learning_rate"] = self.rate_for_loss[changes["loss"]]
+        if self.model == "linear" and (changes.get("width") or changes.get("depth")):
+            implied["model"] = "mlp"
+        if changes.get("model", self.model) != self.model:
+            implied |= {"width": None, "depth": None, "activation": "relu"}
+        return validated(Recipe, self.model_dump() | implied | changes, "recipe")
+
+
+def sizes_of(recipe: Recipe) -> dict[str, Any]:
+    """The width and depth that its architecture gets, where it has them."""
+    defaults = DEFAULT_SIZES.get(recipe.model, {})
+    return {key: getattr(recipe, key) or size for key, size in defaults.items()}

@@ -1,0 +1,1 @@
+"""Which runs to make: searches, grids, studies and the benchmark."""

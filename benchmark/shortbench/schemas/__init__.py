@@ -1,1 +1,0 @@
-"""Validated records. Nothing here imports torch."""

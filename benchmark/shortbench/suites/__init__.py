@@ -1,1 +1,0 @@
-"""Running a method on a suite, and the table of the results."""

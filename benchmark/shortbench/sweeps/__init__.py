@@ -1,1 +1,0 @@
-"""Grids of runs: studies and searches."""
