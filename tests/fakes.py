@@ -12,7 +12,7 @@ import pyarrow.parquet
 from PIL import Image
 from scipy.io import savemat
 
-from shortbench.data.sources.catalog import COLLECTIONS
+from shortbench.data.sources.collections import COLLECTIONS
 from shortbench.data.sources.embedded import EMBEDDED
 from shortbench.data.sources.images import Images, in_content_order
 

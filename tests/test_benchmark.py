@@ -13,7 +13,8 @@ from PIL import Image
 from scipy.stats import ttest_rel
 
 import shortbench as sb
-from shortbench.data.features import FeatureSplit
+from shortbench.data.features import FeatureInputs
+from shortbench.data.inputs import PixelInputs
 from shortbench.methods.seeds import derive
 from shortbench.runs import job
 from shortbench.submissions import verifying
@@ -443,7 +444,7 @@ def test_training_seeds_on_the_same_data_count_once_and_a_variant_has_one_name(c
 
 
 def test_a_method_that_reads_pixels_is_told_to_declare_it(monkeypatch):
-    monkeypatch.setattr(sb.Split, "_pixels", FeatureSplit._pixels)
+    monkeypatch.setattr(PixelInputs, "images", FeatureInputs.images)
     Path("dial.py").write_text(with_line("task.train.images"))
     with pytest.raises(sb.ShortbenchError, match="needs_pixels = True"):
         sb.benchmark("dial.py", "pair", tier="blind")

@@ -12,9 +12,10 @@ import torch
 from scipy.stats import binomtest
 
 import shortbench as sb
+from shortbench.data.inputs import PixelInputs
+from shortbench.data.pool import Pool
 from shortbench.data.registry import DATASETS, find_dataset
 from shortbench.data.sources.loading import _pinned
-from shortbench.data.sources.photos import Photos
 from shortbench.data.suites import find_suite, tasks_of
 from shortbench.scoring.intervals import sampling_error
 from shortbench.scoring.metrics import Sample, samples_of
@@ -96,7 +97,10 @@ def test_waterbirds_is_canonical_by_its_twelve_counts():
     def pinned(cells, seed):
         digests = np.random.RandomState(seed).randint(256, size=(len(cells), 32)).astype(np.uint8)
         return _pinned(
-            Photos([], digests, dict(zip(("split", "label", "place"), cells.T, strict=True))),
+            Pool(
+                PixelInputs(torch.tensor(digests)),
+                dict(zip(("split", "label", "place"), cells.T, strict=True)),
+            ),
             source,
         )
 

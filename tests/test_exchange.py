@@ -103,10 +103,8 @@ SAVERS = {
     ),
     "Excel": lambda f: "\ufeff" + f.to_csv(sep=";", index=False, lineterminator="\r\n") + ";\r\n",
     "decimal commas": lambda f: f.astype({"prediction": float}).to_csv(sep=";", decimal=","),
-    "Excel's Unicode text": lambda f: f.to_csv(sep="\t").encode("utf-16"),
-    "a title and capitals": lambda f: (
-        "Résultats\n\n".encode("cp1252") + f.rename(columns=str.upper).to_csv().encode()
-    ),
+    "tabs": lambda f: f.to_csv(sep="\t"),
+    "a title and capitals": lambda f: "Résultats\n\n" + f.rename(columns=str.upper).to_csv(),
     "true labels beside": lambda f: f.assign(label=0).to_csv(),
     "class names": lambda f: f.assign(
         prediction=np.array(["top", "middle", "bottom"])[f.prediction]
@@ -118,9 +116,14 @@ SAVERS = {
 
 @pytest.mark.parametrize("saver", SAVERS)
 def test_a_csv_as_people_save_it(frame, score, saver):
-    content = SAVERS[saver](frame)
-    Path("p.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
-    assert (score("p.csv")["id_accuracy"], score("p.csv")["ood_accuracy"]) == (1, 0.25)
+    Path("p.csv").write_bytes(SAVERS[saver](frame).encode())
+    metrics = score("p.csv")
+    assert (metrics["id_accuracy"], metrics["ood_accuracy"]) == (1, 0.25)
+
+
+def test_a_csv_in_another_encoding_is_named(frame, cli):
+    frame.to_csv("p.csv", sep="\t", encoding="utf-16")
+    assert "p.csv is not UTF-8 text" in cli("score", "p.csv", "--dataset", "toy", status=2).err
 
 
 @pytest.mark.parametrize(

@@ -11,9 +11,8 @@ from PIL import Image
 from torch import nn
 
 import shortbench as sb
-from shortbench.data.photo_split import PhotoSplit
+from shortbench.data.photos import PhotoInputs
 from shortbench.data.sources import decoding
-from shortbench.data.sources.photos import Photos
 from shortbench.methods.batches import in_batches
 from shortbench.methods.training import lanes
 from shortbench.methods.training.optimizer import RecipeOptimizer
@@ -128,7 +127,7 @@ def test_photographs_are_decoded_ahead_and_in_order(tmp_path, monkeypatch):
     files = [tmp_path / f"{shade}.png" for shade in range(7)]
     for shade, file in enumerate(files):
         Image.new("RGB", (8, 8), (shade, 0, 0)).save(file)
-    split = PhotoSplit(Photos.of(files, {"label": range(7)}), np.arange(7), {})
+    split = sb.Split(PhotoInputs.of(files), np.arange(7))
     decode, ahead = decoding.decode_photo, threading.Event()
 
     def noting(file):

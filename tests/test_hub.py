@@ -21,7 +21,7 @@ import fake_photos
 import fakes
 import shortbench as sb
 from shortbench.data.sources.albums import ALBUMS
-from shortbench.data.sources.catalog import COLLECTIONS
+from shortbench.data.sources.collections import COLLECTIONS
 from shortbench.data.sources.loading import load_sources
 from shortbench.models.backbones import from_timm
 from shortbench.models.backbones.from_timm import PINNED

@@ -68,12 +68,12 @@ def test_the_commands_take_it(cli, offline_backbones):
     "saved",
     [
         {"separator": ";", "newline": "\r\n", "encoding": "utf-8-sig"},
-        {"separator": "\t", "encoding": "utf-16"},
-        {"separator": ", ", "encoding": "cp1252"},
+        {"separator": "\t"},
+        {"separator": ", "},
         {"before": ["My pets", "Saved by me", "", ",,,"]},
         {"rows": [(f.replace("/", "\\"), a, f"{p}.0", s.title()) for f, a, p, s, _ in ROWS[::-1]]},
     ],
-    ids=["excel", "unicode text", "windows", "title", "values"],
+    ids=["excel", "tabs", "spaces", "title", "values"],
 )
 def test_metadata_as_it_is_really_saved(saved):
     write_csv()
@@ -120,6 +120,7 @@ def test_a_copy_of_a_test_image_leaves_the_training_data():
         (SPEC + COLUMNS, ROWS[0], "again, after line 2"),
         (SPEC + COLUMNS, ("new.png", "Cat", "2", "train"), "both 'cat' and 'Cat'"),
         (SPEC + COLUMNS, ("new.png", "cat.", "2", "train"), "both 'cat' and 'cat.'"),
+        (SPEC + COLUMNS, ("new.png", "cat\0", "2", "train"), r"both 'cat' and 'cat\\x00'"),
         (SPEC + COLUMNS, ("new.png", "cta", "2", "test"), "no training image has the label 'cta'"),
         (SPEC + COLUMNS, ("new.png", "cat", "2", "spare"), "'spare' has no role"),
         (SPEC + COLUMNS, ("train/Thumbs.db", "cat", "2", "train"), r"the image .*Thumbs\.db"),

@@ -101,18 +101,27 @@ def test_a_stray_quote_is_named_with_its_line(clean, quoted):
         load()
 
 
+def test_a_stray_quote_that_a_later_one_closes_loses_no_row(clean):
+    lines = WHOLE.assign(notes="x").to_csv(index=False).splitlines()
+    lines[2], lines[6] = lines[2].removesuffix("x") + '"blurry', lines[6] + ' 5"'
+    Path("photos/metadata.csv").write_text("\n".join(lines))
+    with pytest.raises(sb.ShortbenchError, match="line 3 opens a quote"):
+        load()
+
+
 def test_a_note_of_several_lines_is_no_stray_quote(clean):
     WHOLE.assign(notes='a "note",\non two lines, even').to_csv("photos/metadata.csv")
     assert load().fingerprint == clean.fingerprint
 
 
 @pytest.mark.parametrize(
-    ("encoding", "names"), [("cp1250", ("kočka", "želva")), ("cp1251", ("кошка", "собака"))]
+    ("encoding", "names"),
+    [("cp1250", ("kočka", "želva")), ("cp1251", ("кошка", "собака")), ("utf-16", ("犬", "猫"))],
 )
-def test_an_encoding_is_assumed_aloud_and_can_be_set(clean, encoding, names):
+def test_an_encoding_other_than_utf_8_is_asked_for(clean, encoding, names):
     named = WHOLE.replace({"label": dict(zip(("cat", "dog"), names, strict=True))})
     named.to_csv("photos/metadata.csv", encoding=encoding)
-    with pytest.warns(UserWarning, match=r"read as Windows-1252.*encoding ="):
+    with pytest.raises(sb.ShortbenchError, match=r"not UTF-8.*encoding ="):
         load()
     assert load(f'encoding = "{encoding}"').spec.classes == names
     with pytest.raises(sb.ShortbenchError, match="Bad value 'czech' for encoding"):

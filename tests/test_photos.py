@@ -117,7 +117,7 @@ def test_pacs_is_its_four_folds(fake_sources):
 
 def test_a_task_knows_no_file_of_the_test_split(fake_sources):
     task = make_task(dataset=sb.get_dataset("bar", sources=fake_sources))
-    assert {path.parent.name for path in task.train._files.values()} == {"train"}
+    assert {path.parent.name for path in task.train.content.files} == {"train"}
 
 
 def test_features_are_the_backbones_and_are_computed_once(fake_sources, cache, monkeypatch):

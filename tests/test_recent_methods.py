@@ -14,6 +14,7 @@ from torch.nn.utils import parameters_to_vector as vector
 
 import shortbench as sb
 import toy
+from shortbench.data.inputs import PixelInputs
 from shortbench_baselines._domains import training_domains
 from shortbench_baselines.afr import AFR, example_weights
 from shortbench_baselines.augmentation import Augmentation, shifted, tinted
@@ -106,7 +107,7 @@ def test_lisa_draws_every_allowed_partner_and_no_other():
 def test_lisa_blends_inputs_and_labels_alike(same_class, monkeypatch):
     task, seen = make_task({"groups"}, two_pixels(100, 0.5), batch_size=100), {}
     cells = F.one_hot(task.train.labels), F.one_hot(task.train.metadata["group"])
-    task.train.images = (255 * torch.cat(cells, 1)).byte()[:, None, None]
+    task.train.content = PixelInputs((255 * torch.cat(cells, 1)).byte()[:, None, None])
     monkeypatch.setattr(task, "loss", lambda x, y: seen.update(x=x[:, 0, 0], y=y) or y)
     monkeypatch.setattr(
         sb, "train", lambda *_, objective, **__: objective(nn.Identity(), next(task.batches()))

@@ -7,6 +7,7 @@ from typing import Annotated
 import pytest
 
 import shortbench as sb
+from shortbench.data.inputs import PixelInputs
 from shortbench.data.registry import DATASETS, Family, find_dataset
 from shortbench.data.spec import search_metric
 from shortbench.methods.seeds import derive
@@ -89,13 +90,16 @@ def test_it_tries_the_defaults_first_on_a_seed_of_its_own_and_takes_the_best(tun
 def test_no_test_score_can_reach_it(tune, monkeypatch):
     """With test splits that raise at a touch, the search is the same, and its runs name none."""
 
-    class Poisoned(sb.Split):
-        def inputs(self, index=None):
+    class Poisoned(PixelInputs):
+        def batch(self, index):
             raise AssertionError("a trial read a test image")
 
     def poisoned(*arguments):
         splits = build(*arguments)
-        tests = {k: Poisoned(splits[k].images, (splits[k].labels + 1) % 3) for k in ("id", "ood")}
+        tests = {
+            k: sb.Split(Poisoned(splits[k].images), (splits[k].labels + 1) % 3)
+            for k in ("id", "ood")
+        }
         return splits | tests
 
     clean = tune("", method="deep_ensemble:members=2")

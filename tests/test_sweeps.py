@@ -214,7 +214,7 @@ def test_a_bad_study_is_refused_before_it_starts(cli, old, new, message):
 def test_a_study_saved_on_windows():
     clean = find_study("study/it.toml")
     text = STUDY.replace("grid.method.width", 'grid."method.width"').replace("\n", "\r\n")
-    for encoding in ("utf-8-sig", "utf-16"):
+    for encoding in ("utf-8-sig", "utf-8"):
         Path("study/it.toml").write_bytes(text.encode(encoding))
         assert find_study("study/it.toml") == clean
 

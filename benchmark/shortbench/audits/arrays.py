@@ -9,7 +9,6 @@ from torch import Tensor
 
 from shortbench.audits.file_names import FileNames
 from shortbench.data.dataset import Dataset
-from shortbench.data.photo_split import file_names
 from shortbench.support.errors import UsageError
 
 
@@ -18,7 +17,7 @@ def read_split(dataset: Dataset, name: str, predictions: Any) -> NDArray[np.floa
     split = dataset.split(name)
     try:
         if isinstance(predictions, Mapping):
-            predictions = _in_order(predictions, file_names(split))
+            predictions = _in_order(predictions, split.content.file_names())
         return as_probabilities(
             as_array(predictions), len(split), dataset.spec.classes, logits=True
         )

@@ -52,7 +52,7 @@ def audit(
         raise UsageError(f"The model is a {type(model).__name__}, which cannot be called.")
     spec, truth = data.spec, truth_of(data)
     found = find_shortcut(spec, truth, shortcut)
-    sides = {k: found.side_of(own) if found else 0 * own["label"] for k, own in truth.items()}
+    sides = {k: found.side_of(c) if found else 0 * c["label"] for k, c in truth.items()}
     names = [splits] if isinstance(splits, str) else list(splits)
     names = names or _usual_splits(data, model if isinstance(model, Mapping) else None, sides)
     predicted = np.concatenate([_labels(model, data, name, transform) for name in names])
@@ -153,10 +153,10 @@ def _by_side(
     sizes, right = sizes[:, both], right[:, both]
     weights = sizes.prod(0) / sizes.sum(0)
 
-    def rate(own: Integers, correct: Integers) -> Rate:
-        mean = float(np.average(correct / own, weights=weights))
-        effective = weights.sum() ** 2 / (weights**2 / own).sum()
-        return Rate(**dict(of_rate(mean, effective)), count=int(own.sum()))
+    def rate(counts: Integers, correct: Integers) -> Rate:
+        mean = float(np.average(correct / counts, weights=weights))
+        effective = weights.sum() ** 2 / (weights**2 / counts).sum()
+        return Rate(**dict(of_rate(mean, effective)), count=int(counts.sum()))
 
     return rate(sizes[0], right[0]), rate(sizes[1], right[1])
 

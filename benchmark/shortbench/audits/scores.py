@@ -59,8 +59,8 @@ def score(data: Dataset, predictions: Mapping[str, Any]) -> dict[str, float]:
     if not isinstance(predictions, Mapping) or not predictions:
         example = data.spec.splits_for("test")[0]
         raise UsageError(f'Give the predictions by split, as in {{"{example}": predictions}}.')
-    probabilities = {name: read_split(data, name, own) for name, own in predictions.items()}
-    if len({len(own) for own in probabilities.values()}) > 1:
+    probabilities = {name: read_split(data, name, given) for name, given in predictions.items()}
+    if len({len(members) for members in probabilities.values()}) > 1:
         raise UsageError("The predictions need the same number of members in every split.")
     spec, truth, ensemble = data.spec, truth_of(data), Ensemble(probabilities)
     metrics = _decided([accuracy("train", "Training accuracy"), *spec.metrics], probabilities)

@@ -33,15 +33,19 @@ class Shortcut:
 def find_shortcut(spec: DatasetSpec, truth: Truth, column: str | None) -> Shortcut | None:
     """The metadata column that says most about the training labels, among those that some held-out
     example contradicts."""
-    shared = [name for name in truth["train"] if all(name in own for own in truth.values())]
+    shared = [name for name in truth["train"] if all(name in c for c in truth.values())]
     names = [name for name in shared if name not in ("label", "fold")]
     if column is not None and column not in names:
         raise unknown("metadata column", column, names)
     # A column that a metric reads, such as the owner of a background, is the dataset's own answer.
     targets = [metric.target for metric in spec.metrics if metric.target in names]
     found = list(_candidates(len(spec.classes), truth, [column] if column else targets or names))
-    held_out = [own for name, own in truth.items() if name != "train"]
-    tested = [(s, own) for s, own in found if any((own.side_of(c) < 0).any() for c in held_out)]
+    held_out = [columns for name, columns in truth.items() if name != "train"]
+    tested = [
+        (strength, shortcut)
+        for strength, shortcut in found
+        if any((shortcut.side_of(columns) < 0).any() for columns in held_out)
+    ]
     return max(tested or found, key=lambda pair: pair[0], default=(0, None))[1]
 
 
@@ -50,12 +54,10 @@ def _candidates(
 ) -> Iterator[tuple[tuple[int, float], Shortcut]]:
     """Each with its strength. Groups count last, since their numbers may only repeat the class."""
     for name in names:
-        count = max(int(own[name].max()) for own in truth.values()) + 1
+        count = max(int(columns[name].max()) for columns in truth.values()) + 1
         if not 1 < count <= _MOST_VALUES:
             continue
-        tables = {
-            split: _table(own["label"], own[name], classes, count) for split, own in truth.items()
-        }
+        tables = {k: _table(c["label"], c[name], classes, count) for k, c in truth.items()}
         seen, exists = tables["train"], sum(tables.values()) > 0
         if name == "group":
             yield (0, 0), Shortcut(name, _sides_of_groups(seen, np.asarray(exists)))

@@ -38,8 +38,8 @@ def off_protocol(
 ) -> dict[str, Any]:
     """The settings that keep a result from being ranked. Fine-tuning is a protocol of its own."""
     changed = {f"dataset.{k}": v for k, v in parameter_changes(spec, parameters).items()}
-    own = recipe_changes(protocol_for(spec, recipe), recipe)
-    return changed | {f"recipe.{k}": v for k, v in own.items()}
+    of_recipe = recipe_changes(protocol_for(spec, recipe), recipe)
+    return changed | {f"recipe.{k}": v for k, v in of_recipe.items()}
 
 
 def protocol_for(spec: DatasetSpec, recipe: Recipe) -> Recipe:

@@ -5,10 +5,12 @@ import hashlib
 from collections.abc import Mapping
 from functools import cached_property
 
+import torch
+
 from shortbench.data.sources.images import Integers, digest
 from shortbench.data.spec import DatasetInfo, DatasetSpec, Parameters
-from shortbench.data.split import Split
-from shortbench.data.transformed import Transform, TransformedSplit
+from shortbench.data.split import Split, with_content
+from shortbench.data.transformed import Transform, TransformedInputs
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
 
 Truth = Mapping[str, Mapping[str, Integers]]
@@ -56,7 +58,10 @@ class Dataset:
         if name == "train":
             refuse_folds(self.spec, "training split")
         split = self._splits[name]
-        return split if transform is None else TransformedSplit(split, transform)
+        if transform is None:
+            return split
+        rows = torch.arange(len(split))
+        return with_content(split, TransformedInputs(rows, split.content, transform))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -65,11 +70,11 @@ class Dataset:
 
 
 def _check_examples(spec: DatasetSpec, splits: Mapping[str, Split]) -> None:
-    for name in (name for name, split in splits.items() if not len(split)):
-        raise UsageError(f"The split {name} of {spec.name} has no images. Is the copy whole?")
-    for metric in (metric for metric in spec.metrics if metric.groups):
-        for name in metric.splits:
-            if not set(metric.groups) & set(splits[name].metadata["group"].tolist()):
+    if empty := [name for name, split in splits.items() if not len(split)]:
+        raise UsageError(f"The split {empty[0]} of {spec.name} has no images. Is the copy whole?")
+    for metric in spec.metrics:
+        for name in metric.splits if metric.groups else ():
+            if not torch.isin(splits[name].metadata["group"], torch.tensor(metric.groups)).any():
                 raise UsageError(
                     f"The split {name} of {spec.name} has no images of the group "
                     f"{spec.groups[metric.groups[0]]!r}. Is the copy whole?"
@@ -120,8 +125,8 @@ def targets_of(dataset: Dataset) -> Truth:
 
 
 def content_digest(dataset: Dataset) -> str:
-    truth = truth_of(dataset)
-    return _digest({k: {**truth[k], "image": dataset._splits[k]._data.numpy()} for k in truth})
+    inputs = {name: split.content.rows.numpy() for name, split in dataset._splits.items()}
+    return _digest({k: {**columns, "image": inputs[k]} for k, columns in truth_of(dataset).items()})
 
 
 def fingerprint_of(content: str, targets: Truth) -> str:

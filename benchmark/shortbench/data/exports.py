@@ -9,11 +9,11 @@ import numpy as np
 
 from shortbench.data.dataset import Dataset
 from shortbench.data.manifest import FILE_NAME, MANIFEST, Manifest, split_file
-from shortbench.data.photo_split import PhotoSplit
+from shortbench.data.photos import PhotoInputs
 from shortbench.data.sources.cache import cached
 from shortbench.data.sources.images import Images
+from shortbench.data.sources.listings import NAME, PATH, PLACE, ROOT
 from shortbench.data.sources.parquet import from_parquet, pixels_of, read_parquet
-from shortbench.data.sources.photos import Photos
 from shortbench.data.spec import DatasetSpec, Parameters
 from shortbench.data.split import Split
 from shortbench.support import hub
@@ -85,12 +85,10 @@ def _download(reference: str) -> Path:
 
 def _read_photos(file: Path) -> Split:
     listing = from_parquet([file], "image", None)
-    known = listing.items[0].values.keys() if listing.items else {"label"}
-    columns = {k: list(map(int, listing.column(k))) for k in known if k not in ("id", FILE_NAME)}
-    names = [item.name or "" for item in listing.items] if FILE_NAME in known else None
-    photos = Photos.of(listing.files(), columns, names)
-    metadata = {name: column for name, column in photos.columns.items() if name != "label"}
-    return PhotoSplit(photos, np.arange(len(listing.items)), metadata)
+    names = list(listing.packed_names()) if FILE_NAME in listing.rows else None
+    numbers = listing.rows.drop(columns=[PLACE, ROOT, PATH, NAME, "id", FILE_NAME], errors="ignore")
+    columns = {name: np.array(listing.column(name), dtype=np.int64) for name in numbers}
+    return Split(PhotoInputs.of(listing.files(), names), columns.pop("label"), columns)
 
 
 def _read(file: Path) -> Split:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +11,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from shortbench.data.features import FeatureSplit
-from shortbench.data.photo_split import PhotoSplit
-from shortbench.data.sources.images import digest
-from shortbench.data.split import Split, in_order
+from shortbench.data.features import FeatureInputs
+from shortbench.data.inputs import Inputs
+from shortbench.data.split import Split, with_content
 from shortbench.models.backbones.backbone import Backbone, fingerprint
 from shortbench.models.recipe import Recipe
 from shortbench.support.cache import cache_folder, writing_to_cache
@@ -32,73 +30,57 @@ _PREPARATION = 1
 def as_inputs(
     splits: Mapping[str, Split], recipe: Recipe, device: torch.device
 ) -> Mapping[str, Split]:
-    """The splits as the recipe's model takes them."""
+    """The splits as the recipe's model takes them.
+
+    An input's features are computed once, whichever datasets it is in.
+    """
     if recipe.backbone is None or recipe.finetune:
         return splits
-    frozen = _frozen([*splits.values()], recipe.backbone, _folder(recipe, device), device)
-    return dict(zip(splits, frozen, strict=True))
-
-
-def _frozen(
-    splits: Sequence[Split], backbone: str, folder: Path, device: torch.device
-) -> list[Split]:
-    """An image's features are computed once, whichever datasets it is in."""
-    keys = [_keys(split) for split in splits]
-    wanted = {key for own in keys for key in own}
+    folder = _folder(recipe, device)
+    keys = {name: split.content.keys() for name, split in splits.items()}
+    wanted = set[bytes]().union(*keys.values())
     with writing_to_cache():
         known = dict(_read(folder, wanted))
         if not wanted <= known.keys():
             with locked(folder / ".lock"):
                 known.update(_read(folder, wanted - known.keys()))  # another process's work
-                _fill(folder, known, list(zip(splits, keys, strict=True)), backbone, device)
-    return [
-        FeatureSplit(torch.stack([known[key] for key in own]), split)
-        for split, own in zip(splits, keys, strict=True)
-    ]
+                contents = [split.content for split in splits.values()]
+                known.update(
+                    _fill(folder, contents, wanted - known.keys(), recipe.backbone, device)
+                )
+    return {
+        name: with_content(split, FeatureInputs(torch.stack([known[key] for key in keys[name]])))
+        for name, split in splits.items()
+    }
 
 
 def _fill(
-    folder: Path,
-    known: dict[bytes, Tensor],
-    splits: Sequence[tuple[Split, list[bytes]]],
-    backbone: str,
-    device: torch.device,
-) -> None:
-    """Adds what `known` lacks, to it and to the folder."""
-    missing = {key for _, keys in splits for key in keys} - known.keys()
-    try:
-        with progress(f"Computing features with {backbone}, once", len(missing)) as advance:
-            for split, keys in splits:
-                rows = list({key: row for row, key in enumerate(keys) if key not in known}.values())
-                for start in range(0, len(rows), _ROWS_IN_A_FILE):
-                    part = rows[start : start + _ROWS_IN_A_FILE]
-                    features = _compute(backbone, split.subset(np.array(part)).to(device))
-                    _write(folder, [keys[row] for row in part], features)
-                    known.update(zip((keys[row] for row in part), features, strict=True))
-                    advance(len(part))
-    finally:
-        _backbone.cache_clear()
-
-
-def _keys(split: Split) -> list[bytes]:
-    if isinstance(split, PhotoSplit):
-        return [row.tobytes() for row in split._data.numpy()]
-    return [bytes.fromhex(digest(image)) for image in split.images.numpy()]
-
-
-@lru_cache(maxsize=1)
-def _backbone(name: str, device: torch.device) -> Backbone:
+    folder: Path, contents: Sequence[Inputs], missing: set[bytes], name: str, device: torch.device
+) -> Iterator[tuple[bytes, Tensor]]:
+    """Computes the `missing` features, and saves them as it goes, so that it can be resumed."""
+    if not missing:
+        return
     with torch.random.fork_rng(devices=[]):  # a run's draws must not depend on the cache
-        return Backbone(name).to(device).eval()
+        backbone = Backbone(name).to(device).eval()
+    with progress(f"Computing features with {name}, once", len(missing)) as advance:
+        for content in contents:
+            rows = {key: row for row, key in enumerate(content.keys()) if key in missing}
+            missing, keys = missing - rows.keys(), list(rows)
+            for start in range(0, len(keys), _ROWS_IN_A_FILE):
+                part = keys[start : start + _ROWS_IN_A_FILE]
+                inputs = content.subset(np.array([rows[key] for key in part]))
+                features = _compute(backbone, inputs.to(device))
+                _write(folder, part, features)
+                yield from zip(part, features, strict=True)
+                advance(len(part))
 
 
-def _compute(name: str, split: Split) -> Tensor:
-    backbone = _backbone(name, split.device)
-    small = backbone.size not in (None, split.input_shape[1:])
-    with torch.no_grad():
-        batches = (part for x in in_order(split) for part in x.split(16))
-        sized = (F.interpolate(x, backbone.size, mode="bilinear") if small else x for x in batches)
-        return torch.cat([backbone(x) for x in sized]).cpu()
+@torch.no_grad()
+def _compute(backbone: Backbone, inputs: Inputs) -> Tensor:
+    batches = inputs.batches(None, 16)
+    if backbone.size not in (None, inputs.shape[1:]):
+        batches = (F.interpolate(x, backbone.size, mode="bilinear") for x in batches)
+    return torch.cat([backbone(x) for x in batches]).cpu()
 
 
 def _checksum(keys: Tensor, features: Tensor) -> str:

@@ -1,8 +1,8 @@
-"""Splits that hold features in place of images."""
+"""Inputs that are vectors of features."""
 
 from torch import Tensor
 
-from shortbench.data.split import Split
+from shortbench.data.inputs import Index, Inputs
 from shortbench.support.errors import InapplicableError
 
 
@@ -13,15 +13,11 @@ def needs_pixels(who: str) -> InapplicableError:
     )
 
 
-class FeatureSplit(Split):
-    """`like`, with a vector in place of each image."""
+class FeatureInputs(Inputs):
+    """Floats [N, D]."""
 
-    def __init__(self, features: Tensor, like: Split) -> None:
-        self._hold(features, like._labels, {})
-        self.metadata, self._labelled = like.metadata, like._labelled
+    def batch(self, index: Index) -> Tensor:
+        return self._rows_at(index).clone()
 
-    def _pixels(self) -> Tensor:
+    def images(self) -> Tensor:
         raise needs_pixels("Code that reads split.images")
-
-    def _as_inputs(self, rows: Tensor) -> Tensor:
-        return rows.clone()

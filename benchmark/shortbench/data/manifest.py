@@ -40,5 +40,10 @@ class Manifest(Stored):
         return spec
 
 
+def example_id(split: str, row: int, fingerprint: str) -> str:
+    """With a bit of the fingerprint, so that predictions for other data are not scored."""
+    return f"{split}-{row}-{fingerprint[:6]}"
+
+
 def split_file(split: str) -> str:
     return f"data/{split}-00000-of-00001.parquet"

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt
 from shortbench.data.spec import Name
 from shortbench.support.formats import Stored
 from shortbench.support.records import Names, Record
+from shortbench.support.spreadsheets import UTF_8
 
 
 class Columns(Record):
@@ -57,8 +58,8 @@ class OwnDatasetFile(Stored):
     metadata: Annotated[tuple[Metadata, ...], BeforeValidator(_as_tables)] = ()
     """A table, or several that are joined on the image's column. Left out: the metadata files in
     `images`, or else Parquet files, or else `folders`."""
-    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
-    """Of those tables, if it is not Unicode."""
+    encoding: Annotated[str, AfterValidator(_known_encoding)] = UTF_8
+    """Of those tables."""
     white: PositiveFloat | None = None
     """The value of white in grey images of more than 8 bits."""
     folders: Names = ("split", "label")

@@ -6,10 +6,10 @@ from typing import Any
 
 import torch
 from numpy.typing import NDArray
-from PIL import Image
 from torch import Tensor
 from torch.utils.data import Dataset, default_collate
 
+from shortbench.data.inputs import Inputs, PixelInputs
 from shortbench.support.errors import UndeclaredError
 
 Array = Tensor | NDArray[Any]
@@ -26,36 +26,17 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
     """For WILDS' groupers, which then name a group by its numbers."""
 
     _labelled = True
-    _rows_at_once = 256
 
     def __init__(
-        self, images: Array, labels: Array, metadata: Mapping[str, Array] | None = None
+        self, images: Array | Inputs, labels: Array, metadata: Mapping[str, Array] | None = None
     ) -> None:
-        data = torch.as_tensor(images)
-        if data.dtype != torch.uint8 or data.ndim != 4:
-            raise ValueError(f"images must be uint8 [N, C, H, W], not {data.dtype} {[*data.shape]}")
-        self._hold(data, labels, metadata or {})
-
-    def _hold(self, data: Array, labels: Array, metadata: Mapping[str, Array]) -> None:
-        """`data` has a row for each example, from which `inputs` makes what a model takes."""
-        self._data = torch.as_tensor(data).contiguous()
-        self._labels = torch.as_tensor(labels).long()
-        self.metadata = {k: torch.as_tensor(v).long() for k, v in metadata.items()}
-        for name, column in {"labels": self._labels, **self.metadata}.items():
-            if column.shape != (len(self),):
-                raise ValueError(f"{name} has shape {list(column.shape)} for {len(self)} images")
+        self.content = images if isinstance(images, Inputs) else _as_pixels(images)
+        self._labels = _as_column("labels", labels, len(self))
+        self.metadata = {k: _as_column(k, v, len(self)) for k, v in (metadata or {}).items()}
 
     @property
     def images(self) -> Tensor:
-        return self._pixels()
-
-    @images.setter
-    def images(self, images: Tensor) -> None:
-        self._pixels()
-        self._data = images
-
-    def _pixels(self) -> Tensor:
-        return self._data
+        return self.content.images()
 
     @property
     def labels(self) -> Tensor:
@@ -65,14 +46,14 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
 
     @property
     def input_shape(self) -> tuple[int, ...]:
-        return tuple(self._data.shape[1:])
+        return self.content.shape
 
     @property
     def device(self) -> torch.device:
         return self._labels.device
 
     def __len__(self) -> int:
-        return len(self._data)
+        return len(self.content)
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor, dict[str, Tensor]]:
         metadata = {name: column[index] for name, column in self.metadata.items()}
@@ -100,45 +81,52 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
 
     def inputs(self, index: int | slice | Tensor | None = None) -> Tensor:
         """The rows at `index`, or all, as a model takes them."""
-        if isinstance(index, Tensor) and index.dtype == torch.int64:
-            # This copies whole rows, where indexing goes byte by byte.
-            rows = self._data.index_select(0, index.ravel().to(self._data.device))
-            return self._as_inputs(rows.view(*index.shape, *rows.shape[1:]))
-        return self._as_inputs(self._data if index is None else self._data[index])
-
-    def _in_batches(self, order: Tensor | None, size: int) -> Iterator[Tensor]:
-        """The inputs of the rows `order` [..., N], or of all rows in turn, `size` at a time."""
-        if order is None:
-            return (self.inputs(slice(at, at + size)) for at in range(0, len(self), size))
-        return map(self.inputs, order.split(size, dim=-1))
-
-    def _as_inputs(self, rows: Tensor) -> Tensor:
-        return rows.float().div_(255)
-
-    def _picture(self, row: int) -> Image.Image:
-        return Image.fromarray(self.images[row].cpu().permute(1, 2, 0).squeeze(-1).numpy())
+        return self.content.batch(slice(None) if index is None else index)
 
     def subset(self, index: Array | slice) -> "Split":
         """The rows at `index`: positions, a slice or a mask."""
-        return self._map(lambda column: column[index])
+        return self._changed(self.content.subset(index), lambda column: column[index])
 
     def to(self, device: torch.device | str) -> "Split":
-        return self._map(lambda column: column.to(device))
+        return self._changed(self.content.to(device), lambda column: column.to(device))
 
-    def _map(self, change: Callable[[Tensor], Tensor]) -> "Split":
-        new = copy.copy(self)
-        new._data, new._labels = change(self._data), change(self._labels)
-        new.metadata = copy.copy(self.metadata)
+    def _changed(self, content: Inputs, change: Callable[[Tensor], Tensor]) -> "Split":
+        new = with_content(self, content)
+        new._labels = change(self._labels)
         new.metadata.update({name: change(column) for name, column in self.metadata.items()})
         return new
 
-    def _joined(self, parts: Sequence["Split"]) -> "Split":
-        """A copy of the parts' inputs and labels, of this split's kind, with no metadata."""
-        new = copy.copy(self)
-        new._hold(torch.cat([p._data for p in parts]), torch.cat([p._labels for p in parts]), {})
-        return new
+
+def with_content(split: Split, content: Inputs) -> Split:
+    """The same labels and metadata, with other inputs."""
+    new = copy.copy(split)
+    new.content, new.metadata = content, copy.copy(split.metadata)
+    return new
+
+
+def joined(parts: Sequence[Split]) -> Split:
+    """A copy of the parts' inputs and labels, with no metadata."""
+    first, *others = (part.content for part in parts)
+    return Split(first.joined(others), torch.cat([part.labels for part in parts]))
 
 
 def in_order(split: Split) -> Iterator[Tensor]:
     """Its inputs, as many at a time as a model can take."""
-    return split._in_batches(None, split._rows_at_once)
+    return split.content.batches(None, split.content.rows_at_once)
+
+
+def _as_pixels(images: Array) -> PixelInputs:
+    pixels = torch.as_tensor(images)
+    if pixels.dtype != torch.uint8 or pixels.ndim != 4:
+        raise ValueError(f"images must be uint8 [N, C, H, W], not {pixels.dtype} {[*pixels.shape]}")
+    return PixelInputs(pixels.contiguous())
+
+
+def _as_column(name: str, values: Array, count: int) -> Tensor:
+    column = torch.as_tensor(values)
+    if column.shape != (count,):
+        raise ValueError(f"{name} has shape {list(column.shape)} for {count} images")
+    if column.is_floating_point() and len(fractional := column.frac().nonzero()):
+        row = int(fractional[0])
+        raise ValueError(f"{name} must be whole numbers, but row {row} has {column[row]:g}")
+    return column.long()

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 
 from shortbench.data.photo_protocol import group_metrics, recipes
-from shortbench.data.photo_split import PhotoSplit, hold_out, unseen_in
+from shortbench.data.pool import Pool
 from shortbench.data.registry import register_dataset
 from shortbench.data.sources.albums import BAR_CLASSES, PACS_CLASSES, PACS_DOMAINS
 from shortbench.data.sources.images import Integers
-from shortbench.data.sources.photos import Photos
 from shortbench.data.spec import DatasetSpec, Metric, Selection, Source, accuracy
 from shortbench.data.split import Split
 
-Sources = Mapping[str, Photos]
+Sources = Mapping[str, Pool]
 
 BAR = DatasetSpec(
     name="bar",
@@ -47,9 +46,9 @@ BAR = DatasetSpec(
 def build_bar(sources: Sources, parameters: Any, seed: int) -> dict[str, Split]:
     photos = sources["photos"]
     seen, test = (np.flatnonzero(photos.columns["split"] == split) for split in (0, 1))
-    train, val = hold_out(photos, unseen_in(photos, seen, test), photos.columns["label"])
-    rows = {"train": train, "val": val, "test": test}
-    return {name: PhotoSplit(photos, own, {}) for name, own in rows.items()}
+    train, val = photos.hold_out(photos.unseen_in(seen, test), photos.columns["label"])
+    splits = {"train": train, "val": val, "test": test}
+    return {name: photos.split(rows, {}) for name, rows in splits.items()}
 
 
 def _pacs(
@@ -94,17 +93,17 @@ def _leave_out(
     """A fold for each of `domains`."""
     photos = sources["photos"]
     domain = photos.columns["domain"]
-    train, val = hold_out(photos, np.arange(len(domain)), 7 * domain + photos.columns["label"])
+    train, val = photos.hold_out(np.arange(len(domain)), 7 * domain + photos.columns["label"])
     tests = [np.flatnonzero(domain == held_out) for held_out in domains]
 
     def split(by_fold: Sequence[Integers]) -> Split:
         rows = np.concatenate(by_fold)
-        fold = np.repeat(np.arange(len(by_fold)), [len(own) for own in by_fold])
-        return PhotoSplit(photos, rows, {"group": domain[rows], "fold": fold})
+        fold = np.repeat(np.arange(len(by_fold)), [len(part) for part in by_fold])
+        return photos.split(rows, {"group": domain[rows], "fold": fold})
 
     return {
-        "train": split([unseen_in(photos, train, test) for test in tests]),
-        "val": split([unseen_in(photos, val, test) for test in tests]),
+        "train": split([photos.unseen_in(train, test) for test in tests]),
+        "val": split([photos.unseen_in(val, test) for test in tests]),
         "test": split(tests),
     }
 
@@ -211,9 +210,9 @@ def build_waterbirds(sources: Sources, parameters: Any, seed: int) -> dict[str, 
     photos = sources["photos"]
     place, group = photos.columns["place"], 2 * photos.columns["label"] + photos.columns["place"]
     seen, ood_val, test = (np.flatnonzero(photos.columns["split"] == split) for split in range(3))
-    train, val = hold_out(photos, unseen_in(photos, seen, np.concatenate([ood_val, test])), group)
-    rows = {"train": train, "val": val, "ood_val": unseen_in(photos, ood_val, test), "test": test}
+    train, val = photos.hold_out(photos.unseen_in(seen, np.concatenate([ood_val, test])), group)
+    splits = {"train": train, "val": val, "ood_val": photos.unseen_in(ood_val, test), "test": test}
     return {
-        name: PhotoSplit(photos, own, {"place": place[own], "group": group[own]})
-        for name, own in rows.items()
+        name: photos.split(rows, {"place": place[rows], "group": group[rows]})
+        for name, rows in splits.items()
     }

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from shortbench.data.spec import DatasetSpec
-from shortbench.data.split import Split
+from shortbench.data.split import Split, joined
 from shortbench.methods.track import Use
 from shortbench.models.recipe import Recipe
 from shortbench.support.errors import InapplicableError, UndeclaredError
@@ -39,7 +39,7 @@ def allowed(
 ) -> Allowed:
     def copy(names: Sequence[str], *, labelled: bool = True) -> Split:
         parts = [splits[name] for name in names]
-        split = parts[0]._joined(parts)
+        split = joined(parts)
         if not labelled:
             split._labels, split._labelled = torch.full_like(split._labels, -1), False
             return split.to(device)

@@ -36,7 +36,8 @@ def in_batches(
     split: Split, order: Tensor, size: int, augment: Augmentation | None
 ) -> Iterator[Batch]:
     """The rows `order`, `size` at a time: [N], or [M, N] for members with batches of their own."""
-    for x, index in zip(split._in_batches(order, size), order.split(size, dim=-1), strict=True):
+    inputs = split.content.batches(order, size)
+    for x, index in zip(inputs, order.split(size, dim=-1), strict=True):
         yield Batch(x if augment is None else augment(x), index, split)
 
 

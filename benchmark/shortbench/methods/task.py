@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from shortbench.data.features import FeatureSplit
-from shortbench.data.split import Array, Split
+from shortbench.data.features import FeatureInputs
+from shortbench.data.split import Array, Split, with_content
 from shortbench.methods.access import Allowed
 from shortbench.methods.batches import (
     Batch,
@@ -88,7 +88,7 @@ class Task:
         """
 
         def encode(split: Split) -> Split:
-            return FeatureSplit(predict(backbone, split).flatten(1), split)
+            return with_content(split, FeatureInputs(predict(backbone, split).flatten(1)))
 
         data, frozen = self._data, self._data.frozen_recipe
         task = self.with_recipe(model="mlp")

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from shortbench.data.dataset import Dataset, folds_of, truth_of, without_tests
 from shortbench.data.feature_cache import as_inputs
+from shortbench.data.inputs import PixelInputs
 from shortbench.data.spec import DatasetSpec, Metric
 from shortbench.data.split import Split
 from shortbench.methods.access import allowed
@@ -141,7 +142,7 @@ class Fit:
             member_metrics=score_members(metrics, truth, predictions),
         )
         val = self._dataset.split("val")
-        small = type(val) is Split and self._setup.recipe.backbone is None
+        small = isinstance(val.content, PixelInputs) and self._setup.recipe.backbone is None
         maps = (
             gradient_maps(predictor, val.to(self._device))
             if small and not self._setup.trial

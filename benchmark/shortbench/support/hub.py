@@ -10,6 +10,7 @@ from shortbench.support.errors import ShortbenchError, UsageError
 
 PREFIX = "hf://"
 BUSY = (429, 500, 502, 503, 504)
+OR_COPIES = ", or name local copies: --sources DIR for one command, SHORTBENCH_SOURCES for all."
 
 
 def parse_reference(reference: str) -> tuple[str, str]:
@@ -18,6 +19,13 @@ def parse_reference(reference: str) -> tuple[str, str]:
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo):
         raise UsageError(f"A Hub repository is written {PREFIX}owner/name, not {reference}.")
     return repo, revision or "main"
+
+
+def local_copies(root: Path, repo: str, revision: str) -> list[Path]:
+    """Where a repository may be under `root`: by its full name, as a clone, or in a Hub cache."""
+    owner, name = repo.split("/")
+    snapshot = root / f"datasets--{owner}--{name}" / "snapshots" / revision
+    return [root / owner / name, root / name, snapshot]
 
 
 def download_all(reference: str) -> Path:

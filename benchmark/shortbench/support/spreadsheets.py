@@ -1,61 +1,119 @@
-"""Delimited text, as pandas, R and spreadsheets save it."""
+"""Tables, as pandas, R and spreadsheets save them."""
 
-import codecs
 import csv
-import io
+import json
 import math
 import re
+import unicodedata
+from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from shortbench.support.console import warn
+import pandas as pd
 
-_DELIMITERS = ",;\t|"
-_END = "END"
-"""A line after the last, which only an open quote can take in."""
-_QUOTES = 'Close the quote or remove it. Inside quotes, write a quote as "".'
+from shortbench.support.errors import UsageError
 
-
-class Row(NamedTuple):
-    line: int
-    cells: list[str]
-
-    def cell(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
+UTF_8 = "utf-8-sig"
+"""With or without a byte-order mark."""
+_MOST_TITLE_ROWS = 20
 
 
-def read_rows(path: Path, encoding: str | None = None, *, comments: bool = True) -> list[Row]:
-    """The rows that hold something, with their cells stripped. Raises ValueError.
+def read_table(
+    path: Path, wanted: Collection[str], encoding: str = UTF_8, header: Sequence[str] = ()
+) -> pd.DataFrame:
+    """Delimited text, JSON Lines or Parquet as a frame of strings, indexed by line number.
 
-    With `comments`, a row that starts with # is one.
+    Unless `header` is given, it is the row with most of the `wanted` headings. Rows above it are
+    titles.
     """
-    lines = io.StringIO(decode_text(path, encoding), newline=None).readlines()
-    sample = [line for line in lines[:200] if line.strip()]
-    if not sample:
-        raise ValueError("the file is empty.")
-    delimiter = _delimiter(sample)
+    try:
+        if path.suffix == ".parquet":
+            table = pd.read_parquet(path, dtype_backend="pyarrow")
+            table = table.reset_index(drop=table.index.names == [None])
+            return _as_strings(table.set_axis(range(1, len(table) + 1)))
+        with path.open(encoding=encoding) as file:
+            lines = file.readlines()
+        if path.suffix == ".jsonl":
+            return _as_strings(_json_objects(lines))
+        return _below_header(_rows(lines), wanted, list(header))
+    except UnicodeError:
+        raise UsageError(
+            f"{path} is not {'UTF-8' if encoding == UTF_8 else encoding} text. Save it as CSV in "
+            'UTF-8. For a dataset\'s table, its TOML file can instead say encoding = "cp1252" or '
+            '"utf-16", for example.'
+        ) from None
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise UsageError(f"Cannot read {path}: {reason}.") from None
+
+
+def _as_strings(table: pd.DataFrame) -> pd.DataFrame:
+    if table.empty:
+        raise ValueError("it has no rows")
+    return table.astype(object).map(str).where(table.notna(), "")
+
+
+def _json_objects(lines: list[str]) -> pd.DataFrame:
+    objects = {}
+    for line, text in enumerate(lines, 1):
+        try:
+            if text.strip():
+                objects[line] = dict(json.loads(text))
+        except (TypeError, ValueError):
+            raise ValueError(f"line {line} is not a JSON object") from None
+    return pd.DataFrame(list(objects.values()), index=list(objects), dtype=object)
+
+
+def _rows(lines: list[str]) -> dict[int, list[str]]:
+    """The rows that hold something, by the line that they start on."""
+    delimiter = _delimiter("".join(lines[:200]))
     if delimiter == " ":  # columns that are lined up have spaces at either end too
         lines = [f"{line.strip()}\n" for line in lines]
-    reader = csv.reader([*lines, _END], delimiter=delimiter, skipinitialspace=True)
-    rows, line = [], 1
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows, line = {}, 1
     try:
         for cells in reader:
-            rows.append(Row(line, [cell.strip() for cell in cells]))
-            line = reader.line_num + 1
+            if reader.line_num > line and _has_swallowed_a_row(cells, delimiter):
+                raise csv.Error("it takes in the next rows")
+            rows[line], line = [cell.strip() for cell in cells], reader.line_num + 1
     except csv.Error as error:
-        raise ValueError(f"line {line} cannot be read as CSV ({error}). {_QUOTES}") from None
-    _check_quotes(rows, delimiter)
-    return [r for r in rows[:-1] if any(r.cells) and not (comments and r.cells[0][:1] == "#")]
+        raise ValueError(
+            f"line {line} opens a quote that it does not close ({error}). Close it at the end of "
+            'the cell, or remove it. Inside quotes, write a quote as ""'
+        ) from None
+    return {line: cells for line, cells in rows.items() if any(cells)}
 
 
-def _check_quotes(rows: list[Row], delimiter: str) -> None:
-    """A cell may have several lines, but not the file's end, nor a line that has a row's cells."""
-    width = max(*(len(row.cells) for row in rows), 2)
-    for row in rows:
-        inner = [line for cell in row.cells for line in cell.split("\n")[1:]]
-        unclosed = row is rows[-1] and row.cells != [_END]
-        if unclosed or any(line.count(delimiter) >= width - 1 for line in inner):
-            raise ValueError(f"line {row.line} opens a quote that it does not close. {_QUOTES}")
+def _has_swallowed_a_row(cells: list[str], delimiter: str) -> bool:
+    inner_lines = (line for cell in cells for line in cell.split("\n")[1:])
+    return any(line.count(delimiter) >= max(len(cells) - 1, 1) for line in inner_lines)
+
+
+def _delimiter(sample: str) -> str:
+    """The one on the most lines. Where commas tie with another, they are decimal commas."""
+    lines = [line.strip(" ") for line in re.sub(r'"[^"]*"', "x", sample).split("\n")]
+    counts = {delimiter: sum(delimiter in line for line in lines) for delimiter in "\t;|,"}
+    best = max(counts, key=lambda delimiter: counts[delimiter])
+    # Text has spaces whatever its delimiter.
+    return " " if sum(" " in line for line in lines) > 2 * counts[best] else best
+
+
+def _below_header(
+    rows: dict[int, list[str]], wanted: Collection[str], header: list[str]
+) -> pd.DataFrame:
+    top, headings = 0, set(map(likeness, wanted))
+    if rows and not header:
+        first_lines = list(rows)[:_MOST_TITLE_ROWS]
+        top = max(first_lines, key=lambda line: len(headings & {*map(likeness, rows[line])}))
+        header = rows[top]
+    body = {line: cells for line, cells in rows.items() if line > top and cells != header}
+    if not body:
+        raise ValueError("it has no rows below a header")
+    if all(len(cells) == len(header) + 1 and cells[-1] for cells in body.values()):
+        header = ["", *header]  # CelebA's lists, like R's tables, give the first column no heading
+    if long := [line for line, cells in body.items() if any(cells[len(header) :])]:
+        raise ValueError(f"line {long[0]} has more cells than the header. Put text in quotes")
+    table = pd.DataFrame(list(body.values()), index=list(body), dtype=object)
+    return table.reindex(columns=range(len(header))).fillna("").set_axis(header, axis=1)
 
 
 def number(text: str) -> float:
@@ -65,28 +123,15 @@ def number(text: str) -> float:
     return float(text.replace(",", "."))
 
 
-def decode_text(path: Path, encoding: str | None = None) -> str:
-    """Raises ValueError."""
-    content = path.read_bytes()
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return content.decode("utf-16")
-    if encoding:
-        return content.decode(encoding).removeprefix("\ufeff").rstrip("\x1a")
-    if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")) or b"\0" in content:
-        raise ValueError("this is a workbook, an archive or other binary data. Save it as CSV.")
-    try:
-        return content.decode("utf-8-sig").rstrip("\x1a")
-    except UnicodeDecodeError:
-        warn(
-            f"{path} is not UTF-8, so it is read as Windows-1252 (cp1252). If that is wrong, save "
-            'it as UTF-8; for a dataset\'s metadata, the TOML file can say encoding = "cp1250".'
-        )
-        return content.decode("cp1252", errors="replace")
+def plain_value(text: str) -> str:
+    """The same for a value however it was saved: 3.0 is 3, and accents are composed."""
+    whole = re.fullmatch(r"-?\d+[.,]0{1,2}", text)
+    return str(int(number(text))) if whole else unicodedata.normalize("NFC", " ".join(text.split()))
 
 
-def _delimiter(lines: list[str]) -> str:
-    """The one on the most lines. Where commas tie with another, they are decimal commas."""
-    unquoted = [re.sub(r'"[^"]*"', "", line.strip("\n ")) for line in lines]
-    best = max(_DELIMITERS, key=lambda d: (sum(d in line for line in unquoted), d in ";\t|"))
-    found, spaced = (sum(d in line for line in unquoted) for d in (best, " "))
-    return " " if spaced > 2 * found else best  # text has spaces whatever its delimiter
+def likeness(text: str) -> str:
+    """The same for spellings that differ in case, width, separators, a closing full stop, or
+    characters that do not show."""
+    visible = re.sub("\x1b\\[[0-9;]*m|[\x00-\x08\u200b\ufeff]", "", text)
+    plain = unicodedata.normalize("NFKC", visible).casefold().rstrip(".,; ")
+    return re.sub(r"[\s_]+|(?<=\D)-", " ", plain)

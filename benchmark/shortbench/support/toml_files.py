@@ -10,13 +10,12 @@ from pydantic import ValidationError
 
 from shortbench.support.errors import UsageError, did_you_mean
 from shortbench.support.formats import S, upgraded
-from shortbench.support.spreadsheets import decode_text
 
 
 def read_toml(cls: type[S], path: Path) -> S:
     try:
-        text = decode_text(path)
-        return cls.model_validate(upgraded(cls, tomllib.loads(re.sub("\r\n?", "\n", text)), path))
+        text = path.read_text("utf-8-sig")
+        return cls.model_validate(upgraded(cls, tomllib.loads(text), path))
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from None
     except ValidationError as error:
@@ -30,8 +29,8 @@ def read_toml(cls: type[S], path: Path) -> S:
         }
         hint = next((hint for pattern, hint in hints.items() if re.search(pattern, text)), "")
         raise UsageError(f"{path} is not valid TOML: {error}.{hint}") from None
-    except ValueError:
-        raise UsageError(f"{path} is not a text file.") from None
+    except UnicodeDecodeError:
+        raise UsageError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
 
 
 def _keys(schema: Mapping[str, Any]) -> list[str]:

@@ -4,13 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from shortbench.data.manifest import split_file
-from shortbench.data.sources import listings, local
+from shortbench.data.photos import PhotoInputs
+from shortbench.data.pool import Pool
+from shortbench.data.sources import listings
 from shortbench.data.sources.archives import unpacked_archive
-from shortbench.data.sources.listings import Listing
-from shortbench.data.sources.metadata_files import MetadataFile, from_metadata
+from shortbench.data.sources.listings import PATH, Listing, Table
 from shortbench.data.sources.parquet import from_parquet
-from shortbench.data.sources.photos import Photos
 from shortbench.support import hub
 from shortbench.support.errors import UsageError
 
@@ -35,27 +37,31 @@ class Album:
     archive: str = ""
     """The address of the original folder, where the Hub has no copy."""
 
-    def from_copy(self, root: Path) -> Photos:
-        for folder in local.hub_folders(root, self.repo, self.revision) if self.repo else ():
+    @property
+    def hub_files(self) -> list[str]:
+        return [split_file(split) for split in self.hub_splits]
+
+    def from_copy(self, root: Path) -> Pool:
+        for folder in hub.local_copies(root, self.repo, self.revision) if self.repo else ():
             shards = [sorted(folder.glob(f"data/{split}-*.parquet")) for split in self.hub_splits]
             if all(shards):
                 return self._from_parquet([file for files in shards for file in files])
         for folder in (root, *sorted(root.glob("*/")), *sorted(root.glob("*/*/"))):
             if any(map(self._marks_original, folder.glob(self.original))):
-                return self._photos(self.read_original(folder), folder)
-        on_hub = f", or {self.repo}/{split_file(self.hub_splits[0])}" if self.repo else ""
+                return self._pool(self.read_original(folder), folder)
+        on_hub = f", or {self.repo}/{self.hub_files[0]}" if self.repo else ""
         raise UsageError(
             f"{root} has no copy of {self.title}. Expected a folder with {self.original}{on_hub}. "
             "Add it, or leave out --sources and SHORTBENCH_SOURCES to download it."
         )
 
-    def download(self, *, again: bool) -> Photos:
+    def download(self, *, again: bool) -> Pool:
         if self.archive:
             return self.from_copy(unpacked_archive(self.archive, self.title, again=again))
         return self._from_parquet(
             [
-                hub.download(self.repo, file, self.revision, advice=local.OR_COPIES, again=again)
-                for file in map(split_file, self.hub_splits)
+                hub.download(self.repo, file, self.revision, advice=hub.OR_COPIES, again=again)
+                for file in self.hub_files
             ]
         )
 
@@ -63,31 +69,31 @@ class Album:
         if not self.heading:
             return True
         with path.open("rb") as file:
-            return self.heading.encode() in file.read(1000).replace(b"\0", b"")
+            return self.heading.encode() in file.read(1000)
 
-    def _from_parquet(self, files: Sequence[Path]) -> Photos:
-        return self._photos(from_parquet(files, "image", [*self.values]), files[0].parent)
+    def _from_parquet(self, files: Sequence[Path]) -> Pool:
+        return self._pool(from_parquet(files, "image", [*self.values]), files[0].parent)
 
-    def _photos(self, listing: Listing, place: Path) -> Photos:
+    def _pool(self, listing: Listing, place: Path) -> Pool:
         columns = {}
         for column, names in self.values.items():
             numbers = {spelt: n for n, name in enumerate(names) for spelt in (name, str(n))}
             if strays := set(listing.column(column)) - numbers.keys():
                 raise UsageError(f"{self.title} has no {column} {min(strays)!r}, but {place} does.")
-            columns[column] = [numbers[value] for value in listing.column(column)]
-        return Photos.of(listing.files(), columns).in_content_order()
+            columns[column] = listing.column(column).map(numbers).to_numpy(np.int64)
+        return Pool(PhotoInputs.of(listing.files()), columns).in_content_order()
 
 
 def _images_in(root: Path, folders: Sequence[str]) -> list[Path]:
     if missing := [name for name in folders if not (root / name).is_dir()]:
         raise UsageError(f"The copy in {root} lacks the folder {missing[0]}.")
-    return [file for name in folders for file in listings.images_under(root / name)]
+    files = [file for name in folders for file in listings.files_under(root / name)]
+    return list(filter(listings.is_image, files))
 
 
 def _read_bar(root: Path) -> Listing:
     listing = listings.from_folders(root, ["split"], _images_in(root, ["train", "test"]))
-    for item in listing.items:
-        item.values["label"] = Path(item.path).stem.rpartition("_")[0]
+    listing.rows["label"] = [Path(path).stem.rpartition("_")[0] for path in listing.rows[PATH]]
     return listing
 
 
@@ -96,10 +102,9 @@ def _read_pacs(root: Path) -> Listing:
 
 
 def _read_waterbirds(root: Path) -> Listing:
-    table = MetadataFile(root / "metadata.csv", root)
-    listing = from_metadata([table], "img_filename", ["y", "place", "split"])
-    for item in listing.items:
-        item.values["label"] = item.values["y"]
+    table = Table(root / "metadata.csv", root)
+    listing = listings.from_tables([table], "img_filename", ["y", "place", "split"])
+    listing.rows["label"] = listing.rows["y"]
     return listing
 
 

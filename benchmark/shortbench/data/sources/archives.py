@@ -5,11 +5,10 @@ import shutil
 import zipfile
 from pathlib import Path
 
-from shortbench.data.sources.local import OR_COPIES
 from shortbench.support.cache import cache_folder, writing_to_cache
 from shortbench.support.console import note
 from shortbench.support.errors import ShortbenchError
-from shortbench.support.hub import BUSY
+from shortbench.support.hub import OR_COPIES, raise_if_disk
 from shortbench.support.locks import locked
 
 
@@ -20,8 +19,7 @@ def unpacked_archive(url: str, name: str, *, again: bool = False) -> Path:
     with writing_to_cache(), locked(folder.with_suffix(".lock")):
         try:
             if again or not folder.is_dir():
-                with _download(url) as archive:
-                    archive.extractall(partial)
+                _unpack(url, partial)
                 shutil.rmtree(folder, ignore_errors=True)
                 partial.rename(folder)
         finally:
@@ -29,23 +27,16 @@ def unpacked_archive(url: str, name: str, *, again: bool = False) -> Path:
     return folder
 
 
-def _download(url: str) -> zipfile.ZipFile:
+def _unpack(url: str, folder: Path) -> None:
     from huggingface_hub.utils import http_backoff  # type: ignore[attr-defined]
 
     note(f"Downloading {url}")
     try:
         response = http_backoff(
-            "GET",
-            url,
-            retry_on_exceptions=(),
-            retry_on_status_codes=BUSY,
-            follow_redirects=True,
-            timeout=60,
+            "GET", url, retry_on_exceptions=(), follow_redirects=True, timeout=60
         )
-        archive = zipfile.ZipFile(io.BytesIO(response.raise_for_status().content))
-        if damaged := archive.testzip():
-            raise zipfile.BadZipFile(f"{damaged} arrived damaged")
+        zipfile.ZipFile(io.BytesIO(response.raise_for_status().content)).extractall(folder)
     except Exception as error:  # the client raises its HTTP library's errors, and zipfile its own
+        raise_if_disk(error)
         cause = str(error).partition("\n")[0]
         raise ShortbenchError(f"Cannot download {url} ({cause}). Try again{OR_COPIES}") from error
-    return archive

@@ -1,13 +1,22 @@
-"""Image files and what is known of each. A row is checked only when it is used."""
+"""Image files and what is known of each, from folders' names or from tables."""
 
-import re
 import unicodedata
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
-from shortbench.support.errors import UsageError
-from shortbench.support.spreadsheets import number
+import pandas as pd
+
+from shortbench.support.errors import UsageError, unknown
+from shortbench.support.spreadsheets import UTF_8, likeness, plain_value, read_table
+
+PLACE = "<place>"
+"""The column that says where a row is listed, as a sentence would start."""
+ROOT, PATH = "<root>", "<path>"
+"""The columns of an image's path, as it is listed, and of the folder that it starts from."""
+NAME = "<name>"
+"""The column of what an image's file was called before it was packed into a table."""
 
 _SUFFIXES = (
     ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif",
@@ -16,69 +25,53 @@ _SUFFIXES = (
 
 
 @dataclass(frozen=True)
-class Item:
-    place: str
-    """Where it is listed, as a sentence would start."""
-    root: Path
-    path: str
-    """From `root`, as it is listed."""
-    values: dict[str, str]
-    name: str | None = None
-    """For an image that was unpacked from a table: what its file was called, if that is known."""
-
-    def file(self) -> Path:
-        if not self.path:
-            raise UsageError(f"{self.place} names no image.")
-        slashed = self.path.replace("\\", "/")
-        spellings = [
-            self.path,
-            slashed,
-            *(unicodedata.normalize(f, slashed) for f in ("NFC", "NFD")),
-        ]
-        for spelling in spellings:
-            if (self.root / spelling).is_file():
-                return self.root / spelling
-        # Some collections list ids, with no extension.
-        endings = (ending for suffix in _SUFFIXES for ending in (suffix, suffix.upper()))
-        for file in (self.root / f"{slashed}{ending}" for ending in endings):
-            if file.is_file():
-                return file
-        raise UsageError(
-            f"{self.place} names the image {self.path}, but there is no file {self.root / slashed}."
-        )
-
-
-@dataclass(frozen=True)
 class Listing:
-    items: list[Item]
+    """A row is checked only when it is used."""
+
+    rows: pd.DataFrame
     names: dict[str, dict[str, str]] = field(default_factory=dict)
     """For columns that hold class numbers: what they stand for, if the files say."""
 
     @classmethod
     def joined(cls, parts: Sequence["Listing"]) -> "Listing":
-        names = {column: own for part in parts for column, own in part.names.items()}
-        return cls([item for part in parts for item in part.items], names)
+        names = {column: names for part in parts for column, names in part.names.items()}
+        return cls(pd.concat([part.rows for part in parts], ignore_index=True), names)
 
-    def only(self, rows: Iterable[int]) -> "Listing":
-        return replace(self, items=[self.items[row] for row in rows])
+    def column(self, name: str) -> pd.Series:
+        values = self.rows[name].fillna("")
+        if (empty := values == "").any():
+            raise UsageError(f"{self.rows[PLACE][empty].iloc[0]} has no value for {name!r}.")
+        return values
 
-    def column(self, name: str) -> list[str]:
-        for item in self.items:
-            if not item.values.get(name):
-                raise UsageError(f"{item.place} has no value for {name!r}.")
-        return [item.values[name] for item in self.items]
+    def packed_names(self) -> pd.Series:
+        """Missing for each image that is a file of its own."""
+        return self.rows.reindex(columns=[NAME])[NAME]
 
     def files(self) -> list[Path]:
-        files, first = [item.file() for item in self.items], dict[Path, Item]()
-        for item, file in zip(self.items, files, strict=True):
-            if item.name is None and (earlier := first.setdefault(file, item)) is not item:
-                raise listed_again(item, earlier)
-        return files
+        files = self.rows[[PLACE, ROOT, PATH]].apply(lambda row: _find_file(*row), axis=1)
+        loose = self.packed_names().isna()
+        _refuse_repeats(self.rows[loose], files[loose])
+        return list(files)
 
 
-def listed_again(item: Item, earlier: Item) -> UsageError:
-    before = earlier.place[0].lower() + earlier.place[1:]
-    return UsageError(f"{item.place} lists {item.path} again, after {before}.")
+def _find_file(place: str, root: Path, path: str) -> Path:
+    if not path:
+        raise UsageError(f"{place} names no image.")
+    slashed = path.replace("\\", "/")
+    spellings = [path, slashed, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
+    # Some collections list ids, with no extension.
+    spellings += [slashed + ending for suffix in _SUFFIXES for ending in (suffix, suffix.upper())]
+    for spelling in spellings:
+        if (root / spelling).is_file():
+            return root / spelling
+    raise UsageError(f"{place} names the image {path}, but there is no file {root / slashed}.")
+
+
+def _refuse_repeats(rows: pd.DataFrame, keys: pd.Series) -> None:
+    if len(repeated := keys[keys.duplicated()]):
+        first, again = rows[keys == repeated.iloc[0]][:2].to_dict("records")
+        before = first[PLACE][0].lower() + first[PLACE][1:]
+        raise UsageError(f"{again[PLACE]} lists {again[PATH]} again, after {before}.")
 
 
 def files_under(root: Path) -> list[Path]:
@@ -94,34 +87,69 @@ def is_image(file: Path) -> bool:
     return file.suffix.lower() in _SUFFIXES
 
 
-def images_under(root: Path) -> list[Path]:
-    return list(filter(is_image, files_under(root)))
-
-
-def from_folders(root: Path, levels: Sequence[str], files: Iterable[Path]) -> Listing:
-    """The folders that lead from `root` to a file are its values of the columns `levels`."""
-    items = []
-    for file in files:
-        path = file.relative_to(root)
-        if len(path.parts) <= len(levels):
-            raise UsageError(f"{file} does not lie in {root}/{'/'.join(levels).upper()}.")
-        values = dict(zip(levels, map(plain_value, path.parts), strict=False))
-        items.append(Item(str(file), root, str(path), values))
-    return Listing(items)
-
-
-def plain_value(text: str) -> str:
-    """The same for a value however it was saved: 3.0 is 3, and accents are composed."""
-    whole = re.fullmatch(r"-?\d+[.,]0{1,2}", text)
-    return str(int(number(text))) if whole else unicodedata.normalize("NFC", " ".join(text.split()))
-
-
 def plain_path(text: str) -> str:
     """The same for a file's name on any system."""
     return unicodedata.normalize("NFC", text.replace("\\", "/")).removeprefix("./")
 
 
-def likeness(text: str) -> str:
-    """The same for spellings that differ in case, width, separators or a closing full stop."""
-    plain = unicodedata.normalize("NFKC", text).casefold().rstrip(".,; ")
-    return re.sub(r"[\s_]+|(?<=\D)-", " ", plain)
+def from_folders(root: Path, levels: Sequence[str], files: Iterable[Path]) -> Listing:
+    """The folders that lead from `root` to a file are its values of the columns `levels`."""
+    rows = []
+    for file in files:
+        path = file.relative_to(root)
+        if len(path.parts) <= len(levels):
+            raise UsageError(f"{file} does not lie in {root}/{'/'.join(levels).upper()}.")
+        values = dict(zip(levels, map(plain_value, path.parts), strict=False))
+        rows.append({PLACE: str(file), ROOT: root, PATH: str(path), **values})
+    return Listing(pd.DataFrame(rows, columns=[PLACE, ROOT, PATH, *dict.fromkeys(levels)]))
+
+
+class Table(NamedTuple):
+    path: Path
+    root: Path
+    """The folder that its images' paths start from."""
+    encoding: str = UTF_8
+    header: Sequence[str] = ()
+    """The names of its columns, if it has no header."""
+
+
+def from_tables(
+    tables: Sequence[Table], image: str, columns: Sequence[str], optional: Collection[str] = ()
+) -> Listing:
+    """The tables' `columns`, joined on the column `image`."""
+    parts, headings = [], list[str]()
+    for table in tables:
+        cells = read_table(table.path, [image, *columns], table.encoding, table.header)
+        parts.append(_listed_rows(table, cells, image, columns))
+        headings += filter(None, cells.columns)
+    rows = pd.concat(parts, ignore_index=True)
+    if missing := [name for name in columns if name not in rows and name not in optional]:
+        places = " and ".join(str(table.path) for table in tables)
+        raise unknown(f"column of {places}:", missing[0], headings)
+    if len(parts) > 1:
+        keys = [part[PATH].map(plain_path).where(part[PATH] != "", part[PLACE]) for part in parts]
+        for part, part_keys in zip(parts, keys, strict=True):
+            _refuse_repeats(part, part_keys)
+        rows = rows.groupby(pd.concat(keys, ignore_index=True), sort=False).first()
+    return Listing(rows.reset_index(drop=True))
+
+
+def _listed_rows(
+    table: Table, cells: pd.DataFrame, image: str, columns: Sequence[str]
+) -> pd.DataFrame:
+    def column(name: str) -> pd.Series | None:
+        found = cells.loc[:, cells.columns.map(likeness) == likeness(name)]
+        if found.shape[1] > 1:
+            raise UsageError(f"{table.path} has two columns named {name!r}.")
+        return found.iloc[:, 0] if found.shape[1] else None
+
+    if (paths := column(image)) is None:
+        paths = cells.iloc[:, 0]  # a first column with no heading, unless it numbers the rows
+        if paths.name or paths.iloc[0] in ("0", "1"):
+            raise unknown(f"column of {table.path}:", image, filter(None, cells.columns))
+    places = [f"Line {line} of {table.path}" for line in cells.index]
+    rows = pd.DataFrame({PLACE: places, ROOT: table.root, PATH: paths})
+    for name in columns:
+        if (values := column(name)) is not None:
+            rows[name] = values.map(plain_value)
+    return rows

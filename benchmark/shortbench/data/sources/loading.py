@@ -10,14 +10,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from shortbench.data.manifest import split_file
-from shortbench.data.sources import formats, local
+from shortbench.data.pool import Pool
 from shortbench.data.sources.albums import ALBUMS
 from shortbench.data.sources.cache import cached, cached_path
-from shortbench.data.sources.catalog import COLLECTIONS
+from shortbench.data.sources.collections import COLLECTIONS
 from shortbench.data.sources.embedded import EMBEDDED
 from shortbench.data.sources.images import Images, in_content_order
-from shortbench.data.sources.photos import Photos
 from shortbench.data.spec import Source
 from shortbench.support import hub
 from shortbench.support.cache import writing_to_cache
@@ -25,12 +23,12 @@ from shortbench.support.console import note, warn
 from shortbench.support.errors import ShortbenchError, UnreadableError, UsageError, unknown
 from shortbench.support.files import file_digest
 
-Loaded = TypeVar("Loaded", Images, Photos)
+Loaded = TypeVar("Loaded", Images, Pool)
 
 
 @dataclass(frozen=True)
 class LoadedSources:
-    images: dict[str, Images | Photos]
+    images: dict[str, Images | Pool]
     canonical: bool
 
 
@@ -58,8 +56,7 @@ def to_download(sources: Iterable[Source], copies: str | Path | None) -> list[st
     names = []
     for source in sources:
         if album := ALBUMS.get(source.collection):
-            files = map(split_file, album.hub_splits)
-            if not all(hub.cached_file(album.repo, file, album.revision) for file in files):
+            if not all(hub.cached_file(album.repo, f, album.revision) for f in album.hub_files):
                 names.append(album.repo)
         elif source.collection in COLLECTIONS:
             collection = COLLECTIONS[source.collection]
@@ -68,15 +65,15 @@ def to_download(sources: Iterable[Source], copies: str | Path | None) -> list[st
     return list(dict.fromkeys(names))
 
 
-def _pinned(images: Images | Photos, source: Source) -> bool:
+def _pinned(images: Images | Pool, source: Source) -> bool:
     counts = tuple(len(images.rows_of(label)) for label in source.classes)
-    if source.counted_by and isinstance(images, Photos):
+    if source.counted_by and isinstance(images, Pool):
         cells = np.stack([images.columns[name] for name in source.counted_by], axis=1)
         counts = tuple(np.unique(cells, axis=0, return_counts=True)[1].tolist())
     return source.fingerprint in (None, images.fingerprint) and source.counts in (None, counts)
 
 
-def _load(source: Source, root: Path | None) -> Images | Photos:
+def _load(source: Source, root: Path | None) -> Images | Pool:
     if album := ALBUMS.get(source.collection):
         with writing_to_cache():
             return album.from_copy(root) if root else _download(source, album.download)
@@ -88,7 +85,7 @@ def _load(source: Source, root: Path | None) -> Images | Photos:
     if root is None:
         name, fetch = _cache_name(source, [collection.revision]), partial(_from_hub, source)
         return cached(name, lambda: _download(source, fetch))
-    files = local.find(root, collection, source.split)
+    files = collection.find(root, source.split)
     return cached(_cache_name(source, map(file_digest, files)), lambda: _decode(source, files))
 
 
@@ -98,7 +95,7 @@ def _cache_name(source: Source, origin: Iterable[str]) -> str:
 
 
 def _decode(source: Source, files: list[Path]) -> Images:
-    arrays = formats.read(files, COLLECTIONS[source.collection])
+    arrays = COLLECTIONS[source.collection].read(files)
     images = in_content_order(*arrays, source.classes)
     if absent := [label for label in source.classes if not len(images.rows_of(label))]:
         raise UnreadableError(f"{files[0]} has no images with the labels {absent}.")
@@ -108,7 +105,7 @@ def _decode(source: Source, files: list[Path]) -> Images:
 def _from_hub(source: Source, *, again: bool) -> Images:
     collection = COLLECTIONS[source.collection]
     file = (collection.repo, collection.hub_file(source.split), collection.revision)
-    return _decode(source, [hub.download(*file, advice=local.OR_COPIES, again=again)])
+    return _decode(source, [hub.download(*file, advice=hub.OR_COPIES, again=again)])
 
 
 def _download(source: Source, fetch: Callable[..., Loaded]) -> Loaded:
@@ -125,5 +122,5 @@ def _download(source: Source, fetch: Callable[..., Loaded]) -> Loaded:
     except UnreadableError as error:
         raise ShortbenchError(
             f"{source} arrived damaged twice, perhaps through a proxy or a mirror. {error} "
-            f"Try again later{local.OR_COPIES}"
+            f"Try again later{hub.OR_COPIES}"
         ) from error

@@ -2,18 +2,20 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from shortbench.data.sources.images import Pixels
-from shortbench.data.sources.listings import Item, Listing, plain_value
+from shortbench.data.sources.listings import NAME, PATH, PLACE, ROOT, Listing
 from shortbench.support.cache import cache_folder, writing_to_cache
 from shortbench.support.errors import UnreadableError, unknown
 from shortbench.support.files import file_digest, write_atomically
 from shortbench.support.progress import progress
+from shortbench.support.spreadsheets import plain_value
 
 
 def read_parquet(file: Path) -> Any:
@@ -42,39 +44,42 @@ def pixels_of(rows: Any, column: str, title: str, mode: str | None = None) -> Pi
 
 
 def from_parquet(files: Sequence[Path], image: str, columns: Sequence[str] | None) -> Listing:
-    """With these columns, or all. A missing `split` is taken from the file's name, or from its
-    folder's where it has only a number. Embedded images are unpacked into the cache."""
+    """Lists their images with these columns, or with all. Embedded images go into the cache.
+
+    A missing `split` is taken from the file's name, or from its folder's if that is only a number.
+    """
     return Listing.joined([_listing(file, image, columns) for file in files])
 
 
 def _listing(file: Path, image: str, columns: Sequence[str] | None) -> Listing:
     import datasets
 
-    split = file.parent.name if file.stem.isdecimal() else re.sub(r"-\d.*", "", file.stem)
     try:
         rows = read_parquet(file)
         wanted = [c for c in rows.column_names if c != image] if columns is None else columns
-        for name in sorted({image, *wanted} - {*rows.column_names, "split"}):
-            raise unknown(f"column of {file}:", name, rows.column_names)
-        rows = rows.select_columns([c for c in rows.column_names if c in (image, *wanted)])
-        rows = rows.cast_column(image, datasets.Image(decode=False))
+        if missing := {image, *wanted} - {*rows.column_names, "split"}:
+            raise unknown(f"column of {file}:", min(missing), rows.column_names)
+        cells = rows.select_columns(image).cast_column(image, datasets.Image(decode=False))
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise UnreadableError(
             f"Cannot read {file}: it is damaged or holds something else ({error})."
         ) from error
-    items = []
-    for number, row in enumerate(rows, 1):
-        known, cell = {"split": split} | row, row[image] or {"bytes": None, "path": None}
-        values = {c: "" if known[c] is None else plain_value(str(known[c])) for c in wanted}
-        place, path = f"Row {number} of {file}", cell["path"] or ""
-        if cell["bytes"] is not None:
-            items.append(Item(place, Path(), str(_unpacked(cell["bytes"])), values, name=path))
-        else:  # `datasets` reads such a path from the working folder
-            root = file.parent if (file.parent / path).is_file() else Path()
-            items.append(Item(f"{place}, which holds paths and not images,", root, path, values))
+    table = pd.DataFrame([_located(row[image], file, n) for n, row in enumerate(cells, 1)])
+    split = file.parent.name if file.stem.isdecimal() else re.sub(r"-\d.*", "", file.stem)
+    for name in wanted:
+        values = rows.data[name].to_pylist() if name in rows.column_names else [split] * len(rows)
+        table[name] = ["" if value is None else plain_value(str(value)) for value in values]
     features = {k: v for k, v in rows.features.items() if isinstance(v, datasets.ClassLabel)}
     names = {k: {str(n): name for n, name in enumerate(v.names)} for k, v in features.items()}
-    return Listing(items, names)
+    return Listing(table, names)
+
+
+def _located(cell: Mapping[str, Any] | None, file: Path, number: int) -> dict[str, Any]:
+    place, path = f"Row {number} of {file}", (cell and cell["path"]) or ""
+    if cell and cell["bytes"] is not None:
+        return {PLACE: place, ROOT: Path(), PATH: str(_unpacked(cell["bytes"])), NAME: path}
+    root = file.parent if (file.parent / path).is_file() else Path()  # as `datasets` reads it
+    return {PLACE: f"{place}, which holds paths and not images,", ROOT: root, PATH: path}
 
 
 def _unpacked(content: bytes) -> Path:

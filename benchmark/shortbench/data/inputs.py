@@ -1,0 +1,99 @@
+"""The inputs of a split. Each kind answers the same few methods, so no other code asks which."""
+
+import io
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import torch
+from numpy.typing import NDArray
+from PIL import Image
+from torch import Tensor
+
+from shortbench.data.sources.images import digest
+from shortbench.support.errors import UsageError
+
+Index = int | slice | Tensor | NDArray[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs(ABC):
+    rows: Tensor
+    """One for each example. A dataset's fingerprint covers them."""
+
+    rows_at_once: ClassVar[int] = 256
+    """How many a model is given at a time to predict."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.rows.shape[1:])
+
+    @abstractmethod
+    def batch(self, index: Index) -> Tensor:
+        """A copy of the examples at `index`, as a model takes them."""
+
+    def batches(self, order: Tensor | None, size: int) -> Iterator[Tensor]:
+        """The examples `order` [..., N], or all of them in turn, `size` at a time."""
+        if order is None:
+            return (self.batch(slice(start, start + size)) for start in range(0, len(self), size))
+        return map(self.batch, order.split(size, dim=-1))
+
+    def subset(self, index: Index) -> Self:
+        return replace(self, rows=self.rows[index])
+
+    def to(self, device: torch.device | str) -> Self:
+        return replace(self, rows=self.rows.to(device))
+
+    def joined(self, others: Sequence[Self]) -> Self:
+        """A copy, with the examples of `others` at its end."""
+        return replace(self, rows=torch.cat([part.rows for part in (self, *others)]))
+
+    def keys(self) -> list[bytes]:
+        """For each example, the SHA-256 under which its features are cached."""
+        return [bytes.fromhex(digest(row)) for row in self.rows.numpy()]
+
+    def file_names(self) -> list[str] | None:
+        """What their owner calls the examples, if they are a user's files."""
+        return None
+
+    def images(self) -> Tensor:
+        """All the examples as uint8 [N, C, H, W], for the kinds that hold them in memory."""
+        raise UsageError(
+            "This split holds no `images` in memory. Take some rows with split.inputs(index), or "
+            "go through them with task.batches() or a DataLoader."
+        )
+
+    def picture(self, row: int) -> Image.Image:
+        return Image.fromarray(self.images()[row].cpu().permute(1, 2, 0).squeeze(-1).numpy())
+
+    def as_file(self, row: int) -> bytes:
+        """One example as an export holds it."""
+        buffer = io.BytesIO()
+        self.picture(row).save(buffer, "PNG")
+        return buffer.getvalue()
+
+    def _rows_at(self, index: Index) -> Tensor:
+        if isinstance(index, Tensor) and index.dtype == torch.int64:
+            # This copies whole rows, where indexing goes byte by byte.
+            rows = self.rows.index_select(0, index.ravel().to(self.rows.device))
+            return rows.view(*index.shape, *rows.shape[1:])
+        return self.rows[index]
+
+
+class PixelInputs(Inputs):
+    """Small images of one size, as uint8 [N, C, H, W]."""
+
+    def batch(self, index: Index) -> Tensor:
+        return self._rows_at(index).float().div_(255)
+
+    def images(self) -> Tensor:
+        return self.rows
+
+
+def on_cpu(index: Index) -> Any:
+    """`index` as a NumPy array takes it."""
+    return index.cpu().numpy() if isinstance(index, Tensor) else index

@@ -1,0 +1,107 @@
+"""Inputs that are photographs, which stay on disk until they are needed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from PIL.Image import Image
+from torch import Tensor
+
+from shortbench.data.inputs import Index, Inputs, on_cpu
+from shortbench.data.sources.decoding import SIDE, decode_ahead, decode_photo, open_photo
+from shortbench.data.sources.images import digest
+from shortbench.support.cache import cache_folder, writing_to_cache
+from shortbench.support.errors import UnreadableError, first_few
+from shortbench.support.files import file_digest, write_atomically
+from shortbench.support.machine import usable_cores
+from shortbench.support.progress import progress
+
+_MOST_THREADS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class PhotoInputs(Inputs):
+    """Each row is the SHA-256 of a file."""
+
+    files: NDArray[Any]
+    names: NDArray[Any] | None = None
+
+    rows_at_once = 32
+
+    @classmethod
+    def of(cls, files: Sequence[Path], names: Sequence[str] | None = None) -> Self:
+        """Raises an error that names the files that cannot be read."""
+        digests = np.frombuffer(bytes.fromhex("".join(map(file_digest, files))), np.uint8)
+        _check_once(files, digest(np.unique(digests.reshape(-1, 32), axis=0)))
+        return cls(
+            rows=torch.tensor(digests).reshape(-1, 32),
+            files=np.array([file.absolute() for file in files], dtype=object),
+            names=np.array(names, dtype=object) if names else None,
+        )
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return 3, SIDE, SIDE
+
+    def batch(self, index: Index) -> Tensor:
+        (photos,) = self._decoded([np.asarray(self.files[on_cpu(index)])])
+        return photos
+
+    def batches(self, order: Tensor | None, size: int) -> Iterator[Tensor]:
+        files = self.files if order is None else self.files[on_cpu(order)]
+        starts = range(0, files.shape[-1], size)
+        return self._decoded([files[..., start : start + size] for start in starts])
+
+    def subset(self, index: Index) -> Self:
+        names = None if self.names is None else self.names[on_cpu(index)]
+        return replace(super().subset(index), files=self.files[on_cpu(index)], names=names)
+
+    def joined(self, others: Sequence[Self]) -> Self:
+        files = np.concatenate([part.files for part in (self, *others)])
+        return replace(super().joined(others), files=files, names=None)
+
+    def keys(self) -> list[bytes]:
+        return [row.tobytes() for row in self.rows.numpy()]
+
+    def file_names(self) -> list[str] | None:
+        return None if self.names is None else list(self.names)
+
+    def picture(self, row: int) -> Image:
+        return open_photo(self.files[row])
+
+    def as_file(self, row: int) -> bytes:
+        return Path(self.files[row]).read_bytes()
+
+    def _decoded(self, batches: Sequence[NDArray[Any]]) -> Iterator[Tensor]:
+        device = self.rows.device
+        # A GPU leaves the cores free. On a CPU, decoding keeps to the run's number of threads.
+        free_cores = min(usable_cores(), _MOST_THREADS)
+        threads = torch.get_num_threads() if device.type == "cpu" else free_cores
+        decoded = decode_ahead((list(files.flat) for files in batches), threads)
+        for files, photos in zip(batches, decoded, strict=True):
+            pixels = torch.from_numpy(photos).reshape(*files.shape, *self.shape)
+            if device.type == "cuda":  # from pinned memory, the copy does not wait for the GPU
+                pixels = pixels.pin_memory().to(device, non_blocking=True)
+            yield pixels.to(device).float().div_(255)
+
+
+def _check_once(files: Sequence[Path], fingerprint: str) -> None:
+    checked = cache_folder() / "photos" / f"{fingerprint}.readable"
+    if checked.exists():
+        return
+    faults = []
+    with progress("Checking the images", len(files)) as advance:
+        for file in files:
+            try:
+                decode_photo(file)
+            except UnreadableError as error:
+                faults.append(str(error))
+            advance(1)
+    if faults:
+        raise UnreadableError("\n".join(first_few(faults)))
+    with writing_to_cache():
+        write_atomically(checked, b"")
