@@ -6,7 +6,9 @@ import pytest
 
 import shortbench as sb
 from fake_photos import BACKBONE
-from shortbench.data.registry import DATASETS, Family
+from few_rows import build_few_rows
+from listings import names_listed_once  # noqa: F401 (a fixture)
+from shortbench.data.registry import DATASETS
 from shortbench.methods.registry import METHODS
 
 NAMES = [name for name in DATASETS.names() if name != "toy"]
@@ -31,34 +33,17 @@ def refusal(method, dataset):
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(scope="module")
-def built():
-    return {}
-
-
-@pytest.fixture
-def few_rows(monkeypatch, built):
-    """Each dataset is built once, and cut short."""
-    build = Family.build
-
-    def small(family, *arguments):
-        if (spec := family.spec).name not in built:
-            data = build(family, *arguments)
-            splits = {name: split.subset(slice(150)) for name, split in data._splits.items()}
-            built[spec.name] = sb.Dataset(spec, data.parameters, 0, splits, data.canonical)
-        return built[spec.name]
-
-    monkeypatch.setattr(Family, "build", small)
-
-
 @pytest.mark.filterwarnings("ignore:.*not the pinned ones")
-@pytest.mark.usefixtures("few_rows", "offline_backbones")
+@pytest.mark.usefixtures("offline_backbones")
 @pytest.mark.parametrize("method", [*METHODS.names(), *VARIANTS])
 @pytest.mark.parametrize("dataset", NAMES)
-def test_a_pair_runs_or_refuses(method, dataset, fake_sources):
+def test_a_pair_runs_or_refuses(method, dataset, fake_sources, monkeypatch):
+    build_few_rows(monkeypatch)
     settings = {"recipe.epochs": 2}
     if "members" in METHODS.get(method.partition(":")[0]).model_fields:
         settings["method.members"] = 2
+    if method == "wrn":
+        settings["method.depth"] = 10
     if DATASETS.get(dataset).spec.recipe.backbone:
         settings |= {"recipe.backbone": BACKBONE}
         settings |= {} if dataset == "waterbirds" else {"recipe.width": 32}
@@ -78,6 +63,8 @@ def test_any_method_runs_on_any_model(method, model):
     settings = {"recipe.model": model, "recipe.epochs": 2, "recipe.batch_size": 100}
     if "members" in METHODS.get(method).model_fields:
         settings["method.members"] = 2
+    if model == "wrn":
+        settings["recipe.depth"] = 10
     if (method, model) == ("param_matched", "test_resnet"):
         with pytest.raises(sb.ShortbenchError, match="test_resnet has a fixed size"):
             sb.evaluate(method, "toy", settings=settings)
