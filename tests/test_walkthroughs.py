@@ -1,4 +1,7 @@
-"""The README, the tutorial and CONTRIBUTING.md, followed block by block as they are printed."""
+"""The README, the tutorial and CONTRIBUTING.md, followed block by block as they are printed.
+
+The README and the tutorial of a release are followed too, where their blocks differ from today's.
+"""
 
 import os
 import re
@@ -10,17 +13,22 @@ from pathlib import Path
 
 import pytest
 
+from code_blocks import BLOCKS, ROOT, distinct
 from fake_photos import BACKBONE
+from few_rows import build_few_rows
 from installing import install
+from listings import names_listed_once  # noqa: F401 (a fixture)
 from shortbench.data.registry import DATASETS
-from shortbench.datasets import collages
 from shortbench.runs import workers
 from shortbench.submissions import verifying
 from toy import in_turn
 
-ROOT = Path(__file__).parents[1]
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*not the pinned ones")]
 
-pytestmark = pytest.mark.slow
+
+def editions_of(page):
+    """Returns the names of the editions in which that page has other blocks than in the earlier."""
+    return list(distinct((edition, pages[page]) for edition, pages in BLOCKS.items()))
 
 
 def make(target):
@@ -33,17 +41,20 @@ def make(target):
 @pytest.fixture
 def one_epoch(monkeypatch, fake_sources, offline_backbones):
     """Every dataset on made-up sources, with a short recipe, two runs and a small backbone."""
+    build_few_rows(monkeypatch)
 
     def short(family):
         recipe, fixed = family.spec.recipe, family.spec.fixed
         recipe = recipe.replace(epochs=1, backbone=recipe.backbone and BACKBONE)
         seeds = {"data_seeds": 1, "train_seeds": 2} if fixed else {"data_seeds": 2}
-        return replace(family, spec=family.spec.model_copy(update={"recipe": recipe, **seeds}))
+        changes = {"recipe": recipe, "fingerprints": (), **seeds}
+        return replace(family, spec=family.spec.model_copy(update=changes))
 
-    families = {name: DATASETS.versions(name) for name in DATASETS.names()}
-    items = {name: {f.spec.version: short(f) for f in own} for name, own in families.items()}
+    items = {
+        name: {family.spec.version: short(family) for family in DATASETS.versions(name)}
+        for name in DATASETS.names()
+    }
     monkeypatch.setattr(DATASETS, "_items", items)
-    monkeypatch.setattr(collages, "SIZES", {"train": 512, "val": 128, "test": 128})
     monkeypatch.setattr(verifying, "_CHECKOUT", Path("nowhere"))  # its entries have other recipes
     monkeypatch.setattr(workers, "_in_workers", in_turn)  # they would not have these changes
     monkeypatch.setenv("SHORTBENCH_SOURCES", str(fake_sources))
@@ -67,15 +78,15 @@ def follow(cli, monkeypatch, one_epoch):
                 assert line.removesuffix(" && . .venv/bin/activate") in make("test")
         return ""
 
-    def through(page, files):
+    def through(page, files, edition="today"):
         """What its commands print. Its other blocks are saved as `files`, in turn."""
         text, names, printed = (ROOT / page).read_text("utf-8"), iter(files), []
-        for language, block in re.findall(r"```(\w+)\n(.*?)```", text, re.S):
+        for language, block in BLOCKS[edition][page]:
             if language == "sh":
                 printed += map(run, block.splitlines())
             else:
                 file = Path(next(names))
-                assert f"`{file.as_posix()}`" in text
+                assert edition != "today" or f"`{file.as_posix()}`" in text
                 file.parent.mkdir(exist_ok=True)
                 file.write_text(block, "utf-8")
         return "".join(printed)
@@ -83,9 +94,9 @@ def follow(cli, monkeypatch, one_epoch):
     return through
 
 
-@pytest.mark.filterwarnings("ignore:.*not the pinned ones")
-def test_the_readme(follow):
-    printed = follow("README.md", ["my_method.py"])
+@pytest.mark.parametrize("edition", editions_of("README.md"))
+def test_the_readme(follow, edition):
+    printed = follow("README.md", ["my_method.py"], edition)
     datasets = set(re.findall(r"Dataset: (\w+)@", printed))
     assert datasets == {"digits_photos"}
     assert "Ensemble of 8" in printed
@@ -97,16 +108,15 @@ def test_the_readme(follow):
     ).read_text("utf-8")
 
 
-@pytest.mark.filterwarnings("ignore:.*not the pinned ones")
-def test_the_tutorial(follow):
-    printed = follow("docs/tutorial.md", ["focal.py"])
+@pytest.mark.parametrize("edition", editions_of("docs/tutorial.md"))
+def test_the_tutorial(follow, edition):
+    printed = follow("docs/tutorial.md", ["focal.py"], edition)
     assert "Method: focal\nSuite:  core@1" in printed
     assert "\nFocal & " in printed
     assert "@inproceedings{sagawa2020" in Path("references.bib").read_text("utf-8")
     assert "| focal | validated |" in Path("leaderboards/core@1.md").read_text("utf-8")
 
 
-@pytest.mark.filterwarnings("ignore:.*not the pinned ones")
 def test_contributing(follow):
     files = ["bright_digits/bright_digits.py", "bright_digits/pyproject.toml"]
     printed = follow("CONTRIBUTING.md", files)
