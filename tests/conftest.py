@@ -26,7 +26,6 @@ from fakes import write_hub_layout
 from shortbench.cli.app import main
 from shortbench.data.registry import DATASETS
 from shortbench.data.suites import SUITES
-from shortbench.methods import method_files
 from shortbench.methods.registry import METHODS
 
 
@@ -41,7 +40,6 @@ def isolated(tmp_path, shared_cache, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SHORTBENCH_CACHE", str(shared_cache))
     monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setattr(method_files, "_files", {})
     for plugins in (METHODS, DATASETS, SUITES):
         for name in plugins.names():
             plugins.get(name)

@@ -181,8 +181,7 @@ def test_runs_of_unknown_code_are_not_mixed_between_calls():
             return sb.Predictor(task.new_model())
 
     for seeds in (3, 1):
-        with pytest.warns(UserWarning, match="trains anew"):
-            sb.evaluate(Local(), "toy", data_seeds=seeds)
+        sb.evaluate(Local(), "toy", data_seeds=seeds)
     assert len(sb.load_results()) == 1
 
 

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import sys
 from pathlib import Path
 
 import pytest
@@ -11,11 +10,11 @@ import torch
 
 import shortbench as sb
 from shortbench.data.registry import DATASETS, Family
-from shortbench.methods.method_code import local_modules
+from shortbench.methods.method_code import source_files
 from shortbench.methods.registry import find_method
 from shortbench.runs.plan import Planner
 from shortbench.support.settings import parse_settings
-from shortbench.support.syntax import syntax_of
+from shortbench.support.syntax import parse
 from toy import DIAL, SPEC, build
 
 TOY = ("--dataset", "toy")
@@ -29,18 +28,15 @@ def plan(method, *settings, dataset="digits_photos@1"):
 
 
 def digest(source):
-    Path("source.py").write_bytes(source.encode())
-    return syntax_of(Path("source.py")).digest
+    return parse(source.encode()).digest
 
 
 @pytest.mark.parametrize(
     ("first", "second"),
     [
-        (["erm"], ["erm", "recipe.learning_rate=1.0"]),
-        (["erm"], ["erm:loss=mse", "recipe.learning_rate=1", "recipe.loss=mse"]),
+        (["erm"], ["erm:loss=mse", "recipe.loss=mse"]),
         (["erm"], ["erm", "recipe.width=1"]),
         (["erm"], ["erm", "recipe.width=1.0"]),
-        (["swa"], ["swa", "recipe.learning_rate=1.0"]),
         (["erm", "recipe.width=2"], ["erm", "recipe.width=2.0"]),
         (["erm", "recipe.model=wrn"], ["erm", "recipe.model=wrn", "recipe.depth=16"]),
         (["deep_ensemble"], ["deep_ensemble:members=8,loss=mse"]),
@@ -48,10 +44,6 @@ def digest(source):
         (
             ["gradient_diversity:inputs=features"],
             ["gradient_diversity:inputs=features,gradient=times_input"],
-        ),
-        (
-            ["erm", "recipe.loss=cross_entropy"],
-            ["erm", "recipe.loss=cross_entropy", "recipe.learning_rate=0.1"],
         ),
     ],
 )
@@ -101,7 +93,6 @@ def test_an_entry_that_an_older_release_spelt_otherwise_is_replaced(cli):
 def test_comments_and_layout_discard_no_run_but_arithmetic_does():
     def stored(source):
         Path("dial.py").write_text(source)
-        sys.modules["shortbench.methods.method_files"]._files.clear()  # as in a new process
         return sb.evaluate("dial.py", "toy").runs[0].stored
 
     reworded = DIAL.replace("Trains nothing", "Learns nothing").replace('"dial"', "'dial'")
@@ -128,15 +119,6 @@ def test_a_digest_is_the_same_on_every_python():
         "def f(a, *, b=None) -> 'é':\n    return [f'{a:>{b}} {c!r}' for c in a if c]\nclass C: ..."
     )
     assert digest(source)[:16] == "f882880e6c97c06b"
-
-
-def test_the_globals_that_functions_read():
-    digest(
-        "def f(a):\n    b = [c for c in a]\n    return lambda d: b + d + READ\n"
-        "def g():\n    global count\n    count += 1\n    def h(e=DEFAULT): return ALSO\n"
-        "class C:\n    x: HINT = ONCE"
-    )
-    assert syntax_of(Path("source.py")).globals_read == {"READ", "DEFAULT", "ALSO"}
 
 
 def test_a_specs_prose_discards_no_run_but_a_metric_does(monkeypatch):
@@ -182,4 +164,4 @@ def test_an_installed_library_is_not_the_methods_code(monkeypatch, installed):
         Path("site/large_library-1.0.dist-info/RECORD").write_text("big/__init__.py,,\n")
     monkeypatch.syspath_prepend(Path("site").resolve())
     Path("dial.py").write_text(f"import big.deep\n{DIAL}")
-    assert len(local_modules(find_method("dial.py")[0])) == (1 if installed else 4)
+    assert len(source_files(find_method("dial.py")[0])) == (1 if installed else 4)

@@ -14,6 +14,9 @@ import torch
 import shortbench as sb
 from shortbench.methods.seeds import derive
 from shortbench.runs import devices
+from shortbench.runs.plan import Planner
+from shortbench.runs.runner import Runner
+from shortbench.runs.workers import Local
 from toy import DIAL
 
 TOY = ("--dataset", "toy")
@@ -41,20 +44,53 @@ def test_a_failure_stops_no_other_run_and_the_same_command_resumes(cli, command)
     assert done in cli(*COMMANDS[command], *TOY).err
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("line", "error", "message"),
-    [
-        ("raise KeyError('my own')", KeyError, "my own"),
-        ("raise type('Local', (Exception,), {})('my own')", sb.ShortbenchError, "Local: my own"),
-        ("os._exit(0)", sb.ShortbenchError, "worker process died"),
-    ],
-)
-def test_evaluate_raises_what_a_worker_met(cli, line, error, message):
+class Fills(sb.Method):
+    writer: str
+
+    def fit(self, task):
+        model = task.new_model()
+        if self.writer == "torch":
+            torch.save(model.state_dict(), "/dev/full")
+        elif self.writer == "python":
+            Path("/dev/full").write_text("a checkpoint")
+        else:
+            Path("absent/file").write_text("a checkpoint")
+
+
+def failure_of(method, **settings):
+    runner = Runner(Path("results"), Local(None))
+    (job,) = runner.jobs([Planner(torch.device("cpu"), None).plan(method, "toy", settings, (1, 1))])
+    (failure,) = runner.complete([job]).values()
+    assert not job.is_done()
+    return failure
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it writes to /dev/full")
+@pytest.mark.parametrize("writer", ["python", "torch", "mistaken"])
+def test_a_full_disk_is_not_the_methods_fault(writer):
+    assert failure_of(Fills(writer=writer)).in_method == (writer == "mistaken")
+
+
+def test_a_failure_to_compute_features_is_not_the_methods(cache):
+    Path("net.py").write_text("import torch\nbackbone = torch.nn.Flatten()")
+    cache.write_text("in the way")
+    failure = failure_of("erm", **{"recipe.backbone": "net.py"})
+    assert ("SHORTBENCH_CACHE" in failure.text, failure.in_method) == (True, False)
+
+
+def test_a_dataset_may_be_a_path_or_a_built_one(cli):
     cli("export", "toy", "data")
-    write_method(line)
-    with pytest.raises(error, match=message):
-        sb.evaluate("mine.py", "data", jobs=1)
+    write_method("pass")
+    named = sb.evaluate("mine.py", "toy")
+    for dataset in (Path("data"), sb.get_dataset("toy")):
+        assert sb.evaluate(Path("mine.py"), dataset, force=True).summary == named.summary
+    other = sb.get_dataset("toy", 7, noise=3)
+    (run,) = sb.evaluate("mine.py", other).runs
+    assert (run.data_seed, run.fingerprint) == (7, other.fingerprint)
+    with pytest.raises(sb.ShortbenchError, match="already built"):
+        sb.evaluate("mine.py", other, settings={"dataset.noise": 1})
+    with pytest.raises(sb.ShortbenchError, match="not a Split"):
+        sb.evaluate("mine.py", other.split("train"))
 
 
 @pytest.mark.parametrize("where", [("sys.exit(0)",), ("pass", "sys.exit(0)")], ids=["fit", "file"])
@@ -142,15 +178,6 @@ def test_an_unusable_gpu_is_named(old_driver, recwarn):
     assert "driver on your system is too old" in str(recwarn.pop().message)
     with pytest.raises(sb.ShortbenchError, match="too old"):
         devices.choose_device("cuda")
-
-
-@pytest.mark.slow
-def test_a_cpu_worker_sees_no_gpu(cli, monkeypatch):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
-    cli("export", "toy", "data")
-    write_method("task.log(cards=len(os.environ['CUDA_VISIBLE_DEVICES']))")
-    (run,) = sb.evaluate("mine.py", "data", device="cpu", jobs=1).runs
-    assert sb.load_run(run.path).record.history == [{"cards": 0}]
 
 
 CAPPED = """

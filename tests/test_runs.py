@@ -1,9 +1,5 @@
-import importlib
 import json
-import shutil
-import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,21 +7,8 @@ import torch
 from safetensors.torch import load_file
 
 import shortbench as sb
-from shortbench.methods import method_files
 from shortbench.runs import plan
-from toy import make_task
-
-METHOD = """
-import shortbench as sb
-from helpers.numbers import EPOCHS
-
-class Mine(sb.Method):
-    def fit(self, task):
-        import late
-        model = task.new_model()
-        sb.train(model, task, epochs=EPOCHS)
-        return sb.Predictor([model])
-"""
+from toy import file_with, make_task
 
 
 class Flaky(sb.Method):
@@ -126,61 +109,6 @@ def test_a_change_to_the_suite_reruns(monkeypatch):
     assert not run().stored
 
 
-@pytest.fixture
-def project(tmp_path):
-    (tmp_path / "helpers").mkdir()
-    files = {
-        "mine.py": METHOD,
-        "helpers/__init__.py": "",
-        "helpers/numbers.py": "from .deeper import ONE\nEPOCHS = ONE\n",
-        "helpers/deeper.py": "ONE = 1\n",
-        "late.py": "",
-        "unrelated.py": "",
-    }
-    for name, text in files.items():
-        Path(name).write_text(text)
-
-
-def as_in_a_new_process():
-    method_files._files.clear()
-    for name in ("helpers", "helpers.numbers", "helpers.deeper", "late"):
-        sys.modules.pop(name, None)
-
-
-@pytest.mark.parametrize(
-    "file", ["mine.py", "helpers/numbers.py", "helpers/deeper.py", "late.py", "unrelated.py"]
-)
-def test_editing_a_method_or_what_it_imports_reruns_it(project, file):
-    run("mine.py")
-    as_in_a_new_process()
-    Path(file).write_text(Path(file).read_text() + "\nEDITED = True\n")
-    assert run("mine.py").stored == (file == "unrelated.py")
-
-
-def test_code_edited_after_its_import_is_not_stored_under_the_new_source(project):
-    run("mine.py")
-    Path("helpers/numbers.py").write_text("EPOCHS = 2\n")
-    with pytest.warns(UserWarning, match="always trains anew"):
-        assert run("mine.py").steps == 4
-    as_in_a_new_process()
-    importlib.invalidate_caches()
-    assert run("mine.py").steps == 8
-
-
-def test_a_global_that_the_method_reads_is_in_the_key(project):
-    run("mine.py")
-    method_files.load_file(Path("mine.py")).EPOCHS = 2
-    assert run("mine.py").steps == 8
-
-
-def test_a_method_without_readable_source_always_runs():
-    class Local(Flaky):
-        pass
-
-    with pytest.warns(UserWarning, match="always trains anew"):
-        assert [run(Local()).stored for _ in range(2)] == [False, False]
-
-
 @pytest.mark.parametrize("file", ["record.json", "predictions.npz"])
 def test_a_damaged_run_is_trained_again(file):
     first = run()
@@ -191,15 +119,16 @@ def test_a_damaged_run_is_trained_again(file):
 
 
 def test_a_failure_keeps_its_history_and_the_earlier_result():
-    first = run(Flaky())
+    flaky = file_with(Flaky)
+    first = run(flaky)
     Path("fail").touch()
     with pytest.raises(RuntimeError, match="my own bug"):
-        run(Flaky(), force=True)
+        run(flaky, force=True)
     failure = json.loads((first.path / "failure.json").read_text())
     assert failure["history"] == record(first)["history"]
     assert [row["epoch"] for row in failure["history"]] == [1, 2]
     assert "my own bug" in failure["error"]
-    assert run(Flaky()).stored
+    assert run(flaky).stored
 
 
 def test_diverged_and_dead_members_are_flagged_and_kept():
@@ -242,54 +171,12 @@ def test_saved_weights_give_the_runs_predictions():
     assert labels.tolist() == predictions(done)["ood/labels"].tolist()
 
 
-@pytest.mark.slow
-def test_workers_give_the_results_of_one_thread(project):
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        here = sb.evaluate("mine.py", "toy", data_seeds=3, device="cpu")
-    finally:
-        torch.set_num_threads(threads)
-    there = sb.evaluate("mine.py", "toy", data_seeds=3, device="cpu", jobs=2, out="other")
-    assert [record(r)["history"] for r in there.runs] == [record(r)["history"] for r in here.runs]
-    assert there.summary == here.summary
-
-
-@pytest.mark.slow
-def test_a_worker_refuses_other_code_than_was_keyed(project):
-    method_files.load_file(Path("mine.py")).EPOCHS = 2
-    with pytest.raises(sb.ShortbenchError, match="other code"):
-        run("mine.py", jobs=1)
-
-
-CONFIG = SimpleNamespace(rates={"all": {1.0}})
-
-
-class Configured(sb.Method):
-    def fit(self, task):
-        task.log(rate=min(CONFIG.rates["all"]))
-        return sb.Predictor(task.new_model())
-
-
-def test_data_inside_a_global_is_in_the_key(monkeypatch):
-    assert [run(Configured()).stored for _ in range(2)] == [False, True]
-    monkeypatch.setitem(CONFIG.rates, "all", {2.0})
-    assert not run(Configured()).stored
-
-
 def test_a_hyperparameter_that_json_would_lose_is_refused():
     class Wrapper(Flaky):
         base: sb.Method
 
     with pytest.raises(sb.ShortbenchError, match="plain values"):
         run(Wrapper(base=Noisy()))
-
-
-def test_two_projects_cannot_share_a_helpers_name(project):
-    shutil.copytree(".", "copy", ignore=shutil.ignore_patterns("copy"))
-    run("mine.py")
-    with pytest.raises(sb.ShortbenchError, match="already means"):
-        run("copy/mine.py")
 
 
 def test_mixed_precision_runs_with_stale_weights_train_again(monkeypatch):

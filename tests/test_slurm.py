@@ -43,8 +43,8 @@ class Cluster:
             self.name and f"--clusters={self.name}" not in command
         )
         if self.queue and not hidden:
-            for job in pickle.loads(self.queue.pop(min(self.queue))):
-                attempt(job, wait=True)
+            for _, job in self.queue.pop(min(self.queue)):
+                attempt(pickle.loads(job), wait=True)
         lines = [] if hidden else [f"{name} RUNNING None" for name in self.queue]
         return subprocess.CompletedProcess(command, 0, "\n".join(lines), "")
 
@@ -105,7 +105,8 @@ def test_the_array_can_be_made_smaller(cli, cluster):
 
 def test_a_forced_run_that_fails_is_not_mistaken_for_the_stored_one(cli):
     Path("dial.py").write_text(
-        DIAL.replace("        return sb.P", "        open('fine')\n        return sb.P")
+        "from pathlib import Path\n"
+        + DIAL.replace("        return sb.P", "        Path('fine').stat()\n        return sb.P")
     )
     Path("fine").touch()
     cli(*EVALUATE, *SLURM)

@@ -1,5 +1,9 @@
 """A dataset that trains in a blink, and a way to get a task outside a run."""
 
+import inspect
+import textwrap
+from pathlib import Path
+
 import numpy as np
 import torch
 from torch.nn.utils import parameters_to_vector as vector
@@ -126,6 +130,14 @@ def register_pair():
 RANGED = DIAL.replace("import torch", "from typing import Annotated\n\nimport torch").replace(
     "shape: float = 0", "shape: Annotated[float, sb.Uniform(0, 1.6)] = 0"
 )
+
+
+def file_with(cls, top="", name="mine.py"):
+    """Writes a method's class to a file of its own, below the lines `top`."""
+    imports = "from pathlib import Path\nfrom typing import ClassVar\n\nimport shortbench as sb"
+    source = f"{imports}\n{top}\n\n{textwrap.dedent(inspect.getsource(cls))}"
+    Path(name).write_text(source, "utf-8")
+    return name
 
 
 def in_turn(jobs, _):

@@ -103,14 +103,11 @@ def _of_datasets(
     from shortbench.protocol.records import stored_benchmarks
     from shortbench.reports.papers.dataset_rows import as_table, only, rows_on
     from shortbench.reports.papers.of_datasets import table_of_datasets
-    from shortbench.runs.stored import point_to_older_runs
     from shortbench.support.settings import dataset_settings
 
     specs, rows = [], []
     for definition in {own.spec.id: own for own in map(find_dataset, references)}.values():
         spec = definition.spec
-        if spec.name in references:
-            point_to_older_runs(store, spec)
         parameters = definition.parameters(dataset_settings(settings)).model_dump(mode="json")
         found = rows_on(spec, parameters, store, root)
         if not methods and all(row.origin == "submitted" for row in found):

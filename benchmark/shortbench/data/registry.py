@@ -48,7 +48,36 @@ class Family:
         return Dataset(self.spec, parameters, seed, splits, loaded.canonical)
 
 
-Definition = Family | Export
+@dataclass(frozen=True)
+class Built:
+    """A dataset that a script holds, and whose parameters and data seed are therefore fixed."""
+
+    dataset: Dataset
+
+    @property
+    def spec(self) -> DatasetSpec:
+        return self.dataset.spec
+
+    def parameters(self, changes: Mapping[str, Any]) -> Parameters:
+        if changes:
+            raise UsageError(
+                f"{self.dataset} is already built, so dataset.{min(changes)} cannot change."
+            )
+        return self.dataset.parameters
+
+    def seeds(self, count: int | None) -> list[int]:
+        if count not in (None, 1):
+            raise UsageError(f"{self.dataset} is one data seed. Name the dataset to get more.")
+        return [self.dataset.seed]
+
+    def build(self, parameters: Parameters, seed: int, sources: str | Path | None) -> Dataset:
+        return self.dataset
+
+
+Definition = Family | Export | Built
+
+Reference = str | Path | Dataset
+"""What a caller may give as a dataset."""
 
 DATASETS = Registry[Family]("dataset", "shortbench.datasets")
 
@@ -65,11 +94,20 @@ def register_dataset(spec: DatasetSpec) -> Callable[[B], B]:
     return register
 
 
-def find_dataset(reference: str) -> Definition:
-    """`name` for the newest version, `name@version`, a TOML file, or an export."""
+def find_dataset(reference: Reference) -> Definition:
+    """`name` for the newest version, `name@version`, a TOML file, an export or a built dataset."""
+    if isinstance(reference, Dataset):
+        return Built(reference)
+    if isinstance(reference, Path):
+        reference = str(reference.expanduser().absolute())
+    if not isinstance(reference, str):
+        raise UsageError(
+            "A dataset is a name, a path or what sb.get_dataset returns, not a "
+            f"{type(reference).__name__}."
+        )
     if is_own_dataset(reference):
-        own = read_own_dataset(Path(reference).expanduser(), taken=DATASETS.names())
-        return Family(own.spec, own.build)
+        images = read_own_dataset(Path(reference).expanduser(), taken=DATASETS.names())
+        return Family(images.spec, images.build)
     if reference.endswith(".py"):
         raise UsageError(
             "A dataset cannot be given as a Python file. Install it as a package with an entry "
@@ -89,18 +127,21 @@ def is_own_dataset(reference: str) -> bool:
     return reference.lower().endswith(".toml")
 
 
-def lasting_reference(reference: str, definition: Definition) -> str:
-    if is_registered(reference):
+def lasting_reference(reference: Reference, definition: Definition) -> str:
+    """Returns what finds the dataset again from any folder, as far as anything does."""
+    if isinstance(reference, Dataset) or (isinstance(reference, str) and is_registered(reference)):
         return definition.spec.id
-    return (
-        reference
-        if reference.startswith(hub.PREFIX)
-        else str(Path(reference).expanduser().resolve())
-    )
+    if isinstance(reference, str) and reference.startswith(hub.PREFIX):
+        return reference
+    return str(Path(reference).expanduser().resolve())
 
 
 def get_dataset(
-    name: str, seed: int | None = None, *, sources: str | Path | None = None, **parameters: Any
+    name: str | Path,
+    seed: int | None = None,
+    *,
+    sources: str | Path | None = None,
+    **parameters: Any,
 ) -> Dataset:
     """Builds `name` or `name@version`. The same arguments give the same bytes on any machine.
 
@@ -112,7 +153,7 @@ def get_dataset(
 
 
 def build_dataset(
-    name: str, seed: int | None, sources: str | Path | None, parameters: Mapping[str, Any]
+    name: str | Path, seed: int | None, sources: str | Path | None, parameters: Mapping[str, Any]
 ) -> Dataset:
     definition = find_dataset(name)
     seed = definition.seeds(1)[0] if seed is None else seed

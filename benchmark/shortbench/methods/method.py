@@ -9,7 +9,6 @@ from pydantic import ConfigDict
 
 from shortbench.data.registry import DATASETS, find_dataset, is_registered
 from shortbench.data.spec import DatasetSpec
-from shortbench.methods.method_code import remember
 from shortbench.methods.track import TunedOn, Use, tuning_level
 from shortbench.models.recipe import Recipe
 from shortbench.support.console import warn
@@ -43,11 +42,6 @@ class Method(Record, ABC):
     @abstractmethod
     def fit(self, task: "Task") -> "Predictor":
         """Trains on `task`."""
-
-    @classmethod
-    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
-        super().__pydantic_init_subclass__(**kwargs)
-        remember(cls)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from shortbench.methods.method import Method
-from shortbench.methods.method_files import classes_in, load_file
+from shortbench.methods.method_files import classes_in, load_file, up_to_date
 from shortbench.support.errors import UsageError
 from shortbench.support.plugins import Registry
 from shortbench.support.records import is_one_line
@@ -50,33 +50,37 @@ def package_of(cls: type[Method]) -> str | None:
     return METHODS.package(_names[cls]) if cls in _names else None
 
 
+Found = tuple[type[Method], dict[str, Any]]
+"""A class, and the hyperparameters of its variant."""
+
+
 def make_method(
-    reference: str | Method, settings: Mapping[str, Any], defaults: Mapping[str, Any]
+    reference: str | Path | Method,
+    settings: Mapping[str, Any],
+    defaults: Mapping[str, Any],
+    find: Callable[[str], Found] | None = None,
 ) -> Method:
     """From a name or a file, with an optional variant: `deep_ensemble:members=4,loss=mse`."""
     if isinstance(reference, Method):
-        return (
-            validated(type(reference), dict(reference) | dict(settings), "method")
-            if settings
-            else reference
-        )
-    if not isinstance(reference, str):
+        if not settings:
+            return reference
+        return validated(type(reference), dict(reference) | dict(settings), "method")
+    if not isinstance(reference, str | Path):
         raise UsageError("A method is a name, a file or an instance: write MyMethod(), with ().")
-    cls, variant = find_method(reference)
+    cls, variant = (find or find_method)(str(reference))
     if inspect.isabstract(cls):
         raise UsageError(f"{cls.__name__} needs a method fit(self, task).")
     return validated(cls, {**defaults, **variant, **settings}, "method")
 
 
-def find_method(reference: str) -> tuple[type[Method], dict[str, Any]]:
-    """The class that `reference` names, and the hyperparameters of its variant."""
+def find_method(reference: str) -> Found:
     in_file = re.fullmatch(r"(.+?\.py)(?::(.*))?", reference)
     target, variant = in_file.groups("") if in_file else reference.partition(":")[::2]
     parts = re.split(r",(?=\s*\w+\s*=)", variant) if variant else []
     if not in_file:
         if target not in METHODS.names() and Path(f"{target}.py").is_file():
             raise UsageError(f"No method named {target!r} is installed. Did you mean {target}.py?")
-        return METHODS.get(target), parse_settings(parts)
+        return up_to_date(METHODS.get(target)), parse_settings(parts)
     wanted = parts.pop(0) if parts and "=" not in parts[0] else None
     return _class_in_file(Path(target).expanduser(), wanted), parse_settings(parts)
 

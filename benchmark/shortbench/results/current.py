@@ -104,14 +104,22 @@ def _of_the_latest_versions(runs: Sequence[Run], times: dict[Path, datetime]) ->
     codes = {method(s): s.method.code for _, s, _ in described}
     versions = {own: version(run) for run, _, own in described}
     data = {(own, s.data_seed): s.fingerprint for _, s, own in described}
+    read = {
+        (own, path): digest for run, _, own in described for path, digest in _opened(run).items()
+    }
     kept = {
         (own, s.data_seed, s.train_seed): run
         for run, s, own in described
         if s.method.code == codes[method(s)]
         and version(run) == versions[own]
         and s.fingerprint == data[own, s.data_seed]
+        and all(read[own, path] == digest for path, digest in _opened(run).items())
     }
     return [kept[key] for key in sorted(kept)]
+
+
+def _opened(run: Run) -> dict[Path, str]:
+    return run.record.opened.files if run.record.opened else {}
 
 
 def _say(heading: str, runs: Sequence[Run], but_for: Sequence[Run], why: str) -> None:

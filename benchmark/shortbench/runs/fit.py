@@ -1,10 +1,11 @@
 """One run: fit the method, predict on the held-out splits, and score."""
 
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import chdir
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, chdir, contextmanager
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,15 +23,18 @@ from shortbench.methods.method import Method
 from shortbench.methods.method_files import working_folder
 from shortbench.methods.prediction import gradient_maps, member_probabilities
 from shortbench.methods.predictor import DivergedError, Predictor, PredictorError
+from shortbench.methods.running import running
 from shortbench.methods.seeds import derive
 from shortbench.methods.task import Task
 from shortbench.models.backend import lenet_backend
 from shortbench.runs.devices import describe
 from shortbench.runs.isolation import isolated
-from shortbench.runs.records import FailureRecord, RunRecord, Setup
+from shortbench.runs.plan import Experiment
+from shortbench.runs.records import FailureRecord, Opened, RunRecord, Setup
 from shortbench.scoring.ensembles import Ensemble, constant_members, score_ensemble
 from shortbench.scoring.metrics import Predictions, samples_of, score, score_members
 from shortbench.scoring.selection import score_best_members
+from shortbench.support.machine import is_machines_fault
 from shortbench.support.progress import progress
 
 
@@ -43,32 +47,54 @@ class Fitted:
 
 
 class Fit:
-    def __init__(self, setup: Setup, dataset: Dataset, device: torch.device, title: str) -> None:
-        self._setup, self._device = setup, device
+    def __init__(self, experiment: Experiment, setup: Setup, dataset: Dataset, title: str) -> None:
+        self._experiment, self._setup, self._device = experiment, setup, experiment.device
         self._given = self._dataset = without_tests(dataset) if setup.trial else dataset
         if setup.trial and {"ood_validation", "unlabeled_ood"} & set(setup.uses):
             self._given, self._dataset = without_tests(dataset, 0), without_tests(dataset, 1)
         self._title, self._journal = title, Journal()
-        self._seconds = 0.0
+        self._seconds, self._method_failed = 0.0, False
+        self._opened: dict[Path, str] = {}
 
-    def run(self, method: Method) -> Fitted:
+    def run(self) -> Fitted:
         # With the data seed mixed in, runs on different data are independent, as intervals assume.
         seed = derive(self._setup.data_seed, self._setup.train_seed)
-        by_fold = []
+        method, code, by_fold = self._experiment.method, self._experiment.code, []
         titles = [f"{self._title}, {name}" for name in self._dataset.spec.folds] or [self._title]
         folds = zip(titles, folds_of(self._given), folds_of(self._dataset), strict=True)
-        for title, given, fold in folds:
-            self._journal.title = title
-            with isolated(method, seed, self._device):
-                splits = as_inputs(given, self._setup.recipe, self._device)
-                predictor = self._fit(method, splits, seed)
-                if self._given is not self._dataset:
-                    splits = as_inputs(fold, self._setup.recipe, self._device)
-                by_fold.append(self._predict(predictor, splits))
-        return self._score(predictor, self._joined(by_fold))
+        with ExitStack() as in_use:
+            for title, given, scored in folds:
+                self._journal.title = title
+                in_use.close()  # the last fold's stays, since scoring calls its predictor again
+                copy = in_use.enter_context(running(method, code, self._opened))
+                with isolated(method, seed, self._device):
+                    given = as_inputs(given, self._setup.recipe, self._device)
+                    with self._blaming_the_method():
+                        predictor = self._fit(copy, given, seed)
+                    if self._given is self._dataset:
+                        scored = given
+                    else:
+                        scored = as_inputs(scored, self._setup.recipe, self._device)
+                    with self._blaming_the_method():
+                        by_fold.append(self._predict(predictor, scored))
+            with self._blaming_the_method():
+                fitted = self._score(predictor, self._joined(by_fold))
+        if self._opened:
+            opened = Opened(files=self._opened, found_from=self._experiment.found_from())
+            return replace(fitted, record=fitted.record.model_copy(update={"opened": opened}))
+        return fitted
 
     def failure(self, error: str) -> FailureRecord:
-        return FailureRecord(**self._attempt(), error=error)
+        in_method = self._method_failed and not is_machines_fault(error)
+        return FailureRecord(**self._attempt(), error=error, in_method=in_method)
+
+    @contextmanager
+    def _blaming_the_method(self) -> Iterator[None]:
+        try:
+            yield
+        except (Exception, SystemExit):
+            self._method_failed = True
+            raise
 
     def _fit(self, method: Method, splits: Mapping[str, Split], seed: int) -> Predictor:
         data = allowed(self._dataset.spec, splits, self._setup.uses, self._device)
@@ -76,8 +102,7 @@ class Fit:
         start = time.perf_counter()
         try:
             with self._journal.counting_own_loops(), chdir(working_folder(type(method))):
-                # A copy, so that nothing a method keeps on itself reaches its next run.
-                predictor: object = method.model_copy(deep=True).fit(task)
+                predictor: object = method.fit(task)
         finally:
             self._seconds += time.perf_counter() - start
         if not isinstance(predictor, Predictor):

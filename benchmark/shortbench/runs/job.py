@@ -12,7 +12,7 @@ from shortbench.methods.predictor import Predictor
 from shortbench.models.backbones.backbone import fingerprint
 from shortbench.runs.fit import Fit, with_selection
 from shortbench.runs.plan import Experiment
-from shortbench.runs.records import Request, RunRecord, Setup
+from shortbench.runs.records import Opened, Request, RunRecord, Setup
 from shortbench.runs.store import (
     FAILURE,
     GRADIENTS,
@@ -25,6 +25,7 @@ from shortbench.runs.store import (
 from shortbench.support.console import note, warn
 from shortbench.support.errors import ShortbenchError
 from shortbench.support.locks import BusyError
+from shortbench.support.watching import digest_at
 
 _kept: dict[str, Dataset] = {}
 
@@ -58,7 +59,14 @@ class Job:
     def trained(self) -> RunRecord | None:
         """The stored run, if it spares training."""
         record = None if self.force else self.training.load()
-        return record if record and (MODELS in record.files or not self.save_models) else None
+        if record is None or (self.save_models and MODELS not in record.files):
+            return None
+        return record if record.opened is None or self._would_read(record.opened) else None
+
+    def _would_read(self, opened: Opened) -> bool:
+        return opened.found_from == self.experiment.found_from() and all(
+            digest_at(path) == digest for path, digest in opened.files.items()
+        )
 
     def is_done(self) -> bool:
         trained = self.trained()
@@ -79,7 +87,7 @@ class Failure(NamedTuple):
     error: Exception | None = None
     """None where it could not leave the process that raised it."""
     in_method: bool = False
-    """Whether fitting or predicting failed, and not the worker, the cluster or the store."""
+    """Whether fitting or predicting failed, and not the machine, the worker or the store."""
 
     @property
     def last_line(self) -> str:
@@ -117,9 +125,9 @@ def _train(job: Job) -> RunRecord:
     dataset = job.dataset()
     if fingerprint(job.setup.recipe) != job.setup.weights:
         raise ShortbenchError("The backbone's weights have changed since the command began.")
-    fit = Fit(job.setup, dataset, job.experiment.device, title=str(job))
+    fit = Fit(job.experiment, job.setup, dataset, title=str(job))
     try:
-        fitted = fit.run(job.experiment.method)
+        fitted = fit.run()
     except BaseException:
         job.training.save_failure(fit.failure(traceback.format_exc()))
         note(f"{job} did not finish. Its history is in {job.training.folder / FAILURE}")

@@ -10,7 +10,7 @@ from shortbench.support.files import json_digest
 TRAINING_VERSION = "2"
 """Raise it when an edit to the suite can change any run's numbers, even by rounding.
 
-tests/test_training_version.py asks at every edit to the code that training reaches.
+The runs in tests/test_golden_runs.py notice most such edits.
 """
 
 
@@ -21,7 +21,7 @@ def revision(recipe: Recipe) -> str:
 
 
 def key_of(setup: Setup) -> str:
-    """A method whose code is unknown gets a key that nothing will ask for again."""
+    """A script's method gets a key that nothing will ask for again."""
     salt = uuid.uuid4().hex if setup.method.code is None else ""
     return json_digest([setup.model_dump(mode="json", exclude_defaults=True), salt])[:20]
 

@@ -1,6 +1,7 @@
 """A method on a dataset, checked before anything trains."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,12 +11,13 @@ import torch
 
 from shortbench.data.dataset import Dataset, info_of
 from shortbench.data.features import needs_pixels
-from shortbench.data.registry import Definition, find_dataset, lasting_reference
+from shortbench.data.registry import Definition, Reference, find_dataset, lasting_reference
 from shortbench.data.spec import DatasetSpec, Parameters
 from shortbench.methods.access import check_available
 from shortbench.methods.method import Method, declared_tuning, declared_uses
-from shortbench.methods.method_code import code_digest
-from shortbench.methods.registry import make_method, name_of
+from shortbench.methods.method_code import digest_of
+from shortbench.methods.method_files import code_of
+from shortbench.methods.registry import find_method, make_method, name_of
 from shortbench.methods.track import Select, Use
 from shortbench.models.architectures import check_architecture
 from shortbench.models.backbones.backbone import fingerprint
@@ -24,9 +26,10 @@ from shortbench.models.recipe import Recipe
 from shortbench.runs.key import TRAINING_VERSION, revision, spec_digest
 from shortbench.runs.records import MethodInfo, Setup, settings_of
 from shortbench.runs.resolving import hyperparameters_of, resolved_method, resolved_recipe
-from shortbench.support.console import warn
+from shortbench.support.code import Code
 from shortbench.support.errors import UsageError, unknown
 from shortbench.support.settings import split_settings
+from shortbench.support.variables import is_same
 
 MOST_RUNS = 20_000
 
@@ -38,8 +41,10 @@ SeedCounts = tuple[int | None, int | None]
 class Experiment:
     method: Method
     method_info: MethodInfo
+    code: Code | None
+    """What its runs are made from. A script's method has none, and runs as it is in memory."""
     uses: tuple[Use, ...]
-    """The method's own."""
+    """Those that the method declares."""
     definition: Definition
     reference: str
     """What finds the dataset again, from any folder."""
@@ -50,8 +55,6 @@ class Experiment:
     sources: str | Path | None
     data_seeds: Sequence[int]
     train_seeds: Sequence[int]
-    by_bare_name: bool
-    """Whether its dataset was named without a version."""
     trial: bool = False
 
     @property
@@ -66,6 +69,11 @@ class Experiment:
         check_size(
             self.recipe, shape, len(self.spec.classes), members if type(members) is int else 1
         )
+
+    def found_from(self) -> tuple[Path, Path]:
+        """Returns the two places from which the method may find files: see `Opened`."""
+        file = Path() if self.code is None else self.code.sources[self.code.module].file
+        return file, Path.cwd()
 
     def settings(self) -> dict[str, Any]:
         return settings_of(self.spec, self.method_info, self.recipe)
@@ -98,11 +106,13 @@ class Planner:
 
     def __post_init__(self) -> None:
         self.find_dataset = cache(find_dataset)  # finding a user's own dataset reads all its images
+        # A command has one version of each method, whatever is edited meanwhile.
+        self._find_method, self._code_of = cache(find_method), cache(code_of)
 
     def plan(
         self,
-        method: str | Method,
-        dataset: str,
+        method: str | Path | Method,
+        dataset: Reference,
         settings: Mapping[str, Any],
         seeds: SeedCounts,
         select: str | None = None,
@@ -112,17 +122,21 @@ class Planner:
         sections, fallback = split_settings(settings), split_settings(defaults or {})
         definition = self.find_dataset(dataset)
         spec = definition.spec
-        instance = make_method(method, sections["method"], fallback["method"])
+        instance = make_method(method, sections["method"], fallback["method"], self._find_method)
         uses = declared_uses(instance)
         check_available(spec, uses, f"The method {name_of(type(instance))}")
-        recipe = resolved_recipe(spec, fallback["recipe"] | sections["recipe"], instance)
+        recipe = resolved_recipe(spec, fallback["recipe"] | sections["recipe"])
         check_architecture(recipe)
         if recipe.frozen and instance.needs_pixels:
             raise needs_pixels(f"The method {name_of(type(instance))}")
         instance = resolved_method(instance, recipe)
+        private = _through_json(instance).__pydantic_private__
+        tampered = isinstance(method, Method) and not is_same(private, method.__pydantic_private__)
+        code = None if tampered else self._code_of(type(instance))
         return Experiment(
             method=instance,
-            method_info=_describe(instance, spec),
+            method_info=_describe(instance, code, spec),
+            code=code,
             uses=uses,
             definition=definition,
             reference=lasting_reference(dataset, definition),
@@ -131,7 +145,6 @@ class Planner:
             select=_selection(select, spec),
             device=self.device,
             sources=self.sources,
-            by_bare_name=dataset == spec.name,
             data_seeds=definition.seeds(checked_count("data_seeds", seeds[0])),
             train_seeds=range(checked_count("train_seeds", seeds[1]) or spec.train_seeds),
         )
@@ -160,32 +173,23 @@ def _selection(select: str | None, spec: DatasetSpec) -> Select | None:
     return "ood_validation"
 
 
-def _describe(method: Method, spec: DatasetSpec) -> MethodInfo:
-    name = name_of(type(method))
-    if not _survives_json(method):
-        raise UsageError(
-            f"The hyperparameters of {name} must be plain values, with types that JSON can hold "
-            "and give back: numbers, text, and lists or dicts of them."
-        )
-    code = code_digest(type(method))
-    if code is None:
-        warn(
-            f"The source of {name} cannot be read, or has changed since it was imported. It always "
-            "trains anew, with the code that is in memory."
-        )
+def _describe(method: Method, code: Code | None, spec: DatasetSpec) -> MethodInfo:
     return MethodInfo(
-        name=name,
+        name=name_of(type(method)),
         hyperparameters=hyperparameters_of(method),
         changed=list(method.model_dump(exclude_defaults=True)),
         tuned_on=declared_tuning(method, spec),
-        code=code,
+        code=None if code is None else digest_of(type(method), code),
     )
 
 
-def _survives_json(method: Method) -> bool:
-    """If not, two different methods could share a key, and no command could name this one."""
-    try:
+def _through_json(method: Method) -> Method:
+    """If JSON lost something, two methods could share a key, and no command could name this one."""
+    with suppress(TypeError, ValueError):
         again = type(method).model_validate_json(method.model_dump_json(round_trip=True))
-        return dict(again) == dict(method)
-    except (TypeError, ValueError):
-        return False
+        if dict(again) == dict(method):
+            return again
+    raise UsageError(
+        f"The hyperparameters of {name_of(type(method))} must be plain values, with types that "
+        "JSON can hold and give back: numbers, text, and lists or dicts of them."
+    )

@@ -24,7 +24,7 @@ class MethodInfo(Record):
     tuned_on: TunedOn = "nothing"
     """What its defaults were chosen on, for this dataset."""
     code: str | None
-    """A digest of its source and of the local modules it imports; None if that cannot be read."""
+    """A digest of the user's files that it imports or opens. A script's method has none."""
 
     def label(self, more: Mapping[str, Any] | None = None) -> str:
         """As a variant is named: `deep_ensemble:members=4`."""
@@ -86,18 +86,32 @@ class Environment(Record):
         return f"{self.hardware}, {self.threads} thread{'s' * (self.threads > 1)}"
 
 
+class Opened(Record):
+    """The files that a method read during a run, which its key could not know of."""
+
+    files: dict[Path, str]
+    """The digest that each had."""
+    found_from: tuple[Path, Path]
+    """The method's file and the working folder. From elsewhere it may read other files."""
+
+
 def with_backend(run: Json) -> Json:
     """Version 1 had only one."""
     return run | {"environment": run["environment"] | {"backend": "pytorch"}}
 
 
+def unchanged(run: Json) -> Json:
+    """The step to a version whose new fields have defaults."""
+    return run
+
+
 class Attempt(Stored):
     """What is known of a run whether or not it finished."""
 
-    upgrades = {2: with_backend, 3: dict}
+    upgrades = {2: with_backend, 3: unchanged, 4: unchanged}
     sealed_since = 2
 
-    format_version: Literal[3] = 3
+    format_version: Literal[4] = 4
     setup: Setup
     ended: datetime
     seconds: float
@@ -113,6 +127,8 @@ class Attempt(Stored):
 class FailureRecord(Attempt):
     error: str
     """The traceback."""
+    in_method: bool = False
+    """Whether the method is known to be at fault, and not the machine, the worker or the store."""
 
 
 class RunRecord(Attempt):
@@ -127,6 +143,7 @@ class RunRecord(Attempt):
     """For each test metric, where the data is fixed."""
     files: dict[str, str] = {}
     """The SHA-256 of each file that lies beside the record."""
+    opened: Opened | None = None
 
 
 class Request(Stored):
@@ -142,4 +159,4 @@ class Request(Stored):
     dataset: str
     """Its name and version, or where its file or export is."""
     files: dict[Path, str]
-    """The method's own files, and the digest that each had then: in version 1, of its bytes."""
+    """The method's files, and the digest that each had then: in version 1, of its bytes."""

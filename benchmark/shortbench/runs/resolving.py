@@ -6,30 +6,17 @@ from typing import Any
 from shortbench.data.changes import recipe_with, with_plain_sizes
 from shortbench.data.spec import DatasetSpec
 from shortbench.methods.method import DefaultsTo, Method
-from shortbench.methods.method_code import may_name
 from shortbench.models.recipe import Recipe
 from shortbench.runs.records import MethodInfo
 from shortbench.support.errors import UsageError
 from shortbench.support.settings import validated
 
 
-def resolved_recipe(spec: DatasetSpec, settings: Mapping[str, Any], method: Method) -> Recipe:
+def resolved_recipe(spec: DatasetSpec, settings: Mapping[str, Any]) -> Recipe:
     recipe = recipe_with(spec, settings)
-    usual = recipe_with(spec, {k: v for k, v in settings.items() if k != "learning_rate"})
-    # A chosen rate holds for every loss. So the usual one, spelt out, is a change only for a
-    # method that may turn to a loss with another rate.
-    rates = usual.rate_for_loss.items()
-    if recipe.learning_rate == usual.learning_rate and not any(
-        rate != usual.learning_rate and _may_choose(method, loss) for loss, rate in rates
-    ):
-        recipe = usual
     if recipe.model == "wrn":
         recipe = recipe.replace(activation="relu")
     return with_plain_sizes(spec, recipe)
-
-
-def _may_choose(method: Method, loss: str) -> bool:
-    return loss in method.model_dump_json() or may_name(type(method), loss)
 
 
 def resolved_method(method: Method, recipe: Recipe) -> Method:

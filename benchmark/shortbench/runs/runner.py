@@ -1,8 +1,8 @@
 """The one way to run: find what the store lacks, and have an executor train that."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
@@ -10,18 +10,16 @@ from typing import Protocol
 import torch
 
 from shortbench.data.dataset import refuse_folds
-from shortbench.methods.method_code import local_modules
+from shortbench.methods.running import EditedError
 from shortbench.models.backbones.backbone import fetch, pretrained_network, read_again
 from shortbench.runs.fit import failure_without_history
 from shortbench.runs.job import Failure, Job, build_and_keep
 from shortbench.runs.plan import Experiment, check_run_count
 from shortbench.runs.records import Request, Setup
 from shortbench.runs.store import FAILURE, Slot
-from shortbench.runs.stored import point_to_older_runs
 from shortbench.support.console import counted, note
 from shortbench.support.errors import ShortbenchError, first_few
 from shortbench.support.progress import Countdown, progress
-from shortbench.support.syntax import syntax_of
 
 Failures = dict[Slot, Failure]
 """By the slot that each failed run trains in."""
@@ -44,14 +42,14 @@ class Runner:
     executor: Executor
     force: bool = False
     save_models: bool = False
+    _opened: dict[Path, str] = field(default_factory=dict)
+    """The digests of the files that the command's runs have read so far."""
 
     def jobs(self, experiments: Sequence[Experiment], *, trials: bool = False) -> list[Job]:
         """One for each pair of seeds. Trials stay out of tables until someone asks for them."""
         check_run_count(sum(len(e.data_seeds) * len(e.train_seeds) for e in experiments))
         if self.save_models:
             refuse_folds(experiments[0].spec, "model to save")
-        for spec in {e.spec.id: e.spec for e in experiments if e.by_bare_name}.values():
-            point_to_older_runs(self.store, spec)
         read_again()
         setups, jobs = _setups(experiments), []
         for experiment in experiments:
@@ -66,31 +64,42 @@ class Runner:
 
     def complete(self, jobs: Sequence[Job]) -> Failures:
         """Does what is missing, past any run that fails."""
-        missing, failures = missing_from(jobs), Failures()
-        if len(jobs) > 1:
+        missing = missing_from(jobs)
+        if len(jobs) > 1 or not missing:
             note(count_line(jobs, len(missing)))
         for job in jobs:
             job.result.save_request(job.request)
-        if not missing:
-            return failures
-        for name in filter(None, {pretrained_network(job.setup.recipe) for job in missing}):
-            fetch(name)  # a cluster's nodes may have no network
-        earlier = {job: job.training.last_failure() for job in missing}
-        countdown = Countdown(len(missing), self.executor.at_once(missing[0].experiment.device))
-        with closing(self.executor.run(missing)) as endings:
-            for job, failure in endings:
-                if failure is not None:
-                    failure = failure._replace(
-                        in_method=job.training.last_failure() != earlier[job]
-                    )
-                    if not failure.in_method:
-                        job.training.save_failure(failure_without_history(job.setup, failure.text))
-                    if len(missing) > 1:
-                        note(f"{job} failed: {failure.last_line if failures else failure.text}")
-                    # An exception keeps its models alive, and only the first can be raised.
-                    failures[job.training] = failure._replace(error=None) if failures else failure
-                countdown.count()
+        failures = self._train(missing) if missing else {}
+        self._check_one_version(job for job in distinct(jobs) if job.training not in failures)
         return failures
+
+    def _train(self, jobs: Sequence[Job]) -> Failures:
+        for name in filter(None, {pretrained_network(job.setup.recipe) for job in jobs}):
+            fetch(name)  # a cluster's nodes may have no network
+        earlier = {job: job.training.last_failure() for job in jobs}
+        countdown = Countdown(len(jobs), self.executor.at_once(jobs[0].experiment.device))
+        failures = Failures()
+        with closing(self.executor.run(jobs)) as endings:
+            for job, failure in endings:
+                countdown.count()
+                if failure is None:
+                    continue
+                if (record := job.training.last_failure()) and record != earlier[job]:
+                    failure = failure._replace(in_method=record.in_method)
+                else:
+                    job.training.save_failure(failure_without_history(job.setup, failure.text))
+                if len(jobs) > 1:
+                    note(f"{job} failed: {failure.last_line if failures else failure.text}")
+                # An exception keeps its models alive, and only the first can be raised.
+                failures[job.training] = failure._replace(error=None) if failures else failure
+        return failures
+
+    def _check_one_version(self, finished: Iterable[Job]) -> None:
+        for job in finished:
+            if (record := job.result.load()) and record.opened:
+                for path, digest in record.opened.files.items():
+                    if self._opened.setdefault(path, digest) != digest:
+                        raise EditedError.of(path)
 
     def finish(self, jobs: Sequence[Job]) -> None:
         """Completes them, and then raises the first failure as the method did."""
@@ -100,27 +109,25 @@ class Runner:
 
 def _setups(experiments: Sequence[Experiment]) -> dict[Experiment, list[Setup]]:
     """Builds each dataset once, which checks its parameters and fetches its sources."""
-    users: dict[tuple[str, str, int], list[Experiment]] = {}
-    for each in experiments:
-        for seed in each.data_seeds:
-            users.setdefault((each.reference, each.parameters.model_dump_json(), seed), []).append(
-                each
-            )
-    setups: dict[Experiment, list[Setup]] = {each: [] for each in experiments}
+    users: dict[tuple[int, str, int], list[Experiment]] = {}
+    for experiment in experiments:
+        for seed in experiment.data_seeds:
+            data = id(experiment.definition), experiment.parameters.model_dump_json(), seed
+            users.setdefault(data, []).append(experiment)
+    setups: dict[Experiment, list[Setup]] = {experiment: [] for experiment in experiments}
     with progress("Building the datasets", len(users)) as advance:
-        for (_, _, seed), own in sorted(users.items()):
-            dataset = build_and_keep(own[0], seed)
-            for each in own:
-                each.check_size(dataset)
-                setups[each] += [each.setup(dataset, number) for number in each.train_seeds]
+        for (_, _, seed), sharing in sorted(users.items()):
+            dataset = build_and_keep(sharing[0], seed)
+            for experiment in sharing:
+                experiment.check_size(dataset)
+                setups[experiment] += [experiment.setup(dataset, n) for n in experiment.train_seeds]
             advance(1)
     return setups
 
 
 def request_for(experiment: Experiment, trial: bool = False) -> Request:
-    files = local_modules(type(experiment.method)).values()
-    digests = {file.resolve(): syntax_of(file).digest for file in files}
-    return Request(time=datetime.now(UTC), trial=trial, dataset=experiment.reference, files=digests)
+    files = {} if experiment.code is None else experiment.code.files()
+    return Request(time=datetime.now(UTC), trial=trial, dataset=experiment.reference, files=files)
 
 
 def distinct(jobs: Sequence[Job]) -> list[Job]:
@@ -141,7 +148,10 @@ def missing_from(jobs: Sequence[Job]) -> list[Job]:
 
 def count_line(jobs: Sequence[Job], missing: int) -> str:
     total = len(distinct(jobs))
-    return f"{total:,} runs: {total - missing:,} done, {missing:,} to do."
+    line = f"{counted(total, 'run')}: {total - missing:,} done, {missing:,} to do."
+    return (
+        line if missing == total else f"{line} Stored runs are reused; --force trains them again."
+    )
 
 
 def first_error(failures: Failures) -> Exception:
@@ -149,6 +159,6 @@ def first_error(failures: Failures) -> Exception:
 
 
 def summary_of(failures: Failures) -> str:
-    lines = [f"{slot.folder / FAILURE}: {own.last_line}" for slot, own in failures.items()]
+    lines = [f"{slot.folder / FAILURE}: {each.last_line}" for slot, each in failures.items()]
     heading = f"{counted(len(lines), 'run')} failed. The same command tries again."
     return "\n  ".join([heading, *first_few(lines)])

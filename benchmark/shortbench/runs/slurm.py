@@ -6,13 +6,12 @@ accounting, and no result is unpickled.
 
 import getpass
 import os
-import pickle
 import re
 import shutil
 import signal
 import subprocess
 import time
-from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -23,7 +22,8 @@ import torch
 
 from shortbench.runs.devices import parse_device
 from shortbench.runs.job import Failure, Job
-from shortbench.runs.workers import attempt_in_worker, become_worker, method_files
+from shortbench.runs.packing import packing
+from shortbench.runs.workers import attempt_in_worker, become_worker
 from shortbench.support.console import counted, note
 from shortbench.support.errors import ShortbenchError, UsageError
 from shortbench.support.files import write_atomically, writing_to
@@ -120,11 +120,9 @@ class Slurm:
                 stderr_to_stdout=True,
                 wckey=None,
             )
-            # As bytes, since a method's file must run before its jobs can be unpickled.
-            packed, work = (
-                list(map(pickle.dumps, shares)),
-                partial(_task, method_files(jobs), device),
-            )
+            with packing() as pack:
+                packed = [[(str(job), pack(job)) for job in share] for share in shares]
+            work = partial(_task, device)
             try:
                 names = [task.job_id for task in executor.map_array(work, packed)]
             except submitit.core.utils.FailedJobError as error:
@@ -183,11 +181,11 @@ class Slurm:
         return f"Slurm task {task} was cancelled, or ran out of time or memory. {last}"
 
 
-def _task(files: Collection[Path], device: torch.device, jobs: bytes) -> None:
+def _task(device: torch.device, jobs: Sequence[tuple[str, bytes]]) -> None:
     # submitit would ignore a cancellation, and requeue at the warning before the time limit.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
-    become_worker(files, device)
-    for job in pickle.loads(jobs):
+    become_worker(device)
+    for title, job in jobs:
         if failure := attempt_in_worker(job, wait=True):
-            note(f"{job} failed: {failure.text}")
+            note(f"{title} failed: {failure.text}")

@@ -1,6 +1,6 @@
 """Reading finished runs: `sb.load_run`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from safetensors.torch import load as unpack_tensors
 from torch import Tensor
 
-from shortbench.data.spec import DatasetSpec
 from shortbench.models.recipe import Recipe
 from shortbench.runs.key import TRAINING_VERSION, revision
 from shortbench.runs.records import Request, RunRecord
@@ -23,11 +22,11 @@ from shortbench.runs.store import (
     unpack_predictions,
 )
 from shortbench.scoring.metrics import Predictions
-from shortbench.support.console import note, warn
+from shortbench.support.console import warn
 from shortbench.support.errors import UsageError
 from shortbench.support.files import slug
 from shortbench.support.formats import NewerFormatError
-from shortbench.support.syntax import syntax_of
+from shortbench.support.watching import digest_at
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -125,32 +124,19 @@ def runs_in(folders: Iterable[Path]) -> Iterator[Run]:
             warn(str(error))
 
 
-def point_to_older_runs(store: Path, spec: DatasetSpec) -> None:
-    """For a user who named no version, and may miss the runs on an earlier one."""
-    for older in (f"{spec.name}@{version}" for version in range(1, spec.version)):
-        if any(store.glob(f"{slug(older)}/*/*/{RECORD}")):
-            note(
-                f"{spec.name} now means {spec.id}. For your runs on {older}, use --dataset {older}."
-            )
-
-
 def outdated(run: Run) -> str:
     """What has changed since it ran, if anything."""
-    setup = run.record.setup
-    return changed_since(setup.suite_code, setup.recipe, Slot(run.path).last_request())
+    setup, opened = run.record.setup, run.record.opened
+    cause = changed_since(setup.suite_code, setup.recipe, Slot(run.path).last_request())
+    return cause or ("older code" if opened and _any_edited(opened.files) else "")
 
 
 def changed_since(suite_code: str | None, recipe: Recipe, request: Request | None) -> str:
     if suite_code != TRAINING_VERSION + revision(recipe):
         return "older shortbench"
-    files = request.files if request else {}
-    # Of those that are still there: a store may have come from another machine.
-    edited = any(_has_changed(file, digest) for file, digest in files.items() if file.is_file())
-    return "older code" if edited else ""
+    return "older code" if request and _any_edited(request.files) else ""
 
 
-def _has_changed(file: Path, digest: str) -> bool:
-    try:
-        return syntax_of(file).digest != digest
-    except (OSError, SyntaxError):
-        return True
+def _any_edited(files: Mapping[Path, str]) -> bool:
+    """It looks only at those that are still there: a store may have come from another machine."""
+    return any(digest_at(path) != digest for path, digest in files.items() if path.exists())

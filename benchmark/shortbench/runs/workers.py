@@ -7,23 +7,21 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent import futures
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Literal
 
 import torch
 
-from shortbench.methods.method_code import code_digest
-from shortbench.methods.method_files import file_of, load_file
 from shortbench.runs.devices import choose_device
 from shortbench.runs.job import Failure, Job, attempt
+from shortbench.runs.packing import packing
 from shortbench.support.console import use_plain_warnings
-from shortbench.support.errors import ShortbenchError, UsageError
+from shortbench.support.errors import ShortbenchError
 from shortbench.support.locks import BusyError
 from shortbench.support.machine import keep_freed_memory, usable_cores
 from shortbench.support.progress import forbid_bars
@@ -61,48 +59,52 @@ class Local:
 
 def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, Failure | None]]:
     """A job that another process has goes to the back of the queue, and is then waited for."""
-    files, others = method_files(jobs), set(multiprocessing.active_children())
+    others = set(multiprocessing.active_children())
     pending = deque((job, False) for job in jobs)
-    # A pool for each worker, since a pool that loses one process gives up on all its work.
-    start = partial(_pool, files, jobs[0].experiment.device)
-    pools, idle = [start(place) for place in range(workers)], list(range(workers))
-    running: dict[Future[Failure | None], tuple[Job, int]] = {}
+    idle = [_Worker(jobs[0].experiment.device, place) for place in range(workers)]
+    everyone, running = list(idle), dict[Future[Failure | None], tuple[Job, _Worker]]()
     try:
-        while pending or running:
-            while pending and idle:
-                task, place = pending.popleft(), idle.pop()
-                try:
-                    future = pools[place].submit(attempt_in_worker, *task)
-                except BrokenProcessPool:  # it died during or after its last job
-                    pools[place] = start(place)
-                    future = pools[place].submit(attempt_in_worker, *task)
-                running[future] = task[0], place
-            for future in futures.wait(running, return_when=futures.FIRST_COMPLETED).done:
-                job, place = running.pop(future)
-                idle.append(place)
-                if isinstance(future.exception(), BusyError):
-                    pending.append((job, True))
-                elif isinstance(future.exception(), BrokenProcessPool):
-                    yield job, Failure(_DIED, ShortbenchError(_DIED))
-                else:
-                    yield job, future.result()
+        with packing() as pack:
+            while pending or running:
+                while pending and idle:
+                    (job, wait), worker = pending.popleft(), idle.pop()
+                    running[worker.submit(pack(job), wait)] = job, worker
+                # On Windows, Ctrl-C cannot end a wait that has no timeout.
+                for future in futures.wait(running, 1, futures.FIRST_COMPLETED).done:
+                    job, worker = running.pop(future)
+                    idle.append(worker)
+                    if isinstance(future.exception(), BusyError):
+                        pending.append((job, True))
+                    elif isinstance(future.exception(), BrokenProcessPool):
+                        yield job, Failure(_DIED, ShortbenchError(_DIED))
+                    else:
+                        yield job, future.result()
     except BaseException:
-        for worker in set(multiprocessing.active_children()) - others:
-            worker.kill()
+        for process in set(multiprocessing.active_children()) - others:
+            process.kill()
         raise
     finally:
-        for pool in pools:
-            pool.shutdown()
+        for worker in everyone:
+            worker.pool.shutdown()
 
 
-def method_files(jobs: Sequence[Job]) -> set[Path]:
-    """What a worker must run before it can take these jobs."""
-    if any(job.experiment.method_info.code is None for job in jobs):
-        raise UsageError("Worker processes need a method that is defined in a file. Drop `jobs`.")
-    return {file for job in jobs if (file := file_of(type(job.experiment.method)))}
+class _Worker:
+    """It has a pool to itself, since a pool that loses one process gives up on all its work."""
+
+    def __init__(self, device: torch.device, place: int) -> None:
+        spawn = multiprocessing.get_context("spawn")
+        self._new_pool = partial(ProcessPoolExecutor, 1, spawn, _start, (device, place))
+        self.pool = self._new_pool()
+
+    def submit(self, job: bytes, wait: bool) -> Future[Failure | None]:
+        try:
+            return self.pool.submit(attempt_in_worker, job, wait)
+        except BrokenProcessPool:  # it died during or after its last job
+            self.pool = self._new_pool()
+            return self.pool.submit(attempt_in_worker, job, wait)
 
 
-def become_worker(files: Collection[Path], device: torch.device) -> None:
+def become_worker(device: torch.device) -> None:
     if device.type == "cpu":  # even an optimiser's checks would start CUDA
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     # Sums round differently on different numbers of threads: one each, whatever the machine.
@@ -111,18 +113,10 @@ def become_worker(files: Collection[Path], device: torch.device) -> None:
     sys.stdout = sys.stderr
     forbid_bars()
     use_plain_warnings()
-    for path in files:
-        load_file(path)
 
 
-def attempt_in_worker(job: Job, wait: bool) -> Failure | None:
-    if _digest_at_start(type(job.experiment.method)) != job.experiment.method_info.code:
-        raise UsageError(
-            f"A worker process finds other code for {job.experiment.method_info.name}: its file "
-            "was just edited, or a script has changed a global that it reads. Run it again, or "
-            "without jobs."
-        )
-    failure = attempt(job, wait)
+def attempt_in_worker(job: bytes, wait: bool) -> Failure | None:
+    failure = attempt(pickle.loads(job), wait)
     if failure is None or isinstance(failure.error, ShortbenchError):
         return failure
     try:
@@ -133,20 +127,12 @@ def attempt_in_worker(job: Job, wait: bool) -> Failure | None:
     return Failure(failure.text, error)
 
 
-_digest_at_start = cache(code_digest)
-
-
-def _pool(files: Collection[Path], device: torch.device, place: int) -> ProcessPoolExecutor:
-    spawn = multiprocessing.get_context("spawn")
-    return ProcessPoolExecutor(1, spawn, _start, (files, device, place))
-
-
-def _start(files: Collection[Path], device: torch.device, place: int) -> None:
+def _start(device: torch.device, place: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends its workers
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     if device == torch.device("cuda"):
         torch.cuda.set_device(place % torch.cuda.device_count())
-    become_worker(files, device)
+    become_worker(device)
 
 
 def _exit_with_parent() -> None:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from shortbench.data.spec import chance
-from shortbench.methods.method import Method
-from shortbench.methods.method_code import local_modules
+from shortbench.methods.method_code import source_files
 from shortbench.methods.registry import package_of
 from shortbench.results.search import Search
 from shortbench.results.series import scores_of
@@ -80,14 +79,3 @@ def _at_chance(job: Job, metrics: Sequence[str]) -> RunScores:
         metrics=dict.fromkeys(metrics, chance(job.experiment.spec)),
         failed=True,
     )
-
-
-def source_files(cls: type[Method]) -> dict[str, bytes]:
-    """At the paths that they need in order to import one another. A package's method has none."""
-    if package_of(cls):
-        return {}
-    files = {}
-    for name, file in local_modules(cls).items():
-        folders = name.split(".")[: None if file.name == "__init__.py" else -1]
-        files["/".join(["source", *folders, file.name])] = file.read_bytes()
-    return files

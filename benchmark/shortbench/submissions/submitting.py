@@ -10,6 +10,7 @@ from pathlib import Path
 from shortbench.data.changes import off_protocol, recipe_settings
 from shortbench.data.exports import Export
 from shortbench.data.registry import is_registered
+from shortbench.methods.method_code import source_files
 from shortbench.methods.track import Track
 from shortbench.results.search import Search
 from shortbench.results.submission import most_telling, tier_of
@@ -19,7 +20,7 @@ from shortbench.runs.resolving import is_variant, resolved_recipe
 from shortbench.runs.runner import Failures
 from shortbench.runs.stored import load_run
 from shortbench.submissions import evidence
-from shortbench.submissions.assembling import Claims, source_files, submission_of
+from shortbench.submissions.assembling import Claims, submission_of
 from shortbench.submissions.entries import (
     SUBMISSION,
     Entry,
@@ -182,8 +183,7 @@ class Draft:
             entry.method.name == experiment.method_info.name
             and entry.fingerprints.get(0) == self.jobs[0].setup.fingerprint
             and is_variant(entry.method, experiment.method, experiment.recipe)
-            and resolved_recipe(spec, recipe_settings(spec, entry.recipe), experiment.method)
-            == experiment.recipe
+            and resolved_recipe(spec, recipe_settings(spec, entry.recipe)) == experiment.recipe
         )
 
     def _same_runs(self, *, mine: bool) -> list[Path]:

@@ -1,6 +1,7 @@
-"""The processor and the memory allocator that this process runs on."""
+"""The machine that this process runs on: its processor, its memory allocator and its faults."""
 
 import ctypes
+import errno
 import os
 import platform
 import re
@@ -9,6 +10,20 @@ from functools import cache
 from pathlib import Path
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+
+_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EIO, errno.EROFS, errno.ESTALE, errno.ENOLCK)
+_FAILED_WRITES = (
+    r"PytorchStreamWriter failed writing|\] \. unexpected pos|\d+ requested and \d+ written"
+)
+"""PyTorch and NumPy do not pass on the system's reason."""
+
+
+def is_machines_fault(traceback: str) -> bool:
+    """It goes by the text, since libraries wrap the system's errors in their own."""
+    reported = (
+        f"[Errno {code}]" in traceback or os.strerror(code) in traceback for code in _FAULTS
+    )
+    return any(reported) or bool(re.search(_FAILED_WRITES, traceback))
 
 
 @cache

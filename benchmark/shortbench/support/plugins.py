@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
+from shortbench.support.watching import import_watched
 
 T = TypeVar("T")
 
@@ -98,7 +99,7 @@ class Registry(Generic[T]):
         broken = f"The {self._kind} {name!r} of the package {packages[0]} is broken"
         try:
             with chdir(Path.cwd()):
-                entries[0].load()
+                import_watched(entries[0].module, {})
         except (Exception, SystemExit) as error:
             raise ShortbenchError(
                 f"{broken}: importing {entries[0].module} raised {type(error).__name__}: {error}"

@@ -4,35 +4,93 @@ import hashlib
 import inspect
 import re
 import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import invalidate_caches
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from shortbench.support.errors import UsageError
+from shortbench.support.libraries import file_of, users_modules
 from shortbench.support.plugins import users_code
+from shortbench.support.watching import Source, note_variables, recording, watching
 
 
-def run_file(path: Path) -> tuple[ModuleType, Path]:
-    """It can import the modules beside it. Gives the working folder that it ended in, too."""
-    if not path.is_file():
+def run_file(path: Path, pinned: Mapping[str, Source]) -> tuple[ModuleType, Path]:
+    """It can import the modules beside it. Returns the working folder that it ended in, too."""
+    name, file = module_name(path), path.resolve()
+    if name not in pinned and not file.is_file():
         raise UsageError(f"There is no file {path}.")
-    path = path.resolve()
-    name = re.sub(r"\W", "_", path.stem) + "_" + hashlib.sha256(bytes(path)).hexdigest()[:8]
-    spec = spec_from_file_location(name, path)
+    source = pinned.get(name) or Source.at(file)
+    spec = spec_from_file_location(name, file)
     assert spec is not None
     module = sys.modules[name] = module_from_spec(spec)
-    sys.path.insert(0, str(path.parent))
-    try:
-        # From source: cached bytecode misses an edit that keeps the size and the second.
-        code = compile(path.read_bytes(), path, "exec", dont_inherit=True)
-        with users_code(str(path)):
+    with first_on_path(file.parent), users_code(str(file)):
+        code = compile(source.content, file, "exec", dont_inherit=True)
+        with watching(pinned, [name]), recording(module, source):
             exec(code, vars(module))
-            return module, Path.cwd()
+        note_variables()
+        return module, Path.cwd()
+
+
+def module_name(path: Path) -> str:
+    """Returns a name for the file's module that no other module has."""
+    path = path.resolve()
+    return re.sub(r"\W", "_", path.stem) + "_" + hashlib.sha256(bytes(path)).hexdigest()[:8]
+
+
+@contextmanager
+def first_on_path(folder: Path) -> Iterator[None]:
+    """Afterwards it is last, or a datasets.py in it would hide the library."""
+    sys.path.insert(0, str(folder))
+    invalidate_caches()
+    try:
+        yield
     finally:
-        # From now on last, or a datasets.py beside the file would hide the library.
-        sys.path.remove(str(path.parent))
-        sys.path.append(str(path.parent))
+        sys.path.remove(str(folder))
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+
+
+@contextmanager
+def private_imports(folder: Path, helpers: dict[str, ModuleType], *, share: bool) -> Iterator[None]:
+    """Keeps the modules that are imported from `folder` in `helpers`, and out of `sys.modules`
+    outside the block. So two projects can each have a utils.py, and new `helpers` see every edit.
+
+    With `share`, a module from there that the process has already imported is used as it is.
+    """
+    hidden = {
+        name: sys.modules.pop(name)
+        for name, module in users_modules().items()
+        if name in helpers
+        or (_has_module(folder, name) and not (share and _lies_in(folder, name, module)))
+    }
+    shared = {name.partition(".")[0] for name in sys.modules.copy()}
+    sys.modules.update(helpers)
+    try:
+        yield
+    finally:
+        for name, module in sys.modules.copy().items():
+            if name.partition(".")[0] not in shared and _lies_in(folder, name, module):
+                helpers[name] = sys.modules.pop(name)
+        sys.modules.update(hidden)
+
+
+def _has_module(folder: Path, name: str) -> bool:
+    top = name.partition(".")[0]
+    return (folder / f"{top}.py").is_file() or (folder / top / "__init__.py").is_file()
+
+
+def _lies_in(folder: Path, name: str, module: ModuleType) -> bool:
+    top = name.partition(".")[0]
+    namespace_folders = getattr(module, "__dict__", {}).get("__path__", ())
+    places = [file_of(module)] if file_of(module) else namespace_folders
+    return any(
+        Path(place) == folder / f"{top}.py" or Path(place).is_relative_to(folder / top)
+        for place in places
+    )
 
 
 def python_file(reference: str) -> Path | None:
@@ -47,7 +105,7 @@ def model_in(reference: str, usual_name: str) -> tuple[Any, ModuleType]:
     path = python_file(reference)
     assert path is not None
     name = usual_name if reference.endswith(".py") else reference.rpartition(":")[2]
-    module, _ = run_file(path)
+    module, _ = run_file(path, {})
     found = getattr(module, name, None)
     if not callable(found):
         raise UsageError(

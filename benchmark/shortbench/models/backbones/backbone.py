@@ -13,9 +13,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from shortbench.models.backbones import from_timm, from_transformers
 from shortbench.models.backbones.weights import is_cached
 from shortbench.models.recipe import Recipe
+from shortbench.support.code import code_behind
 from shortbench.support.errors import UsageError
-from shortbench.support.scripts import model_in, python_file
-from shortbench.support.syntax import syntax_of
+from shortbench.support.scripts import first_on_path, model_in, private_imports, python_file
+from shortbench.support.watching import watching
 
 _SIDE = 224
 
@@ -108,12 +109,22 @@ def _prototype(name: str) -> tuple[nn.Module, str]:
         torch.default_generator.manual_seed(0)
         if (file := python_file(name)) is None:
             return from_transformers.load(name)
-        network, _ = model_in(name, "backbone")
+        return _from_file(name, file)
+
+
+def _from_file(name: str, file: Path) -> tuple[nn.Module, str]:
+    """It runs as it is on disk, whatever this process has imported from beside it."""
+    folder = file.resolve().parent
+    with private_imports(folder, {}, share=False), first_on_path(folder):
+        with watching({}) as watch:
+            network, module = model_in(name, "backbone")
+        code = code_behind([module.__name__, *watch.imported], (), {})
     if not isinstance(network, nn.Module):
         raise UsageError(
             f"The backbone in {file} is a {type(network).__name__}, not a torch module."
         )
-    return network.cpu(), f"{syntax_of(file).digest} {name.rpartition('.py')[2]}"
+    code.opened |= watch.opened
+    return network.cpu(), f"{code.digest()} {name.rpartition('.py')[2]}"
 
 
 @lru_cache(maxsize=8)

@@ -1,0 +1,52 @@
+"""Telling a user's files from those of installed libraries."""
+
+import os
+import re
+import site
+import sys
+import sysconfig
+from functools import cache
+from importlib.metadata import PathDistribution
+from pathlib import Path
+from types import ModuleType
+
+_SUITE = Path(__file__).parents[1]
+
+
+@cache
+def is_users(file: str) -> bool:
+    """An editable install is the user's, since its files are there to be edited."""
+    path = Path(file)
+    if not path.is_absolute() or file.startswith(_library_folders()):
+        return False
+    places = [path.with_suffix(""), *path.parents]
+    return not any(place.name in _installed_in(place.parent) for place in places)
+
+
+def file_of(module: ModuleType | None) -> str:
+    """It is empty for a module without one. Unlike `getattr`, this wakes no lazy module."""
+    return str(getattr(module, "__dict__", {}).get("__file__") or "")
+
+
+def users_modules() -> dict[str, ModuleType]:
+    """Returns those that have been imported, by name."""
+    return {
+        name: module for name, module in sys.modules.copy().items() if is_users(file_of(module))
+    }
+
+
+@cache
+def _installed_in(folder: Path) -> set[str]:
+    """Returns the top-level modules that pip has put there, as `pip install --target` does."""
+    names = set()
+    for info in folder.glob("*.dist-info"):
+        read = PathDistribution(info).read_text
+        lines = f"{info.name}\n{read('RECORD') or ''}\n{read('top_level.txt') or ''}".splitlines()
+        names |= {re.split("[-./,]", line)[0] for line in lines}
+    return names - {""}
+
+
+@cache
+def _library_folders() -> tuple[str, ...]:
+    python = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    return tuple(f"{folder}{os.sep}" for folder in [*python, _SUITE, "/proc", "/sys", "/dev"])
