@@ -261,7 +261,9 @@ def test_the_stored_benchmarks_have_their_scores_without_the_submissions(release
 @since_suites
 def test_the_benchmark_gives_the_same_verdict(release, cli):
     """The dial trains nothing, so it has the same scores on any machine."""
-    now = cli("benchmark", "--suite", "pair", "--method", "dial.py", "--jobs", 1, "--json").out
+    # Its code has another digest by now, so only the authors make the old entry its own.
+    dial = ("--method", "dial.py", "--submit", "--authors", "shortbench")
+    now = cli("benchmark", "--suite", "pair", *dial, "--jobs", 1, "--json").out
     assert verdict(json.loads(now)) == pytest.approx(verdict(read("benchmark-dial.json")))
 
 
