@@ -13,7 +13,7 @@ from shortbench.data.registry import DATASETS
 from shortbench.methods.registry import METHODS
 from shortbench.reports.papers.lines import Column, Line, best_in
 from shortbench.reports.papers.references import dataset_entry, method_entry
-from shortbench.results.titles import DATASET_TITLES, METHOD_TITLES
+from shortbench.reports.titles import DATASET_TITLES, METHOD_TITLES
 
 TOY = ("--dataset", "toy")
 NAME = r"my_method & 100% #1 {x} ~^\ [a]"

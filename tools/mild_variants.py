@@ -10,7 +10,7 @@ import os
 import torch.nn.functional as F
 
 import shortbench as sb
-from shortbench.results.tables import Table, as_markdown
+from shortbench.reports.tables import Table, as_markdown
 from shortbench.scoring.intervals import difference, estimate
 
 TRIAL, WORLD = "digits_photos@2", "mnist_cifar_small@2"

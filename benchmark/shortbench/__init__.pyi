@@ -31,10 +31,10 @@ from .models.gradients import input_gradient as input_gradient
 from .models.members import Members as Members
 from .models.recipe import Recipe as Recipe
 from .protocol.benchmark import benchmark as benchmark
-from .results.evaluate import evaluate as evaluate
+from .protocol.evaluate import evaluate as evaluate
+from .reports.result import Result as Result
+from .reports.suite_result import SuiteResult as SuiteResult
 from .results.frame import load_results as load_results
-from .results.result import Result as Result
 from .runs.stored import Run as Run
 from .runs.stored import load_run as load_run
-from .submissions.suite_result import SuiteResult as SuiteResult
 from .support.errors import ShortbenchError as ShortbenchError

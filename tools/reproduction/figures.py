@@ -11,7 +11,7 @@ import pandas as pd
 
 from shortbench.reports.studies.charts import Chart, Curve, Panel, Point
 from shortbench.reports.studies.drawing import draw
-from shortbench.results.tables import Table, as_markdown
+from shortbench.reports.tables import Table, as_markdown
 from shortbench.scoring.intervals import Estimate, Seeds, difference, estimate
 from shortbench.submissions.entries import Entry, submission_folders
 from shortbench.support.pictures import save_picture

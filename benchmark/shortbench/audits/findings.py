@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from pydantic import PrivateAttr
 
 from shortbench.reports.pictures.examples import example_grid
-from shortbench.results.tables import Table, Value, as_text
+from shortbench.reports.tables import Table, Value, as_text
 from shortbench.scoring.intervals import Estimate
 from shortbench.support.records import Record
 

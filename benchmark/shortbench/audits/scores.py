@@ -6,8 +6,8 @@ from typing import Any, Literal
 from shortbench.audits.arrays import read_split
 from shortbench.data.dataset import Dataset, info_of, truth_of
 from shortbench.data.spec import DatasetInfo, DatasetSpec, Metric, accuracy
-from shortbench.results.series import sampling_text
-from shortbench.results.tables import Table, as_text
+from shortbench.reports.tables import Table, as_text
+from shortbench.results.rows import sampling_text
 from shortbench.scoring.ensembles import Ensemble, Probabilities, score_ensemble
 from shortbench.scoring.metrics import Sample, samples_of, score_labels
 from shortbench.support.errors import UsageError

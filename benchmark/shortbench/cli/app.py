@@ -8,17 +8,7 @@ from typing import Annotated
 import typer
 
 from shortbench import __version__
-from shortbench.cli import (
-    benchmark,
-    browse,
-    data,
-    publishing,
-    results,
-    running,
-    scaffold,
-    scoring,
-    sweeping,
-)
+from shortbench.cli import browse, data, publishing, results, running, scaffold, scoring, sweeping
 from shortbench.support.console import note, use_plain_warnings
 from shortbench.support.errors import ShortbenchError
 from shortbench.support.machine import keep_freed_memory
@@ -49,7 +39,7 @@ def _root(
     """
 
 
-app.command()(benchmark.benchmark)
+app.command()(running.benchmark)
 app.command()(running.evaluate)
 app.command()(running.compare)
 app.command()(sweeping.tune)

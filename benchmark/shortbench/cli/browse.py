@@ -26,7 +26,7 @@ def list_(
         "methods": list_methods,
         "datasets": list_datasets,
         "suites": list_suites,
-        "studies": lambda: list_studies(shipped_studies()),
+        "studies": lambda: list_studies({k: v.description for k, v in shipped_studies().items()}),
     }
     if kind is None:
         print("\n\n".join(f"{name.title()}\n{listing()}" for name, listing in listings.items()))

@@ -1,4 +1,4 @@
-"""Options that several commands share, and the executor that they describe."""
+"""Options that several commands share, and the runner that they describe."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -8,7 +8,9 @@ from typer import Argument, Option
 from shortbench.support.errors import UsageError, unknown
 
 if TYPE_CHECKING:
-    from shortbench.runs.runner import Executor
+    from shortbench.results.entry import Credit
+    from shortbench.runs.plan import Planner
+    from shortbench.runs.runner import Runner
 
 MethodOption = Annotated[
     str,
@@ -97,25 +99,45 @@ TunedOn = Annotated[
 ]
 Authors = Annotated[str, Option("--authors", help="Shown beside the entry.")]
 Url = Annotated[str | None, Option("--url", help="Of a paper or a repository.")]
+Force = Annotated[bool, Option("--force", help="Train even what is stored.")]
 
 
-def executor_for(
-    name: str,
-    typed: list[str] | None,
-    jobs: int | Literal["auto"] | None,
-    store: Path,
-    study_options: dict[str, Any] | None = None,
-) -> "Executor":
-    from shortbench.runs.slurm import Slurm
-    from shortbench.runs.workers import Local
+def parsed(settings: list[str] | None) -> dict[str, Any]:
     from shortbench.support.settings import parse_settings
 
-    if name == "slurm":
-        given = (study_options or {}) | {k: str(v) for k, v in parse_settings(typed or []).items()}
+    return parse_settings(settings or [])
+
+
+def credit(authors: str, url: str | None) -> "Credit":
+    from shortbench.results.entry import Credit
+    from shortbench.support.settings import validated
+
+    return validated(Credit, {"authors": authors, "url": url}, "submission")
+
+
+def runner(
+    executor: str,
+    slurm: list[str] | None,
+    device: str,
+    jobs: int | Literal["auto"] | None,
+    sources: Path | None,
+    store: Path,
+    force: bool,
+    study_options: dict[str, Any] | None = None,
+) -> tuple["Runner", "Planner"]:
+    """Takes the flags of every command that trains, in the order in which they stand there."""
+    from shortbench.runs.plan import Planner
+    from shortbench.runs.runner import Executor, Runner
+    from shortbench.runs.slurm import Slurm
+    from shortbench.runs.workers import Local
+
+    chosen: Executor = Local(jobs)
+    if executor == "slurm":
+        given = (study_options or {}) | {key: str(value) for key, value in parsed(slurm).items()}
         named = {key.lstrip("-").replace("-", "_"): value for key, value in given.items()}
-        return Slurm(named, store / "slurm", None if jobs == "auto" else jobs)
-    if name != "local":
-        raise unknown("executor", name, ["local", "slurm"])
-    if typed:
+        chosen = Slurm(named, store / "slurm", None if jobs == "auto" else jobs)
+    elif executor != "local":
+        raise unknown("executor", executor, ["local", "slurm"])
+    elif slurm:
         raise UsageError("--slurm needs --executor slurm.")
-    return Local(jobs)
+    return Runner(store, chosen, force), Planner(chosen.device(device), sources)

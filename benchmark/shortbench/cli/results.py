@@ -1,20 +1,14 @@
 """Commands that turn stored runs into tables and figures."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from shortbench.cli import options as o
-from shortbench.support.console import note
+from shortbench.cli.output import quietly
 from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_LEADERBOARDS, DEFAULT_STORE
 from shortbench.support.errors import UsageError, unknown
-
-if TYPE_CHECKING:
-    from shortbench.reports.papers.table import PaperTable
-    from shortbench.results.tables import Table
 
 
 def table(
@@ -46,79 +40,41 @@ def table(
     ] = None,
 ) -> None:
     """Print a paper's table of your stored runs, beside the submitted results."""
+    from shortbench.data.suites import find_suite
+    from shortbench.reports.papers import gathering, spreadsheet
+    from shortbench.reports.papers.paper_table import PaperTable
     from shortbench.reports.papers.references import write_bibtex
-    from shortbench.results.tables import as_csv
+    from shortbench.reports.tables import as_csv
     from shortbench.support.pictures import check_picture_path, save_picture
+    from shortbench.support.settings import dataset_settings
 
     if style not in (styles := ("markdown", "latex", "csv")):
         raise unknown("format", style, styles)
+    if suite and (settings or dataset != [DEFAULT_DATASET]):
+        raise UsageError("A suite has its own tasks. Leave out --dataset and --set.")
     if figure is not None:
         check_picture_path(figure)
-    titles = dict(map(_title, names or []))
-    with redirect_stdout(sys.stderr):  # a method's file may print
-        if suite is None:
-            data, paper = _of_datasets(dataset, settings, methods, out, leaderboards, titles)
-        elif settings or dataset != [DEFAULT_DATASET]:
-            raise UsageError("A suite has its own tasks. Leave out --dataset and --set.")
+    with quietly():
+        if suite:
+            board = gathering.board_of_suite(find_suite(suite), out, leaderboards)
         else:
-            data, paper = _of_suite(suite, methods, out, leaderboards, titles)
+            board = gathering.board_of_datasets(
+                dataset, dataset_settings(settings), out, leaderboards
+            )
+        board = gathering.only_methods(board, methods or [])
+    paper = PaperTable(
+        board, suite and find_suite(suite).id, gathering.titles_in(board, names or [])
+    )
     if bibtex is not None:
         write_bibtex(bibtex, paper.references())
     if figure is not None:
         save_picture(paper.figure(), figure)
     if style == "csv":
-        print(as_csv(data))
+        print(
+            as_csv(spreadsheet.table_of_rows(board) if suite else spreadsheet.table_of_cells(board))
+        )
     else:
         print(paper.latex(cite=bibtex is not None) if style == "latex" else paper.markdown())
-
-
-def _title(text: str) -> tuple[str, str]:
-    """A variant's name has = in it too."""
-    name, _, title = (part.strip() for part in text.rpartition("="))
-    if not (name and title):
-        raise UsageError(f'Expected METHOD=TITLE, as in --name my_method="Ours", not {text!r}.')
-    return name, title
-
-
-def _of_suite(
-    name: str, methods: list[str] | None, store: Path, root: Path, titles: dict[str, str]
-) -> tuple["Table", "PaperTable"]:
-    from shortbench.data.suites import find_suite
-    from shortbench.reports.papers.of_suite import rows_of_suite, suite_as_table, table_of_suite
-
-    suite = find_suite(name)
-    rows = rows_of_suite(suite, methods or [], store, root)
-    return suite_as_table(suite, rows), table_of_suite(suite, rows, titles)
-
-
-def _of_datasets(
-    references: list[str],
-    settings: list[str] | None,
-    methods: list[str] | None,
-    store: Path,
-    root: Path,
-    titles: dict[str, str],
-) -> tuple["Table", "PaperTable"]:
-    from shortbench.data.registry import find_dataset
-    from shortbench.protocol.records import stored_benchmarks
-    from shortbench.reports.papers.dataset_rows import as_table, only, rows_on
-    from shortbench.reports.papers.of_datasets import table_of_datasets
-    from shortbench.support.settings import dataset_settings
-
-    specs, rows = [], []
-    for definition in {own.spec.id: own for own in map(find_dataset, references)}.values():
-        spec = definition.spec
-        parameters = definition.parameters(dataset_settings(settings)).model_dump(mode="json")
-        found = rows_on(spec, parameters, store, root)
-        if not methods and all(row.origin == "submitted" for row in found):
-            note(f"{store} holds no runs on {spec.id} with these parameters.")
-        if not found and not methods:
-            raise UsageError(f"Nothing on {spec.id} has these parameters. Evaluate a method first.")
-        specs.append(spec)
-        rows += found
-    shown = only(rows, methods) if methods else rows
-    benchmarked = [entry for entries, _ in stored_benchmarks(store) for entry in entries]
-    return as_table(shown), table_of_datasets(specs, rows, shown, benchmarked, titles)
 
 
 def report(

@@ -1,19 +1,68 @@
-"""Commands that train."""
+"""Commands that train fixed configurations, and the benchmark."""
 
 import shlex
-import sys
-from contextlib import redirect_stdout
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from shortbench.cli import options as o
+from shortbench.cli.output import quietly, show, show_dry_run
+from shortbench.cli.publishing import suggest_publishing
 from shortbench.support.console import note
-from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
+from shortbench.support.defaults import (
+    DEFAULT_DATASET,
+    DEFAULT_LEADERBOARDS,
+    DEFAULT_STORE,
+    DEFAULT_SUITE,
+)
 from shortbench.support.errors import UsageError
 
-if TYPE_CHECKING:
-    from shortbench.results.result import Result
+
+def benchmark(
+    method: o.MethodOption,
+    tier: Annotated[
+        str | None,
+        Option(metavar="blind|validated", help="blind runs the defaults, with no search."),
+    ] = None,
+    dataset: Annotated[
+        list[str] | None,
+        Option(metavar="TASK", help="Only this task, unranked; repeat it for more."),
+    ] = None,
+    suite: Annotated[str, Option(metavar="NAME[@V]", help="The tasks.")] = DEFAULT_SUITE,
+    dry_run: o.DryRun = False,
+    submit: Annotated[bool, Option("--submit", help="Write a submission for each task.")] = False,
+    tuned_on: o.TunedOn = None,
+    authors: o.Authors = "",
+    url: o.Url = None,
+    executor: o.ExecutorName = "local",
+    slurm: o.SlurmOptions = None,
+    device: o.Device = "auto",
+    jobs: o.AllJobs = None,
+    sources: o.Sources = None,
+    leaderboards: o.Leaderboards = DEFAULT_LEADERBOARDS,
+    out: o.Store = DEFAULT_STORE,
+    force: o.Force = False,
+    json: o.Json = False,
+) -> None:
+    """Tune a method on every task of a suite, and rank it against the tuned baselines."""
+    from shortbench.data.suites import find_suite
+    from shortbench.protocol.benchmark import plan_benchmark, run_benchmark
+    from shortbench.protocol.submit import Claims
+
+    if (authors or url) and not submit:
+        raise UsageError("--authors and --url are for a submission. Add --submit.")
+    claims = Claims(tuned_on, o.credit(authors, url), submits=submit, root=leaderboards)
+    runner, planner = o.runner(executor, slurm, device, jobs or "auto", sources, out, force)
+    with quietly():
+        plan = plan_benchmark(planner, method, find_suite(suite), tier, dataset or [])
+    if dry_run:
+        show_dry_run(runner, plan.kinds(), may_fetch=False, json=json)
+        return
+    with quietly():
+        result = run_benchmark(plan, runner, claims)
+    show(result, json=json)
+    if submit:
+        suggest_publishing(leaderboards)
 
 
 def evaluate(
@@ -29,46 +78,27 @@ def evaluate(
     jobs: o.Jobs = None,
     sources: o.Sources = None,
     out: o.Store = DEFAULT_STORE,
-    force: Annotated[bool, Option("--force", help="Train even what the store has.")] = False,
+    force: o.Force = False,
     save_models: Annotated[bool, Option("--save-models", help="Keep the weights.")] = False,
     json: o.Json = False,
 ) -> None:
     """Train a method on a dataset, and score it."""
-    from shortbench.results.evaluate import results_of
-    from shortbench.runs.plan import Planner
-    from shortbench.runs.runner import Runner
-    from shortbench.support.settings import parse_settings
+    from dataclasses import replace
 
-    runner = Runner(out, o.executor_for(executor, slurm, jobs, out), force, save_models)
-    plan, seeds = Planner(runner.executor.device(device), sources).plan, (data_seeds, train_seeds)
-    with redirect_stdout(sys.stderr):  # what a method prints is not a result
-        experiment = plan(method, dataset, parse_settings(settings or []), seeds, select)
-        (result,) = results_of(runner, runner.jobs([experiment]))
-    print(result.model_dump_json(indent=2) if json else result, flush=True)
-    _suggest_more(method, dataset, result, data_seeds, train_seeds)
+    from shortbench.protocol.evaluate import result_for
 
-
-def _suggest_more(
-    method: str, dataset: str, result: "Result", data_seeds: int, train_seeds: int
-) -> None:
-    spec = result.spec
+    runner, planner = o.runner(executor, slurm, device, jobs, sources, out, force)
+    seeds = data_seeds, train_seeds
+    with quietly():
+        experiment = planner.plan(method, dataset, o.parsed(settings), seeds, select)
+        result = result_for(replace(runner, save_models=save_models), experiment)
+    show(result, json=json)
+    spec = experiment.spec
     if spec.name == DEFAULT_DATASET:
         _suggest_benchmark(method)
     elif data_seeds < spec.data_seeds or train_seeds < spec.train_seeds:
-        seeds = f"--data-seeds {spec.data_seeds} --train-seeds {spec.train_seeds}"
-        note(f"\nA full result takes: --dataset {shlex.quote(dataset)} {seeds}")
-
-
-def _suggest_benchmark(method: str) -> None:
-    command = f"shortbench benchmark --method {shlex.quote(method)}"
-    note(f"\n{DEFAULT_DATASET} is a quick trial. To rank a method:\n  {command}")
-
-
-def _refuse_method_flag(given: str | None) -> None:
-    if given is not None:
-        raise UsageError(
-            f"compare takes its methods with no flag: shortbench compare {shlex.quote(given)} erm"
-        )
+        full = f"--data-seeds {spec.data_seeds} --train-seeds {spec.train_seeds}"
+        note(f"\nA full result takes: --dataset {shlex.quote(dataset)} {full}")
 
 
 def compare(
@@ -88,33 +118,29 @@ def compare(
     jobs: o.Jobs = None,
     sources: o.Sources = None,
     out: o.Store = DEFAULT_STORE,
-    force: Annotated[
-        bool, Option("--force", help="Train even what the store or a committed entry has.")
-    ] = False,
+    force: o.Force = False,
     json: o.Json = False,
-    _: Annotated[
-        str | None, Option("--method", hidden=True, is_eager=True, callback=_refuse_method_flag)
-    ] = None,
 ) -> None:
     """Run or collect methods on the same seeds, and say whether the first is better."""
-    from shortbench.results.comparison import compare
-    from shortbench.runs.plan import Planner
-    from shortbench.runs.runner import Runner
-    from shortbench.submissions.borrowing import run_or_borrow
-    from shortbench.support.settings import parse_settings
+    from shortbench.protocol.evaluate import cells_for
+    from shortbench.reports.comparison import comparison_of
 
-    shared = parse_settings(settings or [])
-    for key in (key for key in shared if key.startswith("method.")):
-        variant = shlex.quote(f"{first}:{key.removeprefix('method.')}={shared[key]}")
+    shared = o.parsed(settings)
+    if keys := [key for key in shared if key.startswith("method.")]:
+        variant = shlex.quote(f"{first}:{keys[0].removeprefix('method.')}={shared[keys[0]]}")
         raise UsageError(
-            f"--set {key} could mean any of the methods. Name a variant, as in {variant}"
+            f"--set {keys[0]} could mean any of the methods. Name a variant, as in {variant}"
         )
-    names = [first, *(others or ["erm"])]
-    runner = Runner(out, o.executor_for(executor, slurm, jobs, out), force)
-    plan, seeds = Planner(runner.executor.device(device), sources).plan, (data_seeds, train_seeds)
-    with redirect_stdout(sys.stderr):
-        experiments = [plan(method, dataset, shared, seeds, select) for method in names]
-        comparison = compare(names, run_or_borrow(runner, experiments))
-    print(comparison.model_dump_json(indent=2) if json else comparison, flush=True)
+    names, seeds = [first, *(others or ["erm"])], (data_seeds, train_seeds)
+    runner, planner = o.runner(executor, slurm, device, jobs, sources, out, force)
+    with quietly():
+        experiments = [planner.plan(name, dataset, shared, seeds, select) for name in names]
+        comparison = comparison_of(names, cells_for(runner, experiments))
+    show(comparison, json=json)
     if experiments[0].spec.name == DEFAULT_DATASET:
         _suggest_benchmark(first)
+
+
+def _suggest_benchmark(method: str) -> None:
+    command = f"shortbench benchmark --method {shlex.quote(method)}"
+    note(f"\n{DEFAULT_DATASET} is a quick trial. To rank a method:\n  {command}")

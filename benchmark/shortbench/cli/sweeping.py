@@ -1,13 +1,12 @@
 """Commands that run grids."""
 
 import shlex
-import sys
-from contextlib import redirect_stdout
 from typing import Annotated
 
 from typer import Argument, Option
 
 from shortbench.cli import options as o
+from shortbench.cli.output import quietly, show_dry_run
 from shortbench.support.console import note
 from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
 from shortbench.support.errors import ShortbenchError, UsageError
@@ -17,11 +16,7 @@ def sweep(
     study: Annotated[str, Argument(help="A TOML file, or a name from `list studies`.")],
     method: Annotated[
         str | None,
-        Option(
-            "--method",
-            metavar="NAME|FILE.py",
-            help="Add it to the first block, and run that block alone.",
-        ),
+        Option(metavar="NAME|FILE.py", help="Add it to the first block, and run that block alone."),
     ] = None,
     settings: o.Settings = None,
     data_seeds: o.FullDataSeeds = None,
@@ -33,29 +28,26 @@ def sweep(
     jobs: o.AllJobs = None,
     sources: o.Sources = None,
     out: o.Store = DEFAULT_STORE,
+    force: o.Force = False,
 ) -> None:
     """Run what is missing of a study."""
-    from shortbench.protocol.forecast import forecast
-    from shortbench.protocol.studies import experiments_of, find_study, with_method
-    from shortbench.runs.plan import Planner
-    from shortbench.runs.runner import Runner, count_line, missing_from, summary_of
-    from shortbench.support.settings import parse_settings
+    from shortbench.protocol.studies import experiments_of, find_study, kinds_of, with_method
+    from shortbench.runs.runner import count_line, summary_of
 
     planned = find_study(study) if method is None else with_method(find_study(study), method)
-    runner = Runner(out, o.executor_for(executor, slurm, jobs or "auto", out, planned.slurm))
-    planner = Planner(runner.executor.device(device), sources)
-    with redirect_stdout(sys.stderr):
-        shared, seeds = parse_settings(settings or []), (data_seeds, train_seeds)
-        runs = runner.jobs(experiments_of(planned, planner, shared, seeds))
+    runner, planner = o.runner(
+        executor, slurm, device, jobs or "auto", sources, out, force, planned.slurm
+    )
+    with quietly():
+        experiments = experiments_of(
+            planned, planner, o.parsed(settings), (data_seeds, train_seeds)
+        )
     if dry_run:
-        with redirect_stdout(sys.stderr):
-            plan, faults = forecast(runs, runner.executor.at_once(planner.device))
-        print(plan, flush=True)
-        if faults:
-            raise ShortbenchError("\n  ".join(["These failed on a sample of the data:", *faults]))
+        show_dry_run(runner, kinds_of(experiments), may_fetch=True, json=False)
         return
+    runs = runner.jobs(experiments)
     failures = runner.complete(runs)
-    print(count_line(runs, len(missing_from(runs))), flush=True)
+    print(count_line(runs, len(failures)), flush=True)
     if failures:
         raise ShortbenchError(summary_of(failures))
     intervals = " --bootstrap" if study == "thesis" else ""
@@ -66,19 +58,10 @@ def tune(
     method: o.MethodOption,
     grid: Annotated[
         list[str] | None,
-        Option(
-            "--grid",
-            metavar="KEY=A,B",
-            help="Your own values; repeat it for more keys.",
-        ),
+        Option(metavar="KEY=A,B", help="Your own values; repeat it for more keys."),
     ] = None,
     metric: Annotated[
-        str | None,
-        Option(
-            "--metric",
-            metavar="NAME",
-            help="For a grid: a validation metric.",
-        ),
+        str | None, Option(metavar="NAME", help="For a grid: a validation metric.")
     ] = None,
     dataset: o.DatasetOption = DEFAULT_DATASET,
     settings: o.Settings = None,
@@ -90,46 +73,40 @@ def tune(
     jobs: o.Jobs = None,
     sources: o.Sources = None,
     out: o.Store = DEFAULT_STORE,
+    force: o.Force = False,
     json: o.Json = False,
 ) -> None:
     """Run the standard search of 12 trials, or your own grid. `submit` then takes the best."""
     from shortbench.data.registry import is_registered
     from shortbench.protocol.grids import parse_grid
-    from shortbench.protocol.search import run_search
-    from shortbench.protocol.tuning import tune
-    from shortbench.results.search import searched_keys
-    from shortbench.runs.plan import Planner
-    from shortbench.runs.runner import Runner
-    from shortbench.support.settings import parse_settings, setting_text
+    from shortbench.protocol.search import plan_grid, plan_search, run_searches
+    from shortbench.reports.tables import as_text
+    from shortbench.support.settings import setting_text
 
-    fixed, points = parse_settings(settings or []), parse_grid(grid or [])
-    runner = Runner(out, o.executor_for(executor, slurm, jobs, out))
-    planner, seeds = Planner(runner.executor.device(device), sources), (data_seeds, train_seeds)
+    fixed, points, seeds = o.parsed(settings), parse_grid(grid or []), (data_seeds, train_seeds)
     if not points and (metric or seeds != (1, 1)):
         raise UsageError("The standard search has its own metric and seed. Give a --grid.")
-    with redirect_stdout(sys.stderr):
+    runner, planner = o.runner(executor, slurm, device, jobs, sources, out, force)
+    with quietly():
         if points:
-            search, table = tune(
-                lambda point, select: planner.plan(
-                    method, dataset, fixed | dict(point), seeds, select
-                ),
-                points,
-                metric,
-                runner,
+            plan = plan_grid(
+                planner, method, dataset, fixed, grid=points, metric=metric, seeds=seeds
             )
         else:
-            search, table = run_search(planner, runner, method, dataset, fixed)
-    keys = points or searched_keys(search)
-    selects = search.select or search.metric.startswith("selected_")
-    print(search.model_dump_json(indent=2) if json else table, flush=True)
-    command = ["shortbench", "submit", "--method", method, "--dataset", dataset]
-    command += ["--select", "ood_validation"] if selects else []
-    held = (text for text in settings or [] if not text.startswith("method."))
-    command += [word for text in held for word in ("--set", text)]
-    command += ["--out", str(out)] if out != DEFAULT_STORE else []
-    chosen = [setting_text(key, search.choice[key]) for key in keys if key in search.choice]
-    words = [word for setting in chosen for word in ("--set", setting)]
-    flags = shlex.join([*words, "--select", "ood_validation"] if selects else words)
-    note(f"\nTuned on {search.tuned_on}. For `evaluate`, the choice is: {flags or 'the defaults'}")
+            plan = plan_search(planner, method, dataset, fixed)
+        ((search, table),) = run_searches(runner, [plan])
+    print(search.model_dump_json(indent=2) if json else as_text(table), flush=True)
+
+    chosen = [setting_text(*item) for item in search.choice.items() if item[0] in plan.varied]
+    flags = _as_flags(chosen) + (["--select", search.select] if search.select else [])
+    choice = shlex.join(flags) or "the defaults"
+    note(f"\nTuned on {search.tuned_on}. For `evaluate`, the choice is: {choice}")
     if is_registered(dataset):
+        command = ["shortbench", "submit", "--method", method, "--dataset", dataset]
+        command += _as_flags([text for text in settings or [] if not text.startswith("method.")])
+        command += ["--out", str(out)] if out != DEFAULT_STORE else []
         note(f"To submit that choice, with the search declared:\n  {shlex.join(command)}")
+
+
+def _as_flags(settings: list[str]) -> list[str]:
+    return [word for setting in settings for word in ("--set", setting)]

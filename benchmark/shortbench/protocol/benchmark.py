@@ -1,34 +1,35 @@
-"""`sb.benchmark`: the search and the seeds of every task, and the place that they earn."""
+"""`sb.benchmark`: plan the trials, run them, run the seeds of their choice, and make the board."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
-from shortbench.data.dataset import splits_of
-from shortbench.data.feature_cache import as_inputs
+import pandas as pd
+
 from shortbench.data.spec import DatasetSpec
 from shortbench.data.suites import Suite, find_suite, tasks_of
 from shortbench.methods.method import Method
-from shortbench.methods.track import Tier
-from shortbench.protocol.outlook import Outlook, outlook
-from shortbench.protocol.records import earlier_entries, save_benchmark
-from shortbench.protocol.search import SearchPlan, check_failures, plan_search
+from shortbench.protocol.dry_run import Kind, needs_of
+from shortbench.protocol.running import cell_of, complete, entry_for
+from shortbench.protocol.search import SearchPlan, plan_search, run_searches
+from shortbench.protocol.submit import Claims, declared, require_declaration
+from shortbench.reports.suite_result import SuiteResult, suite_result
+from shortbench.results.board import Board, board
+from shortbench.results.entry import ERM, Entry, InSuite, variant_name
+from shortbench.results.rows import Row
+from shortbench.results.saw import Tier
+from shortbench.results.scores import joined
 from shortbench.results.search import Search
-from shortbench.results.searches import declaration, log_search
-from shortbench.results.submission import Credit, InSuite, Tuning, most_telling, tier_of
+from shortbench.results.tuning import with_declarations
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment, Planner, checked_count
-from shortbench.runs.runner import Failures, Runner, by_experiment
+from shortbench.runs.runner import Runner, by_experiment
 from shortbench.runs.workers import Local
-from shortbench.submissions.assembling import Claims, submission_of
-from shortbench.submissions.entries import ERM, Entry
-from shortbench.submissions.submitting import Draft, check_submittable, prepare
-from shortbench.submissions.suite_result import SuiteResult, suite_result
-from shortbench.submissions.suite_rows import SuiteRow, suite_rows
-from shortbench.submissions.verifying import known_entries
+from shortbench.submissions.benchmarks import benchmark_scores, save_benchmark
+from shortbench.submissions.loading import submitted_scores
+from shortbench.submissions.writing import check_submittable, prepare, write_submission
 from shortbench.support.console import note
-from shortbench.support.defaults import DEFAULT_LEADERBOARDS, DEFAULT_STORE, DEFAULT_SUITE
+from shortbench.support.defaults import DEFAULT_STORE, DEFAULT_SUITE
 from shortbench.support.errors import InapplicableError, UsageError, unknown
 
 
@@ -42,6 +43,7 @@ def benchmark(
     jobs: int | None = None,
     sources: str | Path | None = None,
     out: str | Path = DEFAULT_STORE,
+    force: bool = False,
 ) -> SuiteResult:
     """Searches, runs the seeds of every task, and sets the method beside the suite's baselines.
 
@@ -56,178 +58,147 @@ def benchmark(
         jobs: Run in this many worker processes, of one thread each.
         sources: A folder of local copies to use in place of the Hub.
         out: The store's folder.
+        force: Train even what the store has.
     """
-    runner = Runner(Path(out).expanduser(), Local(checked_count("jobs", jobs)))
+    runner = Runner(Path(out).expanduser(), Local(checked_count("jobs", jobs)), force)
     planner = Planner(runner.executor.device(device), sources)
     names = [datasets] if isinstance(datasets, str) else datasets
-    return Benchmark(planner, runner, find_suite(suite), method, tier, names).run()
+    plan = plan_benchmark(planner, method, find_suite(suite), tier, names)
+    return run_benchmark(plan, runner, Claims())
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class BenchmarkPlan:
     planner: Planner
-    runner: Runner
-    suite: Suite
     method: str | Method
-    wanted_tier: str | None
-    only: Sequence[str]
-    tuned_on: str | None = None
-    root: Path = DEFAULT_LEADERBOARDS
-    credit: Credit | None = None
-    """With it, the entries are submitted to `root`."""
+    suite: Suite
+    tasks: list[DatasetSpec]
+    """Those that were asked for."""
+    defaults: dict[str, Experiment]
+    """For each of those on which the method can run."""
+    searches: dict[str, SearchPlan]
+    """Likewise, unless the tier is blind."""
+    in_suite: InSuite
 
-    def run(self) -> SuiteResult:
-        note(str(self.outlook(rehearse=False)))
-        if self.credit:
-            prepare(self.root)
-        entries = self._entries()
-        (row,) = suite_rows(self.suite, entries, self._board)
-        if row.erm is None or not {task.id for task in self.tasks} <= row.erm.own.keys():
-            note("No committed ERM has these tasks' data, so ERM runs too.")
-            tier = "blind" if self.tier == "blind" else "validated"
-            erm = replace(self, method=ERM, wanted_tier=tier, tuned_on=None, credit=None)
-            (row,) = suite_rows(self.suite, entries, suite_rows(self.suite, erm._entries()))
-        asked = {task.id for task in self.tasks}
-        row = replace(row, stand_ins={k: v for k, v in row.stand_ins.items() if k in asked})
-        return suite_result(row, self._board)
-
-    def _check(self) -> None:
-        """Finds a user's mistakes before any data is built."""
-        for experiment in self.defaults.values():
-            if self.credit:
-                check_submittable(experiment)
-            self._check_tier(experiment, self._tuning(experiment, None))
-
-    def outlook(self, *, rehearse: bool) -> Outlook:
-        self._check()
-        trials = {task: plan.trials for task, plan in self.searches.items()}
-        erm = {e.spec.id: e for row in self._board if row.first.is_erm for e in row.own.values()}
-        return outlook(self.runner, self.defaults, trials, erm, rehearse=rehearse)
-
-    @cached_property
-    def tasks(self) -> list[DatasetSpec]:
-        specs = tasks_of(self.suite)
-        for name in self.only:
-            if not any(name in (spec.name, spec.id) for spec in specs):
-                raise unknown(f"task of {self.suite.id}", name, self.suite.tasks)
-        return [s for s in specs if not self.only or {s.name, s.id} & set(self.only)]
-
-    @cached_property
-    def defaults(self) -> dict[str, Experiment]:
-        """For each task that was asked for, and on which the method can run."""
-        return {
-            task.id: self._everywhere[task.id] for task in self.tasks if task.id in self._everywhere
-        }
-
-    @cached_property
-    def _everywhere(self) -> dict[str, Experiment]:
-        planned, refusals = {}, {}
-        for task in tasks_of(self.suite):
-            try:
-                planned[task.id] = self.planner.plan(self.method, task.id, {}, (None, None))
-            except InapplicableError as error:
-                refusals[task.id] = error
-        if not any(task.id in planned for task in self.tasks):
-            raise refusals[self.tasks[0].id]
-        return planned
-
-    @cached_property
-    def tier(self) -> Tier:
-        informed = any(experiment.uses for experiment in self.defaults.values())
-        if self.wanted_tier == "blind":
-            return "blind"
-        if self.wanted_tier not in (None, "validated", "informed" if informed else None):
-            raise unknown("tier for this method", str(self.wanted_tier), ["blind", "validated"])
-        return "informed" if informed else "validated"
-
-    @cached_property
-    def searches(self) -> dict[str, SearchPlan]:
-        tasks = () if self.tier == "blind" else self.defaults
-        return {task: plan_search(self.planner, self.method, task, {}) for task in tasks}
-
-    @cached_property
-    def _board(self) -> list[SuiteRow]:
-        known = (entry for spec in tasks_of(self.suite) for entry in known_entries(spec, self.root))
-        return suite_rows(self.suite, known)
-
-    def _entries(self) -> list[Entry]:
-        searches = self._search()
-        experiments = dict(self.defaults)
-        for task, search in searches.items():
-            seeds = (None, None)
-            experiments[task] = self.planner.plan(
-                self.method, task, search.choice, seeds, search.select
-            )
-        jobs = self.runner.jobs(list(experiments.values()))
-        drafts = []
-        for experiment, own in by_experiment(jobs).items():
-            search_behind = searches.get(experiment.spec.id)
-            drafts.append(Draft(own, self._claims(experiment, search_behind), self.root))
-            self._check_tier(experiment, drafts[-1].claims.tuning)
-        note("Running the seeds.")
-        failures = self._complete(jobs)
-        submissions = [submission_of(draft.jobs, failures, draft.claims) for draft in drafts]
-        save_benchmark(self.runner.store, submissions, jobs[0].request)
-        for draft in drafts if self.credit else ():
-            note(f"Wrote {draft.write(failures)}")
-        return [Entry.from_submission(own, self.runner.store) for own in submissions]
-
-    def _search(self) -> Mapping[str, Search]:
+    def kinds(self) -> list[Kind]:
+        """For a dry run. The seeds cannot be planned until the search has chosen."""
+        name = self.in_suite.entry
         if not self.searches:
-            return {}
-        jobs = self.runner.jobs([trial for plan in self.searches.values() for trial in plan.trials])
+            return [Kind(name, [experiment]) for experiment in self.defaults.values()]
+        return [
+            Kind(name, self.searches[task].trials, later=len(e.data_seeds) * len(e.train_seeds))
+            for task, e in self.defaults.items()
+        ]
+
+
+def plan_benchmark(
+    planner: Planner, method: str | Method, suite: Suite, tier: str | None, only: Sequence[str]
+) -> BenchmarkPlan:
+    """Finds a user's mistakes before any data is built."""
+    specs = tasks_of(suite)
+    if strays := set(only) - {name for spec in specs for name in (spec.name, spec.id)}:
+        raise unknown(f"task of {suite.id}", min(strays), suite.tasks)
+    tasks = [spec for spec in specs if not only or {spec.name, spec.id} & set(only)]
+    everywhere, refusals = {}, {}
+    for spec in specs:
+        try:
+            everywhere[spec.id] = planner.plan(method, spec.id, {}, (None, None))
+        except InapplicableError as error:
+            refusals[spec.id] = error
+    defaults = {spec.id: everywhere[spec.id] for spec in tasks if spec.id in everywhere}
+    if not defaults:
+        raise refusals[tasks[0].id]
+
+    first = next(iter(defaults.values()))
+    tier = _tier_for(first, tier)
+    searches = {t: plan_search(planner, method, t, {}) for t in defaults if tier != "blind"}
+    held = {key.removeprefix("method.") for plan in searches.values() for key in plan.held}
+    # One name for all tasks, though a value may spell out the default on only some.
+    infos = (experiment.method_info for experiment in everywhere.values())
+    name = max((variant_name(info, {*held, *info.changed}) for info in infos), key=len)
+    pixels = bool(first.method.needs_pixels)
+    in_suite = InSuite(suite=suite.id, entry=name, tier=tier, needs_pixels=pixels)
+    return BenchmarkPlan(planner, method, suite, tasks, defaults, searches, in_suite)
+
+
+def run_benchmark(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> SuiteResult:
+    note(str(needs_of(plan.defaults.values())))
+    baselines = submitted_scores(plan.tasks, claims.root)
+    baselines = baselines[baselines.suite == plan.suite.id]
+    scores = _run(plan, runner, claims)
+    ranking = board(joined([scores, baselines]), plan.tasks)
+    if not _row_in(ranking, scores).tuned_alike:
+        note("No committed ERM has these tasks' data, so ERM runs too.")
+        tier, tasks = "validated" if plan.searches else "blind", [task.id for task in plan.tasks]
+        erm = plan_benchmark(plan.planner, ERM, plan.suite, tier, tasks)
+        erm_scores = _run(erm, runner, Claims(root=claims.root))
+        ranking = board(joined([scores, erm_scores, baselines]), plan.tasks)
+    return suite_result(ranking, replace(_row_in(ranking, scores), suite=tasks_of(plan.suite)))
+
+
+def _run(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> pd.DataFrame:
+    """Returns the scores of the method's seeds on every task, and keeps them in the store."""
+    if claims.submits:
+        for experiment in plan.defaults.values():
+            check_submittable(experiment)
+            require_declaration(experiment, None, claims)
+        prepare(claims.root)
+
+    experiments, searches = dict(plan.defaults), dict[str, Search]()
+    if plan.searches:
         note("Searching.")
-        failures = self._complete(jobs)
-        searches = {task: plan.conclude(jobs, failures) for task, plan in self.searches.items()}
-        for search in searches.values():
-            log_search(search, self.runner.store, jobs[0].setup.method.name)
-        return searches
+        for search, _ in run_searches(runner, list(plan.searches.values())):
+            task, seeds = search.dataset.id, (None, None)
+            searches[task] = search
+            experiments[task] = plan.planner.plan(
+                plan.method, task, search.choice, seeds, search.select
+            )
 
-    def _complete(self, jobs: Sequence[Job]) -> Failures:
-        frozen = {
-            job.setup.dataset.id: job
-            for job in jobs
-            if job.setup.recipe.frozen and not job.trained()
-        }
-        if isinstance(self.runner.executor, Local):  # with every core, where a worker has one
-            for job in frozen.values():
-                as_inputs(splits_of(job.dataset()), job.setup.recipe, job.experiment.device)
-        failures = self.runner.complete(jobs)
-        check_failures(jobs, failures)
-        return failures
+    jobs = runner.jobs(list(experiments.values()))
+    by_task = list(by_experiment(jobs).values())
+    entries = [_entry(plan, task_jobs, searches, runner.store, claims) for task_jobs in by_task]
+    note("Running the seeds.")
+    failures = complete(runner, jobs)
+    cells = [
+        cell_of(entry, task_jobs, failures)
+        for entry, task_jobs in zip(entries, by_task, strict=True)
+    ]
 
-    def _tuning(self, experiment: Experiment, search: Search | None) -> Tuning:
-        """Only a submission has to declare what was set by hand. The store remembers it."""
-        declared = self.tuned_on or (None if self.credit else "nothing")
-        own = declaration(self.runner.store, experiment, search, declared)
-        earlier = (e.submission.tuning for e in self._earlier if e.spec.id == experiment.spec.id)
-        return most_telling([own, *(tuning for tuning in earlier if tuning.by_hand)])
+    save_benchmark(runner.store, cells, jobs[0].request)
+    if claims.submits:
+        for cell, task_jobs in zip(cells, by_task, strict=True):
+            note(f"Wrote {write_submission(cell, task_jobs, claims.root)}")
+    return joined(cell.scores for cell in cells)
 
-    @cached_property
-    def _earlier(self) -> list[Entry]:
-        return earlier_entries(self.runner.store, self._variant)
 
-    @cached_property
-    def _variant(self) -> str:
-        """One name for all tasks, though a value may spell out the default on only some."""
-        infos = [experiment.method_info for experiment in self._everywhere.values()]
-        return max((info.label() for info in infos), key=len)
+def _entry(
+    plan: BenchmarkPlan,
+    jobs: Sequence[Job],
+    searches: Mapping[str, Search],
+    store: Path,
+    claims: Claims,
+) -> Entry:
+    cannot_run = tuple(task.id for task in plan.tasks if task.id not in plan.defaults)
+    entry = replace(entry_for(jobs), in_suite=plan.in_suite, cannot_run=cannot_run)
+    entry = declared(entry, store, searches.get(entry.spec.id), claims)
+    earlier = benchmark_scores(store).entry.unique()
+    entry = with_declarations(entry, (other for other in earlier if other.tuning.by_hand))
+    if plan.in_suite.tier == "blind" and entry.saw.tier != "blind":
+        raise _not_blind(entry.method.name, f"was tuned for {entry.spec.id} on {entry.tuning}")
+    return entry
 
-    def _claims(self, experiment: Experiment, search: Search | None) -> Claims:
-        defaults = self.defaults[experiment.spec.id]
-        in_suite = InSuite(
-            suite=self.suite.id,
-            entry=self._variant,
-            tier=self.tier,
-            needs_pixels=bool(defaults.method.needs_pixels),
-        )
-        credit = self.credit or Credit(authors="", url=None)
-        return Claims(credit, self._tuning(experiment, search), search, in_suite)
 
-    def _check_tier(self, experiment: Experiment, tuning: Tuning) -> None:
-        info = experiment.method_info
-        if self.tier == "blind" and tier_of(info, experiment.uses, None, tuning) != "blind":
-            cause = f"was tuned for {experiment.spec.id} on {tuning}"
-            if experiment.uses:
-                cause = f"uses {' and '.join(experiment.uses)}"
-            raise UsageError(f"{info.name} {cause}, so it cannot be blind. Leave out --tier.")
+def _tier_for(experiment: Experiment, wanted: str | None) -> Tier:
+    if wanted == "blind" and experiment.uses:
+        raise _not_blind(experiment.method_info.name, f"uses {' and '.join(experiment.uses)}")
+    if wanted not in (None, "blind", "validated", "informed" if experiment.uses else None):
+        raise unknown("tier for this method", str(wanted), ["blind", "validated"])
+    return "blind" if wanted == "blind" else "informed" if experiment.uses else "validated"
+
+
+def _not_blind(method: str, cause: str) -> UsageError:
+    return UsageError(f"{method} {cause}, so it cannot be blind. Leave out --tier.")
+
+
+def _row_in(ranking: Board, scores: pd.DataFrame) -> Row:
+    return next(row for row in ranking.rows if row.entry is scores.entry.iloc[0])

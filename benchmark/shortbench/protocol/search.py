@@ -1,137 +1,180 @@
-"""The standard search: the same twelve trials for every method, on a seed that no result uses."""
+"""Searching on validation data. A grid is the standard search with other points."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from shortbench.data.exports import Export
-from shortbench.data.spec import search_level, search_metric
+from shortbench.data.spec import DatasetSpec, Metric, search_metric
 from shortbench.methods.method import Method
+from shortbench.methods.predictor import DivergedError
 from shortbench.methods.registry import find_method
-from shortbench.methods.space import (
-    SEARCH_SEED,
-    Dimension,
-    method_space,
-    points_in,
-    recipe_space,
-)
-from shortbench.results.search import Search, Trial, best_trial, searched_keys
-from shortbench.results.searches import log_search
-from shortbench.results.tables import Table, Value, as_text
+from shortbench.methods.space import SEARCH_SEED, Dimension, method_space, points_in, recipe_space
+from shortbench.protocol.grids import Grid, points_of, size_of
+from shortbench.protocol.running import complete
+from shortbench.reports.tables import Table, Value
+from shortbench.results.search import Search, Trial, best_trial, log_search
 from shortbench.runs.job import Job
-from shortbench.runs.plan import Experiment, Planner
-from shortbench.runs.runner import Failures, Runner, distinct, first_error
+from shortbench.runs.plan import Experiment, Planner, SeedCounts
+from shortbench.runs.runner import Failures, Runner, by_experiment
 from shortbench.runs.stored import load_run
-from shortbench.scoring.intervals import Estimate
-from shortbench.support.errors import InapplicableError, UsageError
+from shortbench.scoring.intervals import estimate
+from shortbench.support.errors import UsageError, unknown
+
+MOST_TRIALS = 500
 
 
 @dataclass(frozen=True)
 class SearchPlan:
-    space: list[Dimension]
-    points: list[dict[str, Any]]
     trials: list[Experiment]
-
-    def conclude(self, jobs: Sequence[Job], failures: Failures) -> Search:
-        """From the trials' records, which have validation scores and no others."""
-        first = self.trials[0]
-        own = {job.experiment: job for job in jobs}
-        metric, trials = search_metric(first.spec), []
-        for point, job in zip(self.points, map(own.__getitem__, self.trials), strict=True):
-            record = None if job.training in failures else load_run(job.result.folder).record
-            scores = record.metrics if record else {}
-            selects = record is not None and record.members > 1
-            trials.append(
-                Trial(
-                    settings=first.settings() | point,
-                    score=scores.get(metric.name),
-                    selected_score=scores.get(f"selected_{metric.name}") if selects else None,
-                    dead_members=len(record.dead_members) if record else 0,
-                )
-            )
-        best, select = best_trial(trials, metric.higher_is_better) or (trials[0], None)
-        keys = {*(d.key for d in self.space), *(f"method.{k}" for k in first.method_info.changed)}
-        return Search(
-            method=first.method_info.name,
-            dataset=own[first].setup.dataset,
-            code=first.method_info.code,
-            metric=metric.name,
-            tuned_on=search_level(first.spec),
-            trials=trials,
-            choice={key: value for key, value in best.settings.items() if key in keys},
-            select=select,
-            space=self.space,
-        )
+    """Their runs have no test split, so no test score can reach the choice."""
+    settings: list[dict[str, Any]]
+    """Those of each trial."""
+    varied: list[str]
+    held: list[str]
+    """The settings of the method that were given a value."""
+    metric: str
+    space: list[Dimension] | None = None
 
 
 def plan_search(
     planner: Planner, method: str | Method, dataset: str, settings: Mapping[str, Any]
 ) -> SearchPlan:
-    """A hyperparameter that `settings` or the method's variant sets is held, and not searched."""
+    """A hyperparameter that is given a value is held at it, even if that is its default."""
     first = planner.plan(method, dataset, settings, (1, 1))
-    search_metric(first.spec)
     space = recipe_space(first.spec, first.recipe)
-    if taken := settings.keys() & {own.key for own in space}:
+    if taken := settings.keys() & {dimension.key for dimension in space}:
         raise UsageError(f"The search chooses {min(taken)}. To fix it, give your own --grid.")
     variant = method.model_fields_set if isinstance(method, Method) else find_method(method)[1]
-    held = {*settings, *(f"method.{name}" for name in variant)}
-    space += [own for own in method_space(type(first.method)) if own.key not in held]
-    points, trials = points_in(space), []
+    given = {*settings, *(f"method.{name}" for name in variant)}
+    ranges = method_space(type(first.method))
+    space += [dimension for dimension in ranges if dimension.key not in given]
     seed: dict[str, Any] = {"data_seeds": [SEARCH_SEED]}
     if first.spec.fixed or isinstance(first.definition, Export):
         seed = {"train_seeds": [SEARCH_SEED]}
-    for point in points:
-        try:
-            trial = planner.plan(method, dataset, {**settings, **point}, (1, 1))
-        except UsageError as error:
-            raise UsageError(f"A range holds a value that the method refuses. {error}") from None
-        if trial.uses != first.uses:
-            raise UsageError("A hyperparameter that changes `uses` cannot have a range.")
-        trials.append(replace(trial, trial=True, **seed))
-    return SearchPlan(space, points, trials)
+    points = points_in(space)
+    try:
+        trials = [planner.plan(method, dataset, {**settings, **point}, (1, 1)) for point in points]
+    except UsageError as error:
+        raise UsageError(f"A range holds a value that the method refuses. {error}") from None
+    if any(trial.uses != first.uses for trial in trials):
+        raise UsageError("A hyperparameter that changes `uses` cannot have a range.")
+    return SearchPlan(
+        trials=[replace(trial, trial=True, **seed) for trial in trials],
+        settings=[first.settings() | point for point in points],
+        varied=[dimension.key for dimension in space],
+        held=[*_changed(first), *(dimension.key for dimension in ranges if dimension.key in given)],
+        metric=search_metric(first.spec).name,
+        space=space,
+    )
 
 
-def run_search(
-    planner: Planner, runner: Runner, method: str, dataset: str, settings: Mapping[str, Any]
-) -> tuple[Search, str]:
-    """On one dataset. Gives the search, and a table of its scores."""
-    plan = plan_search(planner, method, dataset, settings)
-    jobs = runner.jobs(plan.trials)
-    failures = runner.complete(jobs)
-    check_failures(jobs, failures)
-    search = plan.conclude(jobs, failures)
-    log_search(search, runner.store, jobs[0].setup.method.name)
-    return search, as_text(_table(search, search_metric(plan.trials[0].spec).higher_is_better))
+def plan_grid(
+    planner: Planner,
+    method: str,
+    dataset: str,
+    settings: Mapping[str, Any],
+    *,
+    grid: Grid,
+    metric: str | None,
+    seeds: SeedCounts,
+) -> SearchPlan:
+    if problem := [key for key in grid if key.startswith("dataset.")]:
+        raise UsageError(
+            f"{problem[0]} changes the problem, so it cannot be tuned. Fix it with --set."
+        )
+    if (size := size_of(grid)) > MOST_TRIALS:
+        raise UsageError(f"This grid has {size:,} points, and the limit is {MOST_TRIALS}.")
+    trials = [planner.plan(method, dataset, {**settings, **p}, seeds) for p in points_of(grid)]
+    metric = metric or search_metric(trials[0].spec).name
+    _validation_metric(trials[0].spec, metric)
+    return SearchPlan(
+        trials=[replace(trial, trial=True) for trial in trials],
+        settings=[trial.settings() for trial in trials],
+        varied=list(grid),
+        held=_changed(trials[0]),
+        metric=metric,
+    )
 
 
-def check_failures(jobs: Sequence[Job], failures: Failures) -> None:
-    """A method's failure counts against it, unless it has no run at all. A worker's never does."""
-    if others := {slot: own for slot, own in failures.items() if not own.in_method}:
-        raise first_error(others)
-    for failure in failures.values():
-        if failure.was(InapplicableError):
-            raise UsageError(
-                "The method reads images where there are only a frozen backbone's features. "
-                "Declare that in its class, as needs_pixels = True."
-            )
-    if len(failures) == len(distinct(jobs)):
-        raise first_error(failures)
+def run_searches(runner: Runner, plans: Sequence[SearchPlan]) -> list[tuple[Search, Table]]:
+    """Runs all their trials together. Returns each search, with a table of its scores."""
+    jobs = runner.jobs([trial for plan in plans for trial in plan.trials])
+    failures = complete(runner, jobs)
+    concluded = [_conclude(plan, by_experiment(jobs), failures) for plan in plans]
+    for search, _ in concluded:
+        log_search(search, runner.store)
+    return concluded
 
 
-def _table(search: Search, higher_is_better: bool) -> Table:
-    def percent(score: float | None) -> Value:
-        return None if score is None else Estimate(mean=score, low=None, high=None)
+def _conclude(
+    plan: SearchPlan, jobs: Mapping[Experiment, list[Job]], failures: Failures
+) -> tuple[Search, Table]:
+    first = plan.trials[0]
+    metric = _validation_metric(first.spec, plan.metric)
+    outcomes = [
+        _outcome(plan, settings, jobs[trial], failures)
+        for trial, settings in zip(plan.trials, plan.settings, strict=True)
+    ]
+    trials = [trial for trial, _ in outcomes]
+    best, select = best_trial(trials, metric.higher_is_better)
+    if plan.metric != metric.name:  # a grid on the selected member's score
+        select = "ood_validation"
+    search = Search(
+        method=first.method_info.name,
+        dataset=jobs[first][0].setup.dataset,
+        code=first.method_info.code,
+        metric=plan.metric,
+        tuned_on="ood_validation" if select or metric.splits != ("val",) else "validation",
+        trials=trials,
+        choice={k: v for k, v in best.settings.items() if k in (*plan.varied, *plan.held)},
+        select=select,
+        space=plan.space,
+    )
+    lines = [line | {"": "chosen" if trial is best else None} for trial, line in outcomes]
+    return search, replace(Table.of(lines), left=len(plan.varied))
 
-    keys = searched_keys(search)
-    best = best_trial(search.trials, higher_is_better)
-    selects = any(trial.selected_score is not None for trial in search.trials)
-    rows: list[list[Value]] = []
-    for trial in search.trials:
-        row: list[Value] = [str(trial.settings.get(key, "default")) for key in keys]
-        row.append(percent(trial.score) or "failed")
-        row += [percent(trial.selected_score)] if selects else []
-        remarks = ["chosen"] if best and best[0] is trial else []
-        remarks += ["dead models"] if trial.dead_members else []
-        rows.append([*row, "; ".join(remarks)])
-    header = [*keys, f"{search.metric} (%)", *(["selected member"] if selects else []), ""]
-    return Table(header, rows, left=len(keys))
+
+def _outcome(
+    plan: SearchPlan, settings: dict[str, Any], jobs: Sequence[Job], failures: Failures
+) -> tuple[Trial, dict[str, Value]]:
+    """Returns a finished trial, and its line in the table."""
+    line: dict[str, Value] = {key: str(settings.get(key, "default")) for key in plan.varied}
+    title = f"{plan.metric} (%)"
+    if errors := [failures[job.training] for job in jobs if job.training in failures]:
+        line[title] = "diverged" if errors[0].was(DivergedError) else "failed"
+        return Trial(settings=settings, score=None), line
+    records = [load_run(job.result.folder).record for job in jobs]
+    by_seeds = {(r.setup.data_seed, r.setup.train_seed): r.metrics for r in records}
+    score = line[title] = estimate({seeds: of[plan.metric] for seeds, of in by_seeds.items()})
+    selected = None
+    if plan.space and records[0].members > 1 and f"selected_{plan.metric}" in records[0].metrics:
+        selected = estimate(
+            {seeds: of[f"selected_{plan.metric}"] for seeds, of in by_seeds.items()}
+        )
+        line["selected member"] = selected
+    if dead := sum(len(record.dead_members) for record in records):
+        line["dead models"] = dead
+    selected_score = selected.mean if selected else None
+    trial = Trial(
+        settings=settings, score=score.mean, selected_score=selected_score, dead_members=dead
+    )
+    return trial, line
+
+
+def _changed(experiment: Experiment) -> list[str]:
+    return [f"method.{name}" for name in experiment.method_info.changed]
+
+
+def _validation_metric(spec: DatasetSpec, name: str) -> Metric:
+    chosen = {split for selection in spec.selections for split in selection.splits}
+    metrics = {metric.name: metric for metric in spec.metrics_for("val", "ood_val")}
+    metrics |= {f"selected_{k}": m for k, m in metrics.items() if chosen >= set(m.splits)}
+    if name in metrics:
+        return metrics[name]
+    if any(metric.name in name for metric in spec.metrics_for("test")) and "val_" not in name:
+        raise UsageError(
+            f"{name} is measured on test data, so it cannot be tuned on. "
+            f"The validation metrics are: {', '.join(metrics)}."
+        )
+    raise unknown("validation metric", name, metrics)

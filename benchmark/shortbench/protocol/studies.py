@@ -1,11 +1,13 @@
 """From a study's file to its experiments."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from shortbench.data.changes import recipe_settings
 from shortbench.data.manifest import MANIFEST
 from shortbench.data.spec import DatasetSpec
+from shortbench.protocol.dry_run import Kind
 from shortbench.protocol.grids import points_of, size_of
 from shortbench.protocol.study import Block, Study
 from shortbench.runs.plan import Experiment, Planner, SeedCounts, check_run_count
@@ -49,8 +51,17 @@ def with_method(study: Study, method: str) -> Study:
         table: {k: v for k, v in getattr(first, table).items() if not k.startswith("method.")}
         for table in ("set", "grid")
     }
-    own = first.model_copy(update={"methods": (method,), **shared})
-    return study.model_copy(update={"runs": [own, first]})
+    added = first.model_copy(update={"methods": (method,), **shared})
+    return study.model_copy(update={"runs": [added, first]})
+
+
+def kinds_of(experiments: Sequence[Experiment]) -> list[Kind]:
+    """For a dry run: a kind for each dataset, method and recipe."""
+    groups: dict[tuple[str, str], list[Experiment]] = {}
+    for each in experiments:
+        changes = {f"recipe.{k}": v for k, v in recipe_settings(each.spec, each.recipe).items()}
+        groups.setdefault((each.spec.id, each.method_info.label(changes)), []).append(each)
+    return [Kind(name, group) for (_, name), group in groups.items()]
 
 
 def experiments_of(

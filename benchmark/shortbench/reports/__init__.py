@@ -1,1 +1,1 @@
-"""Descriptions, pictures, a paper's table and the report on a study."""
+"""What people read: results as text, leaderboards, a paper's table and reports on studies."""

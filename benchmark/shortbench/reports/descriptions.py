@@ -14,7 +14,6 @@ from shortbench.data.suites import SUITES
 from shortbench.methods.method import Method
 from shortbench.methods.registry import METHODS, name_of
 from shortbench.methods.space import Dimension, method_space, recipe_space
-from shortbench.protocol.study import Study
 from shortbench.support.errors import ShortbenchError
 
 
@@ -34,8 +33,8 @@ def list_suites() -> str:
     return _listing(SUITES.names(), describe)
 
 
-def list_studies(studies: Mapping[str, Study]) -> str:
-    return _listing(studies, lambda name: studies[name].description)
+def list_studies(descriptions: Mapping[str, str]) -> str:
+    return _plain(list(descriptions.items()))
 
 
 def describe_method(cls: type[Method]) -> str:
@@ -79,14 +78,13 @@ def describe_dataset(spec: DatasetSpec) -> str:
 
 
 def _space(space: Sequence[Dimension]) -> str:
-    def text(own: Dimension) -> str:
-        if own.scale == "choice":
-            return f"one of {', '.join(map(str, own.values))}"
-        return f"{own.values[0]:g} to {own.values[1]:g}" + (
-            ", logarithmic" if own.scale == "log" else ""
-        )
+    def text(dimension: Dimension) -> str:
+        if dimension.scale == "choice":
+            return f"one of {', '.join(map(str, dimension.values))}"
+        low, high = dimension.values
+        return f"{low:g} to {high:g}" + (", logarithmic" if dimension.scale == "log" else "")
 
-    return _block("Ranges for the search", [(own.key, text(own)) for own in space])
+    return _block("Ranges for the search", [(each.key, text(each)) for each in space])
 
 
 def _finetuning(spec: DatasetSpec) -> str:

@@ -1,1 +1,1 @@
-"""Scores by seed, read from the store, and the tables that show them."""
+"""The frame of scores, and the one board that ranks them."""

@@ -10,7 +10,7 @@ from typing import Any
 
 from shortbench.data.registry import find_dataset, is_registered
 from shortbench.data.spec import DatasetSpec
-from shortbench.results.searches import searches_for
+from shortbench.results.search import searches_for
 from shortbench.runs.records import Request, Setup
 from shortbench.runs.store import Slot
 from shortbench.runs.stored import Run, dataset_reference, outdated, stored_runs

@@ -1,1 +1,1 @@
-"""Submissions: writing them, checking them, and the pages that are made from them."""
+"""Submissions: writing them, checking them, and reading their scores."""

@@ -94,9 +94,9 @@ def pack_targets(dataset: Dataset) -> bytes:
     return pack_integers({"content": content, **arrays})
 
 
-def unpack_targets(content: bytes, fingerprint: str) -> Truth:
-    """Raises ValueError, also if they are not the targets of the data with that fingerprint."""
-    arrays = unpack_integers(content)
+def read_targets(root: Path, fingerprint: str) -> Truth:
+    """Raises OSError, or ValueError if they are not the targets of that very data."""
+    arrays = unpack_integers(targets_path(root, fingerprint).read_bytes())
     rest = arrays.pop("content", np.zeros(0)).astype(np.uint8).tobytes().hex()
     targets: dict[str, dict[str, Integers]] = {}
     for name, array in arrays.items():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from shortbench.reports.studies.cells import Cell
+from shortbench.reports.studies.configurations import Configuration
 from shortbench.scoring.intervals import Estimate, Seeds
 
 
@@ -41,7 +41,7 @@ class Chart(NamedTuple):
 
 def curve(
     label: str,
-    values: Iterable[tuple[Any, Cell, Mapping[Seeds, float]]],
+    values: Iterable[tuple[Any, Configuration, Mapping[Seeds, float]]],
     colour: int,
     *,
     dashed: bool = False,

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from shortbench.reports.studies.cells import order
 from shortbench.reports.studies.charts import Chart, Panel
-from shortbench.results.titles import METHOD_TITLES
+from shortbench.reports.studies.configurations import order
+from shortbench.reports.titles import METHOD_TITLES
 from shortbench.support.pictures import on_scale, style_of
 
 MOST_PANELS = 8

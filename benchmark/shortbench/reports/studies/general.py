@@ -3,23 +3,27 @@
 from collections.abc import Sequence
 
 from shortbench.data.spec import headline_metrics
-from shortbench.reports.studies.cells import Cell, series_over
 from shortbench.reports.studies.charts import Chart, Panel, curve
-from shortbench.results.tables import Table
+from shortbench.reports.studies.configurations import Configuration, series_over
+from shortbench.reports.tables import Table
 
 
-def swept_settings(cells: Sequence[Cell]) -> list[str]:
+def swept_settings(cells: Sequence[Configuration]) -> list[str]:
     """Those in which some cells differ while they agree in all else."""
     changed = sorted({key for cell in cells for key in cell.changes})
-    return [key for key in changed if any(len(own) > 1 for own in series_over(key, cells).values())]
+    return [
+        key
+        for key in changed
+        if any(len(family) > 1 for family in series_over(key, cells).values())
+    ]
 
 
-def against(key: str, cells: Sequence[Cell], metrics: Sequence[str]) -> Chart:
+def against(key: str, cells: Sequence[Configuration], metrics: Sequence[str]) -> Chart:
     """With no `metrics`, the headline ones, each as a cell's track reports it."""
     series = series_over(key, cells)
-    series = {label: own for label, own in series.items() if len(own) > 1} or series
+    series = {label: family for label, family in series.items() if len(family) > 1} or series
     titles = dict(zip(metrics, metrics, strict=True)) or {
-        metric.name: metric.description for metric in headline_metrics(cells[0].spec)
+        metric.name: metric.description for metric in headline_metrics(cells[0].entry.spec)
     }
     panels = [
         Panel(
@@ -30,12 +34,12 @@ def against(key: str, cells: Sequence[Cell], metrics: Sequence[str]) -> Chart:
                 curve(
                     label,
                     (
-                        (c.settings[key], c, c.values(name if metrics else c.reported(name)))
-                        for c in own
+                        (c.settings[key], c, c.of(name if metrics else c.reported(name)))
+                        for c in family
                     ),
                     colour,
                 )
-                for colour, (label, own) in enumerate(series.items())
+                for colour, (label, family) in enumerate(series.items())
             ],
         )
         for name, title in titles.items()
@@ -43,16 +47,16 @@ def against(key: str, cells: Sequence[Cell], metrics: Sequence[str]) -> Chart:
     return Chart(f"against_{key}", f"Against {key}", panels)
 
 
-def summary(cells: Sequence[Cell]) -> Table:
-    metrics = headline_metrics(cells[0].spec)
-    fixed = cells[0].spec.fixed
+def summary(cells: Sequence[Configuration]) -> Table:
+    metrics = headline_metrics(cells[0].entry.spec)
+    fixed = cells[0].entry.spec.fixed
     rows = [
         (
             cell.label(),
             len(cell.runs),
             cell.parameters,
-            *(cell.estimate(cell.values(cell.reported(metric.name))) for metric in metrics),
-            cell.dead_runs,
+            *(cell.estimate(cell.of(cell.reported(metric.name))) for metric in metrics),
+            cell.count("dead"),
             *([cell.sampling()] if fixed else []),
         )
         for cell in cells

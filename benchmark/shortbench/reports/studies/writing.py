@@ -5,15 +5,15 @@ from pathlib import Path
 
 from shortbench.data.registry import find_dataset
 from shortbench.data.spec import DatasetSpec
-from shortbench.reports.studies.cells import Cell, cells_of
 from shortbench.reports.studies.charts import Chart
+from shortbench.reports.studies.configurations import Configuration, configurations_of
 from shortbench.reports.studies.files import Section, write_csv
 from shortbench.reports.studies.general import against, summary, swept_settings
-from shortbench.reports.studies.world_charts import N, is_world, world_charts
-from shortbench.reports.studies.world_tables import failures_to_fit, world_tables
+from shortbench.reports.studies.thesis.charts import N, is_world, world_charts
+from shortbench.reports.studies.thesis.tables import failures_to_fit, world_tables
+from shortbench.reports.tables import Table
 from shortbench.results.current import configuration, current_runs
-from shortbench.results.frame import row_of
-from shortbench.results.tables import Table
+from shortbench.results.load_results import row_of
 from shortbench.runs.records import Setup
 from shortbench.runs.store import FAILURE, Slot
 from shortbench.runs.stored import Run, dataset_reference
@@ -33,9 +33,11 @@ def write_report(
     """With `metrics` or `keys` it has those plots, in place of the ready-made ones. With
     `thesis`, its intervals are those of Hidayat (2026)."""
     found = list(_by_dataset(current_runs(store)))
-    runs = [run for _, own in found for run in own]
+    runs = [run for _, group in found for run in group]
     datasets = [
-        cells_of(spec, own, bootstrap if thesis else estimate) for spec, own in found if own
+        configurations_of(store, spec, group, bootstrap if thesis else estimate)
+        for spec, group in found
+        if group
     ]
     if not datasets:
         raise UsageError(f"{store} holds no runs to report on. `shortbench sweep` makes some.")
@@ -53,11 +55,7 @@ def write_report(
             for item in items:
                 parts.append(section.add(item))
                 advance(1)
-        rows = [row_of(run) for run in runs]
-        header = list(dict.fromkeys(key for row in rows for key in row))
-        write_csv(
-            out / "runs.csv", Table(header, [[row.get(key) for key in header] for row in rows])
-        )
+        write_csv(out / "runs.csv", Table.of([row_of(run) for run in runs]))
         write_atomically(out / "report.md", ("\n\n".join(parts) + "\n").encode())
     return out / "report.md"
 
@@ -66,39 +64,39 @@ def _by_dataset(runs: Sequence[Run]) -> Iterator[tuple[DatasetSpec, list[Run]]]:
     groups: dict[str, list[Run]] = {}
     for run in runs:
         groups.setdefault(run.record.setup.dataset.id, []).append(run)
-    for name, own in sorted(groups.items()):
+    for name, group in sorted(groups.items()):
         try:
-            spec = find_dataset(dataset_reference(max(own, key=lambda r: r.record.ended))).spec
+            spec = find_dataset(dataset_reference(max(group, key=lambda r: r.record.ended))).spec
         except ShortbenchError as error:
             warn(f"The runs on {name} are left out, since its spec cannot be had. {error}")
             continue
-        yield spec, own
+        yield spec, group
 
 
 def _check_names(
-    metrics: Sequence[str], keys: Sequence[str], datasets: Sequence[Sequence[Cell]]
+    metrics: Sequence[str], keys: Sequence[str], datasets: Sequence[Sequence[Configuration]]
 ) -> None:
-    cells = [cell for own in datasets for cell in own]
-    known = {name for cell in cells for record in cell.runs.values() for name in record.metrics}
-    for name in (name for name in metrics if name not in known):
-        raise unknown("metric", name, (name for name in known if "@" not in name))
+    cells = [cell for group in datasets for cell in group]
+    known = {name for cell in cells for name in cell.values}
+    if strays := set(metrics) - known:
+        raise unknown("metric", min(strays), (name for name in known if "@" not in name))
     settings = {key for cell in cells for key in cell.settings}
-    for key in (key for key in keys if key not in settings):
-        raise unknown("setting", key, settings)
+    if strays := set(keys) - settings:
+        raise unknown("setting", min(strays), settings)
     if metrics and not keys and not any(map(swept_settings, datasets)):
         raise UsageError("No setting was swept in this store. Name one with --against.")
 
 
 def _sections(
-    cells: Sequence[Cell], metrics: Sequence[str], keys: Sequence[str]
+    cells: Sequence[Configuration], metrics: Sequence[str], keys: Sequence[str]
 ) -> Iterator[tuple[str, str, list[Item]]]:
     """Each with its heading and its folder."""
-    name, world = cells[0].spec.id, is_world(cells[0])
+    name, world = cells[0].entry.spec.id, is_world(cells[0])
     ready_made = world and not (metrics or keys)
     covered = {N, "method.loss", "dataset.input_mode"} if ready_made else set()
     plotted = keys or [key for key in swept_settings(cells) if key not in covered]
 
-    def items(cells: Sequence[Cell]) -> list[Item]:
+    def items(cells: Sequence[Configuration]) -> list[Item]:
         charts = [against(key, cells, metrics) for key in plotted]
         charts = [*world_charts(cells), *charts] if ready_made else charts
         tables = world_tables(cells) if ready_made else []
@@ -133,9 +131,9 @@ def _unfinished(store: Path, runs: Sequence[Run]) -> int:
     return len(failed and failed - {place(run.record.setup) for run in runs})
 
 
-def _introduction(datasets: Sequence[Sequence[Cell]], failed: int, thesis: bool) -> str:
+def _introduction(datasets: Sequence[Sequence[Configuration]], failed: int, thesis: bool) -> str:
     runs = sum(len(cell.runs) for cells in datasets for cell in cells)
-    dead = sum(cell.dead_runs for cells in datasets for cell in cells)
+    dead = sum(cell.count("dead") for cells in datasets for cell in cells)
     kept = f" With dead models, and counted in every figure: {dead:,}." if dead else ""
     unfinished = f" Unfinished, and so in no figure: {failed:,}." if failed else ""
     intervals = "Student-t intervals over seeds, as in `shortbench table`."

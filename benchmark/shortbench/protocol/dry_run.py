@@ -1,0 +1,155 @@
+"""What a command will download, which of its runs are left, and how long they will take."""
+
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from shortbench.data.feature_cache import may_be_cached
+from shortbench.data.sources.loading import to_download
+from shortbench.models.backbones.backbone import has_weights
+from shortbench.protocol.rehearsal import can_run_here, rehearse
+from shortbench.reports.tables import Table, as_text
+from shortbench.results.scores import where
+from shortbench.runs.plan import Experiment
+from shortbench.runs.runner import Runner, distinct, missing_from
+from shortbench.submissions.loading import committed_scores
+from shortbench.support.progress import duration, progress
+from shortbench.support.records import Record
+
+_IMAGES_A_SECOND = 8
+"""Roughly, for a ResNet-50 on one core."""
+
+_MOST_REHEARSALS = 30
+
+
+class Kind(NamedTuple):
+    """Experiments on one dataset whose runs take about as long as each other."""
+
+    name: str
+    experiments: Sequence[Experiment]
+    later: int = 0
+    """Runs that cannot be planned until these have finished."""
+
+
+class Needs(Record):
+    downloads: list[str]
+    features: int
+    """Images whose frozen features are still to be computed."""
+
+    def __str__(self) -> str:
+        text = f"To download from huggingface.co: {', '.join(self.downloads) or 'nothing'}."
+        if self.features:
+            time = duration(self.features / _IMAGES_A_SECOND)
+            text += f"\nOnce only: the features of {self.features:,} images, {time} on one core."
+        return text
+
+
+class Forecast(Record):
+    dataset: str
+    method: str
+    runs: int
+    to_do: int
+    seconds: float | None
+    """Of one run."""
+    timed: bool
+    """Whether the method itself was timed. If not, `seconds` are those of the committed ERM."""
+    fault: str = ""
+    """The error of its rehearsal, if that failed."""
+
+
+class DryRun(Needs):
+    runs: int
+    runs_to_do: int
+    at_once: int
+    kinds: list[Forecast]
+
+    def __str__(self) -> str:
+        def each(kind: Forecast) -> str:
+            if kind.seconds is None:
+                return "?"
+            return duration(kind.seconds) + ("" if kind.timed else ", if as fast as ERM")
+
+        header = ["Dataset", "Method", "Runs", "To do", "Each"]
+        table = Table(
+            header, [[k.dataset, k.method, k.runs, k.to_do, each(k)] for k in self.kinds], left=2
+        )
+        times = [kind.seconds or 0 for kind in self.kinds for _ in range(kind.to_do)]
+        wall = duration(max([sum(times) / self.at_once, *times]))
+        done = self.runs - self.runs_to_do
+        untimed = sum(kind.to_do for kind in self.kinds if kind.seconds is None)
+        rest = f", without {untimed:,} runs that could not be timed here" if untimed else ""
+        return (
+            f"{super().__str__()}\n\n{as_text(table)}\n\n"
+            f"{self.runs:,} runs: {done:,} done, {self.runs_to_do:,} to do.\n"
+            f"Expected: about {wall} with {self.at_once} at once ({duration(sum(times))} of "
+            f"training){rest}."
+        )
+
+
+def dry_run(runner: Runner, kinds: Sequence[Kind], *, may_fetch: bool) -> DryRun:
+    """A kind's time is that of its finished runs, or else comes from a rehearsal on a sample.
+    Where that needs a download or features, and `may_fetch` is false, it is the committed ERM's."""
+    forecasts = []
+    with progress("Timing a sample of each kind of run", len(kinds)) as advance:
+        for number, kind in enumerate(kinds):
+            needs = needs_of(kind.experiments[:1])
+            if may_fetch or not (needs.downloads or needs.features):
+                forecasts.append(_timed(runner, kind, may_rehearse=number < _MOST_REHEARSALS))
+            else:
+                forecasts.append(_as_fast_as_erm(kind))
+            advance(1)
+    firsts = [kind.experiments[0] for kind in kinds]
+    return DryRun(
+        **dict(needs_of(firsts)),
+        runs=sum(forecast.runs for forecast in forecasts),
+        runs_to_do=sum(forecast.to_do for forecast in forecasts),
+        at_once=runner.executor.at_once(firsts[0].device),
+        kinds=forecasts,
+    )
+
+
+def needs_of(experiments: Iterable[Experiment]) -> Needs:
+    downloads, features = [], {}
+    for experiment in experiments:
+        sources, backbone = experiment.spec.sources.values(), experiment.recipe.backbone
+        downloads += to_download(sources, experiment.sources)
+        if backbone is None:
+            continue
+        images = sum(sum(source.counts or ()) for source in sources)
+        if not has_weights(backbone):
+            downloads.append(f"the weights of {backbone}")
+        if not (
+            has_weights(backbone) and may_be_cached(experiment.recipe, experiment.device, images)
+        ):
+            features[experiment.spec.id, backbone] = images
+    return Needs(downloads=list(dict.fromkeys(downloads)), features=sum(features.values()))
+
+
+def _timed(runner: Runner, kind: Kind, *, may_rehearse: bool) -> Forecast:
+    jobs = distinct(runner.jobs(kind.experiments))
+    times = [record.seconds for job in jobs if (record := job.trained())]
+    seconds, fault = statistics.fmean(times) if times else None, ""
+    if seconds is None and may_rehearse and can_run_here(jobs[0]):
+        try:
+            seconds = rehearse(jobs[0])
+        except Exception as error:
+            fault = f"{type(error).__name__}: {error}"
+    return Forecast(
+        dataset=jobs[0].setup.dataset.id,
+        method=kind.name,
+        runs=len(jobs) + kind.later,
+        to_do=len(missing_from(jobs)) + kind.later,
+        seconds=seconds,
+        timed=True,
+        fault=fault,
+    )
+
+
+def _as_fast_as_erm(kind: Kind) -> Forecast:
+    spec = kind.experiments[0].spec
+    runs = sum(len(e.data_seeds) * len(e.train_seeds) for e in kind.experiments) + kind.later
+    times = [run.seconds for run in where(committed_scores([spec]), lambda e: e.is_erm).run]
+    seconds = statistics.fmean(times) if times else None
+    return Forecast(
+        dataset=spec.id, method=kind.name, runs=runs, to_do=runs, seconds=seconds, timed=False
+    )

@@ -1,0 +1,97 @@
+"""Running fixed configurations: `sb.evaluate`, and the comparison of several."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from shortbench.methods.method import Method
+from shortbench.protocol.running import cell_of, entry_for
+from shortbench.reports.result import Result, result_of
+from shortbench.results.entry import Entry
+from shortbench.results.from_store import with_logged_tuning
+from shortbench.results.rows import Cell, cells_of
+from shortbench.results.scores import run_key, scores_of
+from shortbench.runs.job import Job
+from shortbench.runs.plan import Experiment, Planner, checked_count
+from shortbench.runs.runner import Runner, by_experiment, missing_from
+from shortbench.runs.workers import Local
+from shortbench.submissions.loading import committed_scores
+from shortbench.support.console import note
+from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
+
+
+def evaluate(
+    method: str | Method,
+    dataset: str = DEFAULT_DATASET,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    data_seeds: int = 1,
+    train_seeds: int = 1,
+    select: str | None = None,
+    device: str = "auto",
+    jobs: int | None = None,
+    sources: str | Path | None = None,
+    out: str | Path = DEFAULT_STORE,
+    force: bool = False,
+    save_models: bool = False,
+) -> Result:
+    """Trains and scores `method` for each pair of seeds, or takes the run from the store.
+
+    Args:
+        method: An instance, a registered name or the path of a Python file.
+        dataset: `name`, `name@version`, or an export: its folder, or `hf://owner/name`.
+        settings: As `--set` takes them: `{"dataset.backgrounds_per_class": 16}`.
+        data_seeds: How many datasets to build.
+        train_seeds: How many runs on each.
+        select: "ood_validation" also scores the member that is best on shifted validation data.
+        device: auto, cpu, mps, cuda or cuda:N.
+        jobs: Run in this many worker processes, of one thread each.
+        sources: A folder of local copies to use in place of the Hub.
+        out: The store's folder.
+        force: Train even what the store has.
+        save_models: Keep the members' weights beside the record.
+    """
+    local = Local(checked_count("jobs", jobs))
+    planner = Planner(local.device(device), sources)
+    experiment = planner.plan(method, dataset, settings or {}, (data_seeds, train_seeds), select)
+    runner = Runner(Path(out).expanduser(), local, force, save_models)
+    return result_for(runner, experiment)
+
+
+def result_for(runner: Runner, experiment: Experiment) -> Result:
+    jobs = runner.jobs([experiment])
+    runner.finish(jobs)
+    return result_of(cell_of(entry_for(jobs), jobs, failures={}))
+
+
+def cells_for(runner: Runner, experiments: Sequence[Experiment]) -> list[Cell]:
+    """Runs experiments on one dataset. Where the store lacks some of a baseline's runs, and a
+    committed entry has them all, they are taken from there."""
+    committed = committed_scores([experiments[0].spec])
+    jobs = by_experiment(runner.jobs(experiments))
+    entries = {
+        each: with_logged_tuning(entry_for(jobs[each]), runner.store) for each in experiments
+    }
+    borrowed = {
+        each: cell
+        for each in experiments
+        if not runner.force
+        and missing_from(jobs[each])
+        and (cell := _borrowed(entries[each], jobs[each], committed))
+    }
+    runner.finish([job for each in experiments if each not in borrowed for job in jobs[each]])
+    return [borrowed.get(each) or cell_of(entries[each], jobs[each], {}) for each in experiments]
+
+
+def _borrowed(entry: Entry, jobs: Sequence[Job], committed: pd.DataFrame) -> Cell | None:
+    setups = (job.setup for job in jobs)
+    keys = [run_key(entry, s.fingerprint, (s.data_seed, s.train_seed)) for s in setups]
+    for cell in cells_of(committed[committed.key.isin(keys) & (committed.status != "failed")]):
+        if len(cell.runs) == len(jobs):
+            note(f"Taking the runs of {entry.name} from its committed entry. --force trains them.")
+            entry = replace(entry, samples=cell.entry.samples)
+            return Cell(entry, scores_of(entry, cell.runs.values()))
+    return None

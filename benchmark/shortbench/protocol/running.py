@@ -1,0 +1,75 @@
+"""From jobs to scores: what every command that trains has in common."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from shortbench.data.dataset import splits_of
+from shortbench.data.feature_cache import as_inputs
+from shortbench.data.spec import chance
+from shortbench.results.entry import Entry
+from shortbench.results.from_store import entry_of, summary_of_run
+from shortbench.results.rows import Cell
+from shortbench.results.scores import RunSummary, scores_of
+from shortbench.runs.job import Job
+from shortbench.runs.runner import Failures, Runner, distinct, first_error
+from shortbench.runs.stored import load_run
+from shortbench.runs.workers import Local
+from shortbench.submissions.evidence import metric_names
+from shortbench.support.errors import InapplicableError, UsageError
+
+
+def entry_for(jobs: Sequence[Job]) -> Entry:
+    """Describes the jobs of one experiment, before they run and as if nothing had been tuned."""
+    experiment = jobs[0].experiment
+    entry = entry_of(experiment.spec, [job.setup for job in jobs], experiment.uses)
+    return replace(entry, select=experiment.select)
+
+
+def complete(runner: Runner, jobs: Sequence[Job]) -> Failures:
+    """Does what is missing, and returns the method's own failures, which count against it.
+
+    Any other failure is raised, and so is the method's if it has no run at all.
+    """
+    frozen = {j.setup.dataset.id: j for j in jobs if j.setup.recipe.frozen and not j.trained()}
+    if isinstance(runner.executor, Local):  # with every core, where a worker would have one
+        for job in frozen.values():
+            as_inputs(splits_of(job.dataset()), job.setup.recipe, job.experiment.device)
+    failures = runner.complete(jobs)
+    if others := {slot: failure for slot, failure in failures.items() if not failure.in_method}:
+        raise first_error(others)
+    if any(failure.was(InapplicableError) for failure in failures.values()):
+        raise UsageError(
+            "The method reads images where there are only a frozen backbone's features. "
+            "Declare that in its class, as needs_pixels = True."
+        )
+    if len(failures) == len(distinct(jobs)):
+        raise first_error(failures)
+    return failures
+
+
+def cell_of(entry: Entry, jobs: Sequence[Job], failures: Failures) -> Cell:
+    """Reads the scores of finished jobs. One that failed counts at chance."""
+    runs = []
+    for job in jobs:
+        if job.training in failures:
+            runs.append(_at_chance(job))
+            continue
+        run = load_run(job.result.folder)
+        entry = replace(entry, samples=run.record.samples)
+        runs.append(summary_of_run(run, stored=run.record.ended < job.request.time))
+    return Cell(entry, scores_of(entry, runs))
+
+
+def _at_chance(job: Job) -> RunSummary:
+    failure, spec = job.training.last_failure(), job.experiment.spec
+    assert failure is not None
+    names = metric_names(spec, selects=bool(job.experiment.select))
+    return RunSummary(
+        **job.setup.model_dump(include={"data_seed", "train_seed", "fingerprint"}),
+        **failure.model_dump(include={"steps", "seconds", "environment"}),
+        parameters=None,
+        failed_members=0,
+        metrics=dict.fromkeys(names, chance(spec)),
+        failed=True,
+        path=job.training.folder,
+    )

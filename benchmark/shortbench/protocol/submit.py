@@ -1,0 +1,105 @@
+"""Planning a submission: what it runs, and what it must declare."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, get_args
+
+from shortbench.data.registry import find_dataset
+from shortbench.methods.method_code import code_digest
+from shortbench.methods.registry import find_method, name_of
+from shortbench.methods.track import TunedOn
+from shortbench.results.entry import Credit, Entry
+from shortbench.results.search import Search, searches_for
+from shortbench.results.tuning import set_by_hand, with_declarations, with_tuning
+from shortbench.runs.job import Job
+from shortbench.runs.plan import Experiment
+from shortbench.submissions.record import folder_name
+from shortbench.submissions.writing import entries_beside, folder_for
+from shortbench.support.console import note
+from shortbench.support.defaults import DEFAULT_LEADERBOARDS
+from shortbench.support.errors import UsageError
+from shortbench.support.settings import split_settings
+
+
+@dataclass(frozen=True)
+class Claims:
+    """What a user says of a result, which its runs cannot tell."""
+
+    tuned_on: str | None = None
+    credit: Credit = field(default_factory=Credit)
+    submits: bool = False
+    root: Path = DEFAULT_LEADERBOARDS
+    """The folder of leaderboards."""
+
+
+def last_search(
+    store: Path, method: str, dataset: str, settings: Mapping[str, Any]
+) -> Search | None:
+    """Returns the latest on the same problem, with its choice as far as the method still has it."""
+    cls, definition = find_method(method)[0], find_dataset(dataset)
+    parameters = definition.parameters(split_settings(settings)["dataset"]).model_dump(mode="json")
+    fields = {f"method.{name}" for name in cls.model_fields}
+    for search in reversed(searches_for(store, definition.spec.id, name_of(cls))):
+        if search.dataset.parameters == parameters:
+            note(f"Taking what the last search chose by {search.metric}, where nothing is set.")
+            if search.method and search.code != code_digest(cls):
+                note("The method's code has changed since that search.")
+            gone = {key for key in search.choice if key.startswith("method.")} - fields
+            choice = {key: value for key, value in search.choice.items() if key not in gone}
+            return search.model_copy(update={"choice": choice})
+    return None
+
+
+def require_declaration(experiment: Experiment, taken: Search | None, claims: Claims) -> None:
+    by_hand = set_by_hand(experiment.method_info, experiment.settings(), taken)
+    names = [key.removeprefix("method.") for key in by_hand if key.startswith("method.")]
+    if names and claims.tuned_on is None:
+        raise UsageError(
+            f"You have set {', '.join(names)} by hand. Say what you chose it on: "
+            f"--tuned-on {'|'.join(get_args(TunedOn))}."
+        )
+
+
+def declared(entry: Entry, store: Path, taken: Search | None, claims: Claims) -> Entry:
+    """Returns the entry with its credit, its searches, and all that its authors have declared."""
+    log = searches_for(store, entry.spec.id, entry.method.name)
+    entry = with_tuning(
+        replace(entry, credit=claims.credit), log, taken, claims.tuned_on or "nothing"
+    )
+    authors = claims.credit.authors.split()
+    beside = entries_beside(entry, claims.root)
+    inheriting = with_declarations(
+        entry, (e for e in beside if e.credit.authors.split() == authors)
+    )
+    if inheriting.tuning != entry.tuning:
+        note(f"On {entry.spec.id}, an earlier entry of yours declared: {inheriting.tuning}.")
+    return inheriting
+
+
+def describe(entry: Entry, jobs: Sequence[Job], root: Path) -> str:
+    standing = "yes"
+    if entry.reasons_unranked:
+        standing = f"no, it will stand apart ({'; '.join(entry.reasons_unranked)})"
+    if not entry.dataset.canonical:
+        standing += "; on non-canonical data, so only beside entries on the same data"
+    missing = [f"{job.setup.data_seed}/{job.setup.train_seed}" for job in jobs if not job.trained()]
+    which = f" (data/training seeds {', '.join(missing)})" if missing else ""
+    folder = folder_for(entry, root)
+    lines = [
+        f"Entry:    {entry.method.label()} on {entry.spec.id}",
+        f"Track:    {entry.saw}",
+        f"Tuned on: {entry.tuning}",
+        f"Tier:     {entry.saw.tier}",
+        f"Eligible: {standing}",
+        f"Missing:  {len(missing)} of {len(jobs)} runs{which}",
+        f"Folder:   {folder}{', replacing the entry that is there' if folder.exists() else ''}",
+    ]
+    for other in entries_beside(entry, root):
+        same = folder_name(replace(other, credit=entry.credit)) == folder_name(entry)
+        if same and other.folder != folder:
+            lines.append(
+                f"Note:     {other.folder} is the same entry under other authors, and stays. "
+                "If it is yours, delete that folder."
+            )
+    return "\n".join(lines)

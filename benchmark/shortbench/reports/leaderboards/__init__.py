@@ -1,0 +1,1 @@
+"""The pages, pictures and JSON files of a folder of leaderboards."""

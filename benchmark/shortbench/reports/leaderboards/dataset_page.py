@@ -1,0 +1,134 @@
+"""The tables of a dataset's page, and its lines on the front page."""
+
+import shlex
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+from shortbench.data.changes import off_protocol
+from shortbench.data.registry import DATASETS
+from shortbench.data.spec import chance, headline_metrics
+from shortbench.reports.leaderboards.rendering import (
+    credit_of,
+    hardware_of,
+    link_to,
+    page_of,
+    ranks_in,
+    unbroken,
+)
+from shortbench.reports.pictures.boards import Plot
+from shortbench.reports.tables import Table, Text, Value
+from shortbench.results.board import Board, Section
+from shortbench.results.rows import Row
+from shortbench.support.progress import duration
+from shortbench.support.settings import setting_text
+
+
+class DatasetPage:
+    def __init__(self, board: Board, root: Path) -> None:
+        (self.spec,), self._board, self._root = board.suite, board, root
+        self.path = page_of(self.spec)
+        self.top = "../" * self.path.count("/")
+        self.ranked = board.ranked()
+        self.picture = Plot.of(self.ranked)
+        apart = (row for row in board.rows if row.reasons_unranked and not row.entry.is_ceiling)
+        self.unranked = sorted(apart, key=lambda row: (row.entry.name, row.entry.folder))
+        versions = (family.spec for family in DATASETS.versions(self.spec.name))
+        self.later = [spec for spec in versions if spec.version > self.spec.version]
+
+    def winners(self) -> list[list[Value]]:
+        """Returns a line of the front page for each of its tables."""
+        link = Text(self.spec.id, link=self.path)
+        lines: list[list[Value]] = []
+        for section in self.ranked.sections:
+            first = (section.winner or section.rows[0]).cells[self.spec.id]
+            winner = f"{first.entry.name} ≈" if len(section.best()) > 1 else first.entry.name
+            if section.unbeaten:
+                winner = f"none beats {section.unbeaten}"
+            notes = [note for note in (first.deaths, first.sampling()) if note]
+            score = Text(unbroken(first.score()), small_print=notes)
+            metric = Text(first.reported(), code=True)
+            lines.append([link, section.title, winner, metric, score, len(section.rows)])
+        return lines or [[link, "No ranked entry yet", None, None, None, 0]]
+
+    def ceilings(self, section: Section) -> list[Row]:
+        """Returns the one that goes with the section's data, if there is one."""
+        first = section.rows[0]
+        alike = (row for row in self._board.rows if row.is_canonical == first.is_canonical)
+        ceilings = [row for row in alike if row.entry.is_ceiling]
+        return [] if first.entry.recipe.finetune else ceilings[:1]
+
+    def table(self, section: Section) -> Table:
+        lines = [self._line(rank, row) for row, rank in ranks_in(section).items()]
+        for row in self.ceilings(section):
+            link = self.top + link_to(row.entry, self._root)
+            name = Text("Ceiling", link=link, small_print=["ERM with the shortcut removed"])
+            lines.append(["", name, unbroken(row.score(metric=self.spec.ceiling_metric))])
+        return self._table("Rank", [*lines, ["", "Chance", f"{100 * chance(self.spec):.1f}"]])
+
+    def table_of_unranked(self) -> Table:
+        lines = []
+        for row in self.unranked:
+            others = [] if row.is_canonical else ["non-canonical data"]
+            lines.append(self._line("; ".join([*row.reasons_unranked, *others]), row))
+        return self._table("Why not", lines)
+
+    def command(self, row: Row) -> str:
+        """Returns the command that repeats a row, from the folder that holds the leaderboards."""
+        entry, method = row.entry, row.entry.method
+        reference = method.name
+        if entry.source is not None:
+            file = self._root.resolve().name / entry.folder.relative_to(self._root) / entry.source
+            reference = file.as_posix() + (f":{method.name}" if "=" not in method.name else "")
+        words = ["shortbench", "evaluate", "--method", reference, "--dataset", self.spec.id]
+        # Every hyperparameter, since a later release may have other defaults.
+        settings = {f"method.{name}": value for name, value in method.hyperparameters.items()}
+        settings |= off_protocol(self.spec, entry.dataset.parameters, entry.recipe)
+        settings |= {"recipe.finetune": True} if entry.recipe.finetune else {}
+        for key, value in settings.items():
+            words += ["--set", setting_text(key, value)]
+        words += ["--data-seeds", str(entry.seeds[0]), "--train-seeds", str(entry.seeds[1])]
+        if entry.select:
+            words += ["--select", entry.select]
+        if all(run.environment.threads == 1 for run in row.cells[self.spec.id].runs.values()):
+            words += ["--jobs", "2"]  # any number of workers rounds as one thread does
+        return shlex.join(words)
+
+    def _table(self, first_header: str, lines: Sequence[list[Value]]) -> Table:
+        ranked, *others = (metric.description for metric in headline_metrics(self.spec))
+        header = [first_header, "Method", ranked, "Against ERM", *others]
+        header += ["Saw", "Tuned on", "Seeds", "Parameters", "Steps", "Time a run"]
+        return Table(header, lines, left=2)
+
+    def _line(self, first: str, row: Row) -> list[Value]:
+        entry, cell = row.entry, row.cells[self.spec.id]
+        runs = cell.runs.values()
+
+        def score(metric: str) -> Text:
+            notes = [cell.sampling(metric)] if entry.samples else []
+            bold = metric == self.spec.ranking_metric
+            return Text(unbroken(cell.score(metric)), bold=bold, small_print=notes)
+
+        ranked, *others = (score(metric.name) for metric in headline_metrics(self.spec))
+        notes = credit_of(entry)
+        notes += [Text("collapsed", bold=True)] if cell.collapsed else []
+        if dead := sum(run.failed_members for run in runs):
+            notes.append(f"dead or diverged members in all runs: {dead}")
+        if cell.count("failed"):
+            notes.append(f"runs that failed, and count at chance: {cell.count('failed')}")
+        gain = row.gain()
+        sizes = [run.parameters for run in runs if run.parameters is not None]
+        seconds = statistics.fmean(run.seconds for run in runs)
+        return [
+            first,
+            Text(entry.name, link=self.top + link_to(entry, self._root), small_print=notes),
+            ranked,
+            unbroken(gain and gain.signed()),
+            *others,
+            str(entry.saw),
+            str(entry.tuning),
+            unbroken(f"{entry.seeds[0]} × {entry.seeds[1]}"),
+            round(statistics.fmean(sizes)) if sizes else None,
+            round(statistics.fmean(run.steps for run in runs)),
+            Text(duration(seconds), small_print=[hardware_of(runs)]),
+        ]

@@ -1,0 +1,114 @@
+"""Gathering the user's results and the submitted ones on one board, for `shortbench table`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from shortbench.data.registry import find_dataset
+from shortbench.data.spec import DatasetSpec
+from shortbench.data.suites import Suite, tasks_of
+from shortbench.methods.registry import METHODS, find_method, make_method, name_of
+from shortbench.results.board import Board, board
+from shortbench.results.current import current_runs
+from shortbench.results.entry import Entry
+from shortbench.results.from_store import stored_scores
+from shortbench.results.rows import cells_of
+from shortbench.results.scores import joined, where
+from shortbench.runs.resolving import is_variant
+from shortbench.submissions.benchmarks import benchmark_scores
+from shortbench.submissions.loading import submitted_scores
+from shortbench.support.console import note
+from shortbench.support.errors import UsageError, unknown
+from shortbench.support.settings import split_settings
+
+
+def board_of_suite(suite: Suite, store: Path, root: Path) -> Board:
+    tasks = tasks_of(suite)
+    scores = joined([benchmark_scores(store), submitted_scores(tasks, root)])
+    everything = board(scores[scores.suite == suite.id], tasks)
+    found = everything.only(lambda row: row.entry.origin == "yours" or not row.reasons_unranked)
+    if not found.rows:
+        raise UsageError(f"Nothing has run on {suite.id}. Start with `shortbench benchmark`.")
+    return found
+
+
+def board_of_datasets(
+    references: Sequence[str], settings: Mapping[str, Any], store: Path, root: Path
+) -> Board:
+    definitions = {found.spec.id: found for found in map(find_dataset, references)}.values()
+    frames = [
+        _scores_on(each.spec, each.parameters(settings).model_dump(mode="json"), store, root)
+        for each in definitions
+    ]
+    # A method's row takes each dataset's score from whoever has it.
+    return board(joined(frames).assign(owner=None), [each.spec for each in definitions])
+
+
+def only_methods(everything: Board, methods: Sequence[str]) -> Board:
+    """Each of `methods` is a row's label, or a method as other commands take it. Without a variant,
+    it stands for all its variants."""
+    kept = []
+    for method in methods:
+        found = [row for row in everything.rows if method in _names_of(row.entry)]
+        if not found and (".py" in method or method.partition(":")[0] in METHODS.names()):
+            found = [row for row in everything.rows if _is_of(row.entry, method)]
+        if not found:
+            names = {name for row in everything.rows for name in _names_of(row.entry)}
+            raise unknown("method with results here", method, names)
+        kept += found
+    return everything.only(kept.__contains__) if methods else everything
+
+
+def titles_in(shown: Board, texts: Sequence[str]) -> dict[str, str]:
+    """Reads each `METHOD=TITLE`. Both a variant's name and a title may have = in them."""
+    names = {name for row in shown.rows for name in _names_of(row.entry)}
+    titles = {}
+    for text in texts:
+        cuts = [(text[:k].strip(), text[k + 1 :].strip()) for k, c in enumerate(text) if c == "="]
+        if not (cuts and cuts[-1][1]):
+            raise UsageError(f'Expected METHOD=TITLE, as in --name my_method="Ours", not {text!r}.')
+        if not (known := [cut for cut in cuts if cut[0] in names]):
+            raise unknown("method in this table, for --name:", cuts[0][0], names)
+        titles |= dict(known[-1:])
+    return titles
+
+
+def _names_of(entry: Entry) -> tuple[str, str]:
+    return entry.label, entry.method.name
+
+
+def _scores_on(
+    spec: DatasetSpec, parameters: Mapping[str, Any], store: Path, root: Path
+) -> pd.DataFrame:
+    """Returns the user's scores, and the ranked submissions that are on the same data."""
+
+    def on_it(entry: Entry) -> bool:
+        return entry.spec.id == spec.id and entry.dataset.parameters == parameters
+
+    submitted = where(submitted_scores([spec], root), on_it)
+    benchmarked = where(benchmark_scores(store), on_it)
+    runs = current_runs(store, spec) if store.is_dir() else []
+    declared = [*submitted.entry.unique(), *benchmarked.entry.unique()]
+    yours = joined([benchmarked, where(stored_scores(store, spec, runs, declared), on_it)])
+    frames, your_cells = [yours], cells_of(yours)
+    for cell in cells_of(where(submitted, lambda entry: not entry.reasons_unranked)):
+        if not your_cells or any(map(cell.is_on_the_data_of, your_cells)):
+            frames.append(cell.scores)
+        else:
+            note(f"Left out: the submitted {cell.entry.name}, which is on other data than yours.")
+    if (scores := joined(frames)).empty:
+        raise UsageError(f"Nothing on {spec.id} has these parameters. Evaluate a method first.")
+    if yours.empty:
+        note(f"{store} holds no runs on {spec.id} with these parameters.")
+    return scores
+
+
+def _is_of(entry: Entry, method: str) -> bool:
+    cls, variant = find_method(method)
+    if entry.method.name != name_of(cls) or not variant:
+        return entry.method.name == name_of(cls)
+    defaults = split_settings(entry.defaults)["method"]
+    before_the_search = entry.method.model_copy(update={"hyperparameters": defaults})
+    return is_variant(before_the_search, make_method(method, {}, {}), entry.recipe)

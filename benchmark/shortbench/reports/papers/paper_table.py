@@ -1,0 +1,144 @@
+"""A board as a paper's table, with the figure and the references that go with it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from shortbench.data.spec import headline_metrics
+from shortbench.reports.papers.caption import caption_of
+from shortbench.reports.papers.latex import Cell, as_float
+from shortbench.reports.papers.references import dataset_entry, key_of, method_entry
+from shortbench.reports.pictures.boards import Differences
+from shortbench.reports.tables import Table, Text, Value, as_markdown
+from shortbench.reports.titles import METHOD_TITLES, dataset_title
+from shortbench.results.board import Board, Section
+from shortbench.results.entry import ERM
+from shortbench.results.rows import Row
+from shortbench.results.saw import Tier
+from shortbench.support.errors import UsageError
+from shortbench.support.escaping import markdown_text
+
+_TIERS: dict[Tier, str] = {
+    "blind": "no side information, no tuning",
+    "validated": "tuned on validation data",
+    "informed": "sees groups or shifted data",
+    "undeclared": "set by hand, perhaps on test data",
+}
+
+
+class Column(NamedTuple):
+    title: str
+    task: str | None
+    """None for the mean of all."""
+    metric: str | None = None
+    """None for the ranking metric."""
+    with_gain: bool = False
+
+
+class PaperTable:
+    def __init__(self, board: Board, suite: str | None, titles: Mapping[str, str]) -> None:
+        """`titles` are the user's own, for methods or for variants."""
+        firsts = {
+            min((r for r in section.rows if r.entry.label == row.entry.label), key=board.rows.index)
+            for section in board.sections
+            for row in section.rows
+        }
+        self._board, self._suite = board.only(firsts.__contains__), suite
+        self._titles = {row: _title(row, titles) for row in self._board.in_order}
+        self._columns = _columns(self._board, with_mean=suite is not None)
+        self._best = {
+            (row, column)
+            for section in self._board.sections
+            for column in self._columns
+            for row in (section.best(column.task, column.metric) if len(section.rows) > 1 else [])
+        }
+        cells = [cell for row in self._titles for cell in row.own.values()]
+        uneven = len({len(cell.runs) for cell in cells}) > 1 or any(c.count("dead") for c in cells)
+        self._shows_runs = len(board.suite) == 1 and uneven
+
+    def markdown(self) -> str:
+        lines: list[list[Value]] = []
+        for title, rows in self._body(cite=False):
+            lines.append([Text(title, italic=True)])
+            lines += [[Text(cell.text, bold=cell.bold) for cell in row] for row in rows]
+        header = [cell.text for cell in self._header(cite=False)]
+        return f"{as_markdown(Table(header, lines))}\n\n{markdown_text(self._caption())}"
+
+    def latex(self, *, cite: bool) -> str:
+        return as_float(self._header(cite=cite), self._body(cite=cite), self._caption())
+
+    def references(self) -> list[str | None]:
+        methods = (method_entry(row.entry.method.name) for row in self._titles)
+        return [*map(dataset_entry, self._board.suite), *methods]
+
+    def figure(self) -> Figure:
+        columns = [column for column in self._columns if column.with_gain]
+        headings = {c.task: f"{c.title}. " if len(columns) > 1 else "" for c in columns}
+        if picture := Differences.of(self._board, headings, self._titles.__getitem__):
+            return picture.draw()
+        raise UsageError("The figure is of differences from ERM, and this table has none.")
+
+    def _caption(self) -> str:
+        with_gains = any(column.with_gain for column in self._columns)
+        return caption_of(self._board, self._suite, self._titles, with_gains=with_gains)
+
+    def _header(self, *, cite: bool) -> list[Cell]:
+        keys = {spec.id: key_of(dataset_entry(spec)) for spec in self._board.suite if cite}
+        cells = [Cell("Method")]
+        for column in self._columns:
+            citation = keys.get(column.task) if column.task and not column.metric else None
+            cells.append(Cell(column.title, citation=citation))
+            cells += [Cell("Against ERM")] if column.with_gain else []
+        return cells + ([Cell("Runs")] if self._shows_runs else [])
+
+    def _body(self, *, cite: bool) -> list[tuple[str, list[list[Cell]]]]:
+        def part(section: Section) -> tuple[str, list[list[Cell]]]:
+            heading = f"{section.title}: {_TIERS[section.tier]}"
+            return heading, [self._line(row, cite=cite) for row in section.rows]
+
+        return [part(section) for section in self._board.sections]
+
+    def _line(self, row: Row, *, cite: bool) -> list[Cell]:
+        reference = method_entry(row.entry.method.name) if cite else None
+        cells = [Cell(self._titles[row], citation=key_of(reference))]
+        for column in self._columns:
+            task, text, gain = column.task, "", None
+            if row.has(task):
+                dead = task in row.own and not column.metric and row.own[task].deaths
+                mark = "†" if task in row.stand_ins else "‡" if dead else ""
+                text, gain = f"{mark}{row.score(task, column.metric)}", row.gain(task)
+            cells.append(Cell(text, bold=(row, column) in self._best))
+            if column.with_gain:
+                cells.append(Cell(gain.signed().replace("-", "−") if gain else ""))
+        if self._shows_runs:
+            (cell,) = row.own.values()
+            runs, dead_runs = len(cell.runs), cell.count("dead")
+            cells.append(Cell(f"{runs} ({dead_runs} with dead models)" if dead_runs else str(runs)))
+        return cells
+
+
+def _columns(board: Board, *, with_mean: bool) -> list[Column]:
+    def with_gain(title: str, task: str | None) -> Column:
+        return Column(title, task, None, any(r.has(task) and r.gain(task) for r in board.rows))
+
+    if with_mean:
+        tasks = (Column(dataset_title(spec), spec.id) for spec in board.suite)
+        return [*tasks, with_gain("Mean", None)]
+    if len(board.suite) > 1:
+        return [with_gain(dataset_title(spec), spec.id) for spec in board.suite]
+    (spec,) = board.suite
+    ranked, *others = headline_metrics(spec)
+    columns = (Column(metric.description, spec.id, metric.name) for metric in others)
+    return [with_gain(ranked.description, spec.id), *columns]
+
+
+def _title(row: Row, given: Mapping[str, str]) -> str:
+    method, label = row.entry.method.name, row.entry.label
+    if label != method and label in given:
+        return given[label]
+    details = label.removeprefix(method)[1:].replace(",", ", ")
+    if label == ERM and row.tier != "blind":
+        details = "tuned"
+    title = given.get(method) or METHOD_TITLES.get(method, method)
+    return f"{title} ({details})" if details else title

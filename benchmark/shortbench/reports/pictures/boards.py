@@ -1,0 +1,154 @@
+"""Pictures of a board: ID against OOD accuracy, and each row's difference from ERM."""
+
+import hashlib
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
+
+from matplotlib.figure import Figure
+
+from shortbench.results.board import Board
+from shortbench.results.rows import Row
+from shortbench.support.pictures import on_scale, style_of
+
+_NAMED_IN_EACH_TIER = 10
+
+
+@dataclass(frozen=True)
+class Picture(ABC):
+    def digest(self) -> str:
+        """Of what is drawn. The pixels differ between versions of Matplotlib; this does not."""
+        return hashlib.sha256(json.dumps(asdict(self)).encode()).hexdigest()
+
+    @abstractmethod
+    def draw(self) -> Figure: ...
+
+
+@dataclass(frozen=True)
+class Point:
+    name: str
+    x: tuple[float, float]
+    """The mean, and half the interval, in percent."""
+    y: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Plot(Picture):
+    x_label: str
+    y_label: str
+    panels: dict[str, list[Point]]
+
+    @classmethod
+    def of(cls, board: Board) -> "Plot | None":
+        (spec,) = board.suite
+        if spec.id_metric is None or not board.rows:
+            return None
+
+        def point(row: Row) -> Point:
+            x, y = row.score(metric=spec.id_metric), row.score()
+            name = row.entry.name[:45] + (
+                " (dead models)" if row.cells[spec.id].count("dead") else ""
+            )
+            return Point(name, x.in_percent(), y.in_percent())
+
+        return cls(
+            x_label=f"{spec.metric(spec.id_metric).description} (%)",
+            y_label=f"{spec.metric(spec.ranking_metric).description} (%)",
+            panels={section.title: [*map(point, section.rows)] for section in board.sections},
+        )
+
+    def draw(self) -> Figure:
+        figure = Figure(figsize=(8.5, 3.3 * len(self.panels)), layout="constrained")
+        column = figure.subplots(len(self.panels), sharex=True, sharey=True, squeeze=False)[:, 0]
+        for axes, (title, points) in zip(column, self.panels.items(), strict=True):
+            handles = []
+            for rank, point in enumerate(points, 1):
+                named = rank <= _NAMED_IN_EACH_TIER
+                colour, marker = style_of(rank - 1) if named else ("0.75", ".")
+                (x, dx), (y, dy) = point.x, point.y
+                handles.append(
+                    axes.errorbar(
+                        x, y, dy, dx, marker, color=colour, elinewidth=0.8, zorder=3 - rank / 1e4
+                    )
+                )
+            names = [f"{rank}. {p.name}" for rank, p in enumerate(points[:_NAMED_IN_EACH_TIER], 1)]
+            legend = axes.legend(
+                handles[: len(names)],
+                names,
+                loc="upper left",
+                bbox_to_anchor=(1.01, 1),
+                fontsize=8,
+                frameon=False,
+            )
+            for text in legend.get_texts():
+                text.set_parse_math(False)
+            axes.set(xlabel=self.x_label, ylabel=self.y_label)
+            axes.set_title(title, fontsize=10)
+            axes.tick_params(labelbottom=True)
+            axes.ticklabel_format(useOffset=False)
+            axes.grid(alpha=0.3)
+        (left, right), (bottom, top) = column[0].get_xlim(), column[0].get_ylim()
+        column[0].set(xlim=on_scale(left, right), ylim=on_scale(bottom, top))
+        return figure
+
+
+@dataclass(frozen=True)
+class Differences(Picture):
+    panels: dict[str, list[tuple[str, float, float]]]
+    """By title: a name, its difference from ERM and half its interval, in points."""
+
+    @classmethod
+    def of(
+        cls,
+        board: Board,
+        tasks: Mapping[str | None, str] = {None: ""},
+        title_of: Callable[[Row], str] = lambda row: row.entry.name,
+    ) -> "Differences | None":
+        """`tasks` has a heading for each task to draw, where None stands for their mean."""
+        panels: dict[str, list[tuple[str, float, float]]] = {}
+        for task, heading in tasks.items():
+            for section in board.sections:
+                for row in section.rows:
+                    if gain := row.has(task) and row.gain(task):
+                        erm = "the tuned ERM" if row.erm_is_tuned(task) else "ERM with its defaults"
+                        panel = panels.setdefault(f"{heading}{section.title}: against {erm}", [])
+                        panel.append((_marked(title_of(row), row, task), *gain.in_percent()))
+        return cls(panels) if panels else None
+
+    def draw(self) -> Figure:
+        heights = [len(rows) + 0.6 for rows in self.panels.values()]
+        figure = Figure(
+            figsize=(6.5, 0.6 + 0.35 * len(heights) + 0.2 * sum(heights)), layout="constrained"
+        )
+        grid = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
+        column = grid[:, 0]
+        for axes, (title, rows) in zip(column, self.panels.items(), strict=True):
+            names, means, halves = zip(*rows, strict=True)
+            axes.axvline(0, color="black", linewidth=0.8)
+            axes.errorbar(
+                means,
+                range(len(rows)),
+                xerr=halves,
+                fmt="o",
+                markersize=4,
+                capsize=3,
+                color=style_of(0)[0],
+            )
+            axes.set_yticks(range(len(rows)), names, parse_math=False, fontsize=9)
+            axes.set_ylim(len(rows) - 0.2, -0.8)
+            axes.set_title(title, fontsize=10, loc="left", parse_math=False)
+            axes.grid(axis="x", alpha=0.3)
+        column[-1].set_xlabel("Difference from ERM (points), with its paired 95% interval")
+        # The layout would give long names the room that the titles and that label need.
+        widest = max(n.get_window_extent().width for axes in column for n in axes.get_yticklabels())
+        figure.set_figwidth(max(figure.get_figwidth(), widest / figure.dpi + 4.5))
+        return figure
+
+
+def _marked(title: str, row: Row, task: str | None = None) -> str:
+    """A picture has no caption, so a row's label says what a table's caption would."""
+    marks = list(row.doubts)
+    if any(cell.deaths for name, cell in row.own.items() if task in (None, name)):
+        marks.append("dead or failed runs")
+    return f"{title[:45]} ({'; '.join(marks)})" if marks else title[:45]

@@ -1,0 +1,126 @@
+"""What `sb.evaluate` returns: one cell of a board, with every metric."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from shortbench.data.changes import recipe_settings
+from shortbench.data.spec import DatasetInfo, DatasetSpec
+from shortbench.methods.track import Select, Use
+from shortbench.models.recipe import Recipe
+from shortbench.reports.tables import Table, as_text
+from shortbench.results.rows import Cell, sampling_text
+from shortbench.results.scores import RunSummary
+from shortbench.runs.records import MethodInfo
+from shortbench.scoring.intervals import Estimate, estimate
+from shortbench.scoring.metrics import Sample
+from shortbench.support.records import Record
+
+FIXED_DATA = "Every seed has the same test images, so the intervals leave out their sampling error."
+WHY_DEAD = "A dead model predicts one class for all, as after too high a rate or penalty."
+NON_CANONICAL = "Non-canonical: the source images are not the pinned ones."
+
+
+class Result(Record):
+    """What `sb.evaluate` returns. Printed, it is a table; `summary[metric]` has the figures."""
+
+    format_version: Literal[1] = 1
+    dataset: DatasetInfo
+    method: MethodInfo
+    uses: tuple[Use, ...]
+    select: Select | None
+    recipe: Recipe
+    runs: list[RunSummary]
+    summary: dict[str, Estimate]
+    samples: dict[str, Sample] = {}
+    """Where the data is fixed: the test images behind each metric."""
+    spec: DatasetSpec = Field(exclude=True)
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def __str__(self) -> str:
+        method = f"Method:  {_with_values(self.method.name, self.method.hyperparameters)}"
+        uses = f"Uses:    {', '.join(self.uses) or 'no side information'}"
+        return "\n".join([method, uses, *heading(self), "", _table(self), "", *_remarks(self)])
+
+
+def result_of(cell: Cell) -> Result:
+    entry = cell.entry
+    everywhere = {name: v for name, v in cell.values.items() if len(v) == len(cell.runs)}
+    return Result(
+        dataset=entry.dataset,
+        method=entry.method,
+        uses=tuple(sorted({*entry.uses, entry.select})) if entry.select else entry.uses,
+        select=entry.select,
+        recipe=entry.recipe,
+        runs=list(cell.runs.values()),
+        summary={name: estimate(values) for name, values in everywhere.items()},
+        samples=dict(entry.samples),
+        spec=entry.spec,
+    )
+
+
+def heading(result: Result) -> list[str]:
+    """Returns the lines that name its dataset, any changes to the recipe, and its seeds."""
+    lines = [f"Dataset: {_with_values(result.dataset.id, result.dataset.parameters)}"]
+    if changes := recipe_settings(result.spec, result.recipe):
+        lines.append(f"Recipe:  {_with_values('changed', changes)}")
+    data = len({run.data_seed for run in result.runs})
+    train = len({run.train_seed for run in result.runs})
+    over = "data" if data > 1 else "training"
+    spread = f"mean ± 95% interval over {over} seeds" if len(result.runs) > 1 else "no interval"
+    return [*lines, f"Seeds:   {data} data × {train} training; in percent, {spread}"]
+
+
+def _with_values(name: str, values: dict[str, Any]) -> str:
+    listed = ", ".join(f"{key}={value}" for key, value in values.items() if value is not None)
+    return f"{name} ({listed})" if listed else name
+
+
+def _table(result: Result) -> str:
+    members = result.runs[0].members or 1
+    columns = {"Single model": "{}"}
+    if members > 1:
+        columns = {"Single model": "{}@1"}
+        columns |= {f"First {m}": f"{{}}@{m}" for m in (2, 4) if m < members <= 8}
+        columns[f"Ensemble of {members}"] = "{}"
+        columns |= {"Selected": "selected_{}"} if result.select else {}
+        columns["Oracle"] = "oracle_{}"
+    rows = []
+    for metric in result.spec.metrics:
+        if metric.name not in result.summary or (metric.of_members and members == 1):
+            continue
+        title = metric.description + (" *" if metric.name == result.spec.ranking_metric else "")
+        row = [title, *(result.summary.get(name.format(metric.name)) for name in columns.values())]
+        if sample := result.samples.get(metric.name):
+            row.append(sampling_text(sample, result.summary[metric.name].mean))
+        rows.append(row)
+    return as_text(Table(["", *columns, *(["Sampling error"] if result.samples else [])], rows))
+
+
+def _remarks(result: Result) -> list[str]:
+    runs = result.runs
+    lines = [f"* The ranking metric, {result.spec.ranking_metric}."]
+    if runs[0].members != 1:
+        lines.append("Oracle: the one member that ranks best on the test data, so not a result.")
+    if result.samples:
+        lines.append(FIXED_DATA)
+    if len(runs) == 1:
+        lines.append("One run is noisy: `shortbench compare` gives a verdict over seeds.")
+    if not result.dataset.canonical:
+        lines.append(NON_CANONICAL)
+    for run in runs:
+        seeds = f"Seeds {run.data_seed}/{run.train_seed}"
+        if run.divergences:
+            lines.append(f"{seeds}: diverged and kept: {'; '.join(map(str, run.divergences))}.")
+        if run.dead_members:
+            dead = ", ".join(map(str, run.dead_members))
+            lines.append(f"{seeds}: dead and kept: member {dead}.")
+    if any(run.dead_members for run in runs):
+        lines.append(WHY_DEAD)
+    place = runs[0].path if len(runs) == 1 else runs[0].path.parent
+    if stored := sum(run.stored for run in runs):
+        which = "A stored result" if len(runs) == 1 else f"{stored} of {len(runs)} runs are stored"
+        return [*lines, f"{which}, from {place}. --force trains again."]
+    return [*lines, f"Saved in {place}"]

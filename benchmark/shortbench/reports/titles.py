@@ -1,0 +1,72 @@
+"""What a paper calls the built-in methods, datasets and backbones."""
+
+from shortbench.data.spec import DatasetSpec
+from shortbench.models.recipe import Recipe, sizes_of
+
+METHOD_TITLES = {
+    "afr": "AFR",
+    "augmentation": "Augmentation",
+    "coral": "CORAL",
+    "deep_ensemble": "Deep ensemble",
+    "dfr": "DFR",
+    "divdis": "DivDis",
+    "eiil": "EIIL",
+    "erm": "ERM",
+    "gradient_diversity": "Gradient diversity",
+    "gradient_penalty": "Gradient penalty",
+    "group_balanced": "Group-balanced",
+    "group_dro": "Group DRO",
+    "input_dropout": "Input dropout",
+    "irm": "IRM",
+    "jtt": "JTT",
+    "lff": "LfF",
+    "lisa": "LISA",
+    "param_matched": "Parameter-matched",
+    "self_finetuning": "SELF",
+    "snapshot_ensemble": "Snapshot ensemble",
+    "spectral_decoupling": "Spectral decoupling",
+    "swa": "SWA",
+    "vrex": "V-REx",
+    "wrn": "WRN",
+    "xrm": "XRM",
+}
+
+DATASET_TITLES = {
+    "bar": "BAR",
+    "collages": "Collages",
+    "collages_2block": "Two-block collages",
+    "colored_mnist": "Colored MNIST",
+    "digits_photos": "Digits on photos",
+    "mnist_cifar": "MNIST-CIFAR",
+    "mnist_cifar_partial": "MNIST-CIFAR partial",
+    "mnist_cifar_small": "MNIST-CIFAR small",
+    "pacs": "PACS",
+    "pacs_art_painting": "PACS art",
+    "pacs_cartoon": "PACS cartoon",
+    "pacs_photo": "PACS photo",
+    "pacs_sketch": "PACS sketch",
+    "waterbirds": "Waterbirds",
+}
+
+BACKBONE_TITLES = {"resnet18.a1_in1k": "ResNet-18", "resnet50.a1_in1k": "ResNet-50"}
+
+
+def dataset_title(spec: DatasetSpec) -> str:
+    return DATASET_TITLES.get(spec.name, spec.name)
+
+
+def model_of(recipe: Recipe) -> str:
+    backbone = recipe.backbone
+    if backbone in BACKBONE_TITLES:
+        backbone = f"{BACKBONE_TITLES[backbone]} ({backbone})"
+    if recipe.finetune:
+        return f"a fine-tuned {backbone}"
+    sizes = sizes_of(recipe)
+    model = {
+        "lenet": "a LeNet",
+        "linear": "a linear layer",
+        "mlp": f"an MLP with {sizes.get('depth')} hidden layers of {sizes.get('width')}",
+        "wrn": f"a WRN-{sizes.get('depth')}-{sizes.get('width')}",
+    }.get(recipe.model, recipe.model)
+    model += "" if recipe.activation == "relu" else f" ({recipe.activation})"
+    return f"{model} on a frozen {backbone}" if backbone else f"{model}, with no backbone"

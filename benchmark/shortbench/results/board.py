@@ -1,0 +1,216 @@
+"""Every rule of ranking, once. Each table, page, figure and verdict shows what this works out."""
+
+import statistics
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, get_args
+
+import pandas as pd
+
+from shortbench.data.spec import DatasetSpec, chance
+from shortbench.results.rows import Cell, Row, cells_of
+from shortbench.results.saw import Tier
+from shortbench.scoring.intervals import Estimate
+
+Verdict = Literal["better", "worse", "no clear difference", "too few seeds"]
+
+MARGIN = 0.0
+"""A smaller difference is none, however narrow its interval."""
+
+
+def board(scores: pd.DataFrame, suite: Sequence[DatasetSpec]) -> "Board":
+    """Ranks the scores on the suite's tasks. A dataset is a suite of one task."""
+    on_the_suite = scores[scores.task.isin([spec.id for spec in suite])]
+    rows = _without_repeats(_rows_of(sorted(cells_of(on_the_suite), key=_precedence), suite))
+    erms = [cell for row in rows for cell in row.own.values() if cell.entry.is_erm]
+    return Board(suite, [replace(row, references=_references(row, erms)) for row in rows])
+
+
+def verdict_of(gap: Estimate, higher_is_better: bool = True) -> Verdict:
+    if gap.low is None:
+        return "too few seeds"
+    if not gap.clear_of_zero() or abs(gap.mean) < MARGIN:
+        return "no clear difference"
+    return "better" if (gap.mean > 0) == higher_is_better else "worse"
+
+
+@dataclass(frozen=True)
+class Section:
+    """The rows that compete: those of one tier, on the same data. The best comes first."""
+
+    rows: list[Row]
+    data: str
+    """Names its data, where that is not the usual or the only one."""
+
+    @property
+    def tier(self) -> Tier:
+        return self.rows[0].tier
+
+    @property
+    def title(self) -> str:
+        finetuned = ", fine-tuned" if self.rows[0].entry.recipe.finetune else ""
+        return self.tier.capitalize() + finetuned + (f" ({self.data})" if self.data else "")
+
+    def best(self, task: str | None = None, metric: str | None = None) -> list[Row]:
+        """Returns the best on one task or on all, and then those that cannot be told from it."""
+        rows = [r for r in self.rows if r.has(task) and task not in r.stand_ins and not r.doubts]
+        spec = next(spec for spec in self.rows[0].suite if task in (None, spec.id))
+        rows.sort(key=lambda row: -_sign(spec, metric) * row.score(task, metric).mean)
+        gaps = ((row, rows[0].minus(row, task, metric)) for row in rows)
+        return [
+            row
+            for row, gap in gaps
+            if gap and (gap.mean == 0 or verdict_of(gap) == "no clear difference")
+        ]
+
+    @property
+    def winner(self) -> Row | None:
+        return next((row for row in self.rows if not Section([row], "")._unbeaten), None)
+
+    @property
+    def unbeaten(self):
+        found = [Section([row], "")._unbeaten for row in self.rows]
+        return None if None in found else "ERM" if "ERM" in found else "chance"
+
+    @cached_property
+    def _unbeaten(self) -> Literal["chance", "ERM"] | None:
+        """What the first row does not clearly beat. If there is neither, it is the winner."""
+        first = self.rows[0]
+        higher_is_better = _sign(first.suite[0]) > 0
+        level = statistics.fmean(map(chance, first.suite))
+        above = Estimate(**{k: v if v is None else v - level for k, v in first.score()})
+        if verdict_of(above, higher_is_better) != "better":
+            return "chance"
+        gain = first.minus(first.erm)
+        return "ERM" if gain and verdict_of(gain, higher_is_better) != "better" else None
+
+
+@dataclass(frozen=True)
+class Board:
+    suite: Sequence[DatasetSpec]
+    rows: Sequence[Row]
+    """In order of precedence: the most runs first, and then the user's own."""
+
+    def only(self, wanted: Callable[[Row], object]) -> "Board":
+        """Returns a board of fewer rows, each of which keeps its ERM."""
+        return Board(self.suite, list(filter(wanted, self.rows)))
+
+    def ranked(self) -> "Board":
+        return self.only(lambda row: not row.reasons_unranked)
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        """The usual data first, then frozen before fine-tuned, and then by tier."""
+        groups: dict[tuple[bool, str, bool, int], list[Row]] = {}
+        for row in sorted(self.rows, key=_best_first):
+            tier = get_args(Tier).index(row.tier)
+            place = not row.is_canonical, self._data_of(row), row.entry.recipe.finetune, tier
+            groups.setdefault(place, []).append(row)
+        # Where a spec pins no fingerprints, even canonical data can differ between machines.
+        ambiguous = len({data for strayed, data, *_ in groups if not strayed}) > 1
+        sections = []
+        for (strayed, data, *_), rows in sorted(groups.items()):
+            name = f"non-canonical data {data[:8]}" if strayed else f"data {data[:8]}"
+            sections.append(Section(rows, name if strayed or ambiguous else ""))
+        return sections
+
+    @property
+    def in_order(self) -> list[Row]:
+        return [row for section in self.sections for row in section.rows]
+
+    def rivals_of(self, row: Row) -> list[Row]:
+        """Returns the other ranked rows of its section, best first. Its older self is no rival."""
+
+        def is_a_version(other: Row) -> bool:
+            ours, theirs = row.entry, other.entry
+            same_authors = ours.credit.authors == theirs.credit.authors
+            same_code = ours.method.code == theirs.method.code
+            return ours.label == theirs.label and (same_authors or same_code)
+
+        section = next(s for s in self.sections if any(r.entry is row.entry for r in s.rows))
+        return [r for r in section.rows if not r.reasons_unranked and not is_a_version(r)]
+
+    def _data_of(self, row: Row) -> str:
+        """Names the row's data after the first row that has the same."""
+
+        def is_alike(other: Row) -> bool:
+            shared = row.own.keys() & other.own.keys()
+            same = all(row.own[task].is_on_the_data_of(other.own[task]) for task in shared)
+            return same and row.is_canonical == other.is_canonical
+
+        first = next(filter(is_alike, self.rows))
+        return "".join(data for cell in first.own.values() for data in cell.data.values())
+
+
+def _precedence(cell: Cell) -> tuple[object, ...]:
+    entry = cell.entry
+    origin = bool(entry.outdated), entry.origin != "yours"
+    return -len(cell.runs), origin, entry.in_suite is None, entry.folder
+
+
+def _rows_of(cells: Sequence[Cell], suite: Sequence[DatasetSpec]) -> list[Row]:
+    """One owner's cells with one label and tier make a row. A second on a task starts another."""
+    rows: list[dict[str, Cell]] = []
+    namesakes: dict[object, list[dict[str, Cell]]] = {}
+    for cell in cells:
+        task = cell.entry.spec.id
+        candidates = namesakes.setdefault((_owner(cell), _name(cell)), [])
+        if all(task in row for row in candidates):
+            candidates.append({})
+            rows.append(candidates[-1])
+        next(row for row in candidates if task not in row)[task] = cell
+    return [Row(suite, {spec.id: row[spec.id] for spec in suite if spec.id in row}) for row in rows]
+
+
+def _without_repeats(rows: Sequence[Row]) -> list[Row]:
+    """Leaves out a row whose runs all stand in an earlier one, of its owner's or of the user's."""
+    seen: dict[object, list[set[str]]] = {}
+    kept = []
+    for row in rows:
+        cell = next(iter(row.own.values()))
+        keys = {key for cell in row.own.values() for key in cell.by_run.key}
+        places = [(_owner(cell), _name(cell)), (None, _name(cell))]
+        if not any(keys <= earlier for place in places for earlier in seen.get(place, ())):
+            kept.append(row)
+            seen.setdefault(places[0], []).append(set() if cell.entry.outdated else keys)
+    return kept
+
+
+def _owner(cell: Cell) -> str | None:
+    owner: str | None = cell.scores.owner.iloc[0]
+    return owner
+
+
+def _name(cell: Cell) -> tuple[str, Tier, bool]:
+    return cell.entry.label, cell.entry.saw.tier, cell.entry.recipe.finetune
+
+
+def _references(row: Row, erms: Sequence[Cell]) -> dict[str, Cell]:
+    """Finds the row's ERM on each task, with all its data and seeds: the tuned one where there is
+    one, unless the row is untuned. Where the method cannot run, that ERM stands in."""
+
+    def is_usable(erm: Cell) -> bool:
+        task = erm.entry.spec.id
+        if erm.entry.recipe.finetune != row.entry.recipe.finetune:
+            return False
+        if cell := row.own.get(task):
+            return cell.runs.keys() <= erm.runs.keys() and cell.is_on_the_data_of(erm)
+        return task in row.entry.cannot_run and not erm.entry.reasons_unranked
+
+    def preference(erm: Cell) -> tuple[object, ...]:
+        entry = erm.entry
+        other_tier = entry.saw.is_tuned != row.entry.saw.is_tuned
+        return len(entry.reasons_unranked), other_tier, not entry.search
+
+    best_first = sorted(filter(is_usable, erms), key=preference)
+    return {erm.entry.spec.id: erm for erm in reversed(best_first)}
+
+
+def _best_first(row: Row) -> tuple[object, ...]:
+    signed = (_sign(cell.entry.spec) * cell.score().mean for cell in row.cells.values())
+    return -len(row.cells), -statistics.fmean(signed), row.entry.name, row.entry.folder
+
+
+def _sign(spec: DatasetSpec, metric: str | None = None) -> int:
+    return 1 if spec.metric(metric or spec.ranking_metric).higher_is_better else -1

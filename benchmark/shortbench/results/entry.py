@@ -1,0 +1,174 @@
+"""What a score is the score of: one method, with its settings, on one dataset."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from shortbench.data.changes import off_protocol
+from shortbench.data.spec import DatasetInfo, DatasetSpec, search_level, search_metric
+from shortbench.methods.track import Select, Use
+from shortbench.models.recipe import Recipe
+from shortbench.results.saw import Saw, Tier, Tuning
+from shortbench.results.search import Search
+from shortbench.runs.records import MethodInfo, settings_of
+from shortbench.scoring.metrics import Sample
+from shortbench.support.files import json_digest
+from shortbench.support.records import Record, is_one_line
+from shortbench.support.settings import setting_text
+
+ERM = "erm"
+
+
+def one_line(text: str) -> str:
+    if not is_one_line(text) or len(text) > 300:
+        raise ValueError("it must be one line of at most 300 characters")
+    return text
+
+
+Line = Annotated[str, AfterValidator(one_line)]
+
+
+class Credit(Record):
+    authors: Line = ""
+    url: Annotated[Line, Field(pattern=r"^https?://[^\s<>]+$")] | None = None
+
+
+class InSuite(Record):
+    """What makes an entry part of a row of a suite's board."""
+
+    suite: Line
+    entry: Line
+    """The method's name, with the hyperparameters that were held."""
+    tier: Tier
+    needs_pixels: bool
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Entry:
+    spec: DatasetSpec
+    dataset: DatasetInfo
+    fingerprint: str
+    """That of its first data seed."""
+    seeds: tuple[int, int]
+    """How many data seeds and training seeds it has."""
+    method: MethodInfo
+    recipe: Recipe
+    suite_code: str | None
+    uses: tuple[Use, ...]
+    select: Select | None
+    tuning: Tuning
+    undeclared: bool = False
+    """Whether it has values that were set by hand, with no word of what they were chosen on."""
+    search: Search | None = None
+    """The standard search, if the entry is its choice."""
+    samples: Mapping[str, Sample] = field(default_factory=dict)
+    in_suite: InSuite | None = None
+    cannot_run: tuple[str, ...] = ()
+    """The tasks of that suite which lack what the method needs."""
+    origin: Literal["yours", "submitted"] = "yours"
+    outdated: str = ""
+    """What has changed since it ran, if anything."""
+    credit: Credit = field(default_factory=Credit)
+    package: str | None = None
+    """`name==version`, for an installed method."""
+    source: str | None = None
+    """Otherwise its file, among those of its submission."""
+    folder: Path = Path()
+
+    @cached_property
+    def saw(self) -> Saw:
+        spec, chosen_on = self.spec, self.tuning.on
+        by_groups = bool(spec.metrics_for("val", "ood_val") and search_metric(spec).groups)
+        return Saw(
+            uses=self.uses,
+            select=self.select,
+            tuning=self.tuning,
+            plain_defaults=chosen_on == self.method.tuned_on == "validation" and not self.held,
+            chosen_by_groups=by_groups and (bool(self.select) or chosen_on == search_level(spec)),
+            finetunes=self.recipe.finetune,
+            undeclared=self.undeclared,
+        )
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return settings_of(self.spec, self.method, self.recipe)
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """Its settings before the standard search."""
+        return self.search.trials[0].settings if self.search else self.settings
+
+    @cached_property
+    def held(self) -> list[str]:
+        """The hyperparameters that were given a value, which the standard search left alone."""
+        if self.search is None:
+            return self.method.changed
+        keys = {*self.search.choice, *(f"method.{name}" for name in self.method.changed)}
+        keys -= set(self.search.searched)
+        return [name for name in self.method.hyperparameters if f"method.{name}" in keys]
+
+    @cached_property
+    def changes(self) -> dict[str, Any]:
+        """Its departures from the protocol. What the standard search chose is not one."""
+        searched = self.search.searched if self.search else []
+        changes = off_protocol(self.spec, self.dataset.parameters, self.recipe)
+        return {key: value for key, value in changes.items() if key not in searched}
+
+    @cached_property
+    def name(self) -> str:
+        """The method with the values that were held, as in `deep_ensemble:members=4`."""
+        return self.in_suite.entry if self.in_suite else variant_name(self.method, self.held)
+
+    @cached_property
+    def label(self) -> str:
+        """Its name, with its changes to the recipe."""
+        changes = {key: value for key, value in self.changes.items() if key.startswith("recipe.")}
+        return variant_name(self.method, self.held, changes) if changes else self.name
+
+    @cached_property
+    def key(self) -> str:
+        """A digest of what decides its runs' numbers, apart from their data and their seeds."""
+        method = [self.method.name, self.method.hyperparameters, self.method.code]
+        records = [record.model_dump(mode="json") for record in (self.dataset, self.recipe)]
+        return json_digest([method, records, self.select, self.suite_code])
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why its scores cannot be taken at face value."""
+        doubts = [self.outdated] if self.outdated else []
+        doubts += ["tuned on test data"] if self.tuning.on == "test" else []
+        return [*doubts, "set by hand"] if self.undeclared else doubts
+
+    @cached_property
+    def reasons_unranked(self) -> list[str]:
+        """Why a leaderboard would not rank it. It is empty for an entry on the protocol."""
+        reasons = [f"off the protocol: {setting_text(*change)}" for change in self.changes.items()]
+        (data, train), spec = self.seeds, self.spec
+        if data < spec.data_seeds or train < spec.train_seeds:
+            wanted = f"{spec.data_seeds} × {spec.train_seeds}"
+            reasons.append(f"too few seeds: {data} × {train} of {wanted}")
+        return reasons + self.doubts
+
+    @property
+    def is_erm(self) -> bool:
+        """Whether it is the built-in ERM, with the protocol's recipe or the search's choice."""
+        built_in = self.origin == "yours" or (self.package or "").startswith("shortbench==")
+        return self.label == ERM and built_in and self.tuning.on != "test"
+
+    @property
+    def is_ceiling(self) -> bool:
+        """Whether it is ERM on all the seeds, with the shortcut removed."""
+        removed = {f"dataset.{key}": value for key, value in self.spec.ceiling.items()}
+        whole = self.seeds == (self.spec.data_seeds, self.spec.train_seeds)
+        return bool(removed) and self.is_erm and whole and self.changes == removed
+
+
+def variant_name(
+    method: MethodInfo, held: Collection[str], more: Mapping[str, Any] | None = None
+) -> str:
+    in_order = [name for name in method.hyperparameters if name in held]
+    return method.model_copy(update={"changed": in_order}).label(more)

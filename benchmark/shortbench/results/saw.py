@@ -1,0 +1,86 @@
+"""The one record of what a result has seen. Its tier follows from that."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import NonNegativeInt
+
+from shortbench.methods.track import Select, TunedOn, Use, tuning_level
+from shortbench.support.records import Record
+
+Tier = Literal["blind", "validated", "informed", "undeclared"]
+"""Who is ranked together: the defaults; what was chosen on validation data; what was given more to
+see. The last is for a user's runs with values that were set by hand, on nobody knows what."""
+
+_USE_TITLES = {
+    "groups": "group labels",
+    "ood_validation": "shifted validation data",
+    "unlabeled_ood": "unlabelled shifted data",
+}
+
+
+class Tuning(Record):
+    on: TunedOn
+    trials: NonNegativeInt
+    """Configurations that searches tried."""
+    by_hand: bool
+
+    def __str__(self) -> str:
+        how = [f"{self.trials} trials"] if self.trials else []
+        how += ["by hand"] if self.by_hand else []
+        return f"{self.on} ({', '.join(how)})" if how else self.on
+
+
+def most_telling(tunings: Collection[Tuning]) -> Tuning:
+    return Tuning(
+        on=tuning_level(*(tuning.on for tuning in tunings)),
+        trials=max(tuning.trials for tuning in tunings),
+        by_hand=any(tuning.by_hand for tuning in tunings),
+    )
+
+
+@dataclass(frozen=True)
+class Saw:
+    uses: tuple[Use, ...]
+    """What the method itself was given."""
+    select: Select | None
+    tuning: Tuning
+    """What its hyperparameters were chosen on."""
+    plain_defaults: bool
+    """Whether it has its author's defaults, which were chosen on in-distribution data."""
+    chosen_by_groups: bool
+    """Whether the metric that chose it needs group labels."""
+    finetunes: bool
+    undeclared: bool
+
+    @property
+    def tier(self) -> Tier:
+        if self.undeclared:
+            return "undeclared"
+        if self.uses:
+            return "informed"
+        untuned = self.tuning.on == "nothing" or self.plain_defaults
+        return "blind" if untuned and not (self.tuning.trials or self.select) else "validated"
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.tier in ("validated", "informed")
+
+    def __str__(self) -> str:
+        return side_information([self])
+
+
+def side_information(saws: Iterable[Saw]) -> str:
+    """Names all that any of these results saw, in training or in a choice."""
+    saws = list(saws)
+    uses = {use for saw in saws for use in saw.uses}
+    selects = any(saw.select for saw in saws)
+    if selects or any(saw.tuning.on == "ood_validation" for saw in saws):
+        uses.add("ood_validation")
+    parts = [" + ".join(_USE_TITLES[use] for use in sorted(uses)) or "no side information"]
+    if selects:
+        parts.append("with member selection")
+    if any(saw.finetunes for saw in saws):
+        parts.append("fine-tuned")
+    return ", ".join(parts)

@@ -1,0 +1,69 @@
+"""Loading the scores of submissions: the package's, and those in a folder of leaderboards."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from shortbench.data.spec import DatasetSpec
+from shortbench.results.scores import joined
+from shortbench.scoring.metrics import samples_of
+from shortbench.submissions.evidence import read_targets, targets_path
+from shortbench.submissions.record import folder_name, read_submission, submission_folders
+from shortbench.submissions.verifying import Verifier
+from shortbench.support.console import note
+from shortbench.support.errors import UsageError
+
+_IN_A_WHEEL = Path(__file__).parents[1] / "leaderboards"
+COMMITTED = _IN_A_WHEEL if _IN_A_WHEEL.is_dir() else Path(__file__).parents[3] / "leaderboards"
+"""The submissions that came with the package. A wheel has only their JSON."""
+
+
+def committed_scores(tasks: Sequence[DatasetSpec]) -> pd.DataFrame:
+    """These were verified before they were merged, and are not checked again."""
+    folders = (folder for spec in tasks for folder in submission_folders(COMMITTED, spec.id))
+    return scores_in(folders)
+
+
+def verified_scores(root: Path, dataset_id: str = "*") -> pd.DataFrame:
+    """An entry that fails its checks is named, and spoils nothing else."""
+    verifier, sound = Verifier(root), []
+    for folder in submission_folders(root, dataset_id):
+        if faults := verifier.faults(folder):
+            note(f"{folder} is left out. {faults[0]} `shortbench verify` has more.")
+        else:
+            sound.append(folder)
+    return scores_in(sound)
+
+
+def submitted_scores(tasks: Sequence[DatasetSpec], root: Path) -> pd.DataFrame:
+    """Returns the package's scores and those in `root`, which replace their older selves."""
+    committed = committed_scores(tasks)
+    if root.resolve() == COMMITTED.resolve():
+        return committed
+    scores = joined([committed, *(verified_scores(root, spec.id) for spec in tasks)])
+    latest = {(entry.spec.id, folder_name(entry)): entry for entry in scores.entry.unique()}
+    return scores[scores.entry.isin(list(latest.values()))]
+
+
+def scores_in(folders: Iterable[Path]) -> pd.DataFrame:
+    frames = []
+    for folder in folders:
+        try:
+            submission = read_submission(folder)
+            entry = submission.entry(folder)
+        except UsageError as error:
+            note(f"{folder} is left out. {error}")
+            continue
+        root = folder.parents[2]
+        if (
+            not entry.samples
+            and entry.spec.fixed
+            and targets_path(root, entry.fingerprint).exists()
+        ):
+            # Version 1 does not state its numbers of test images.
+            samples = samples_of(entry.spec, read_targets(root, entry.fingerprint))
+            entry = replace(entry, samples=samples)
+        frames.append(submission.scores(entry))
+    return joined(frames)

@@ -1,0 +1,131 @@
+"""Exporting finished runs as a submission."""
+
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from shortbench.data.exports import Export
+from shortbench.data.registry import is_registered
+from shortbench.methods.method_code import local_modules
+from shortbench.methods.registry import package_of
+from shortbench.results.entry import Entry
+from shortbench.results.rows import Cell
+from shortbench.runs.job import Job
+from shortbench.runs.plan import Experiment
+from shortbench.runs.stored import load_run
+from shortbench.submissions import evidence
+from shortbench.submissions.record import (
+    SUBMISSION,
+    folder_name,
+    read_submission,
+    submission_folders,
+    submission_of,
+)
+from shortbench.support.console import warn
+from shortbench.support.errors import UsageError
+from shortbench.support.files import write_atomically, writing_to
+from shortbench.support.formats import NewerFormatError, to_json
+
+MOST_SOURCE_BYTES = 10**6
+
+
+def source_files(cls: type) -> dict[str, bytes]:
+    if package_of(cls):
+        return {}
+    files = {}
+    for name, file in local_modules(cls).items():
+        folders = name.split(".")[: None if file.name == "__init__.py" else -1]
+        files["/".join(["source", *folders, file.name])] = file.read_bytes()
+    return files
+
+
+def check_submittable(experiment: Experiment) -> None:
+    """Finds what cannot be submitted, before any data is built."""
+    spec = experiment.spec
+    if isinstance(experiment.definition, Export):
+        raise UsageError(f"An export holds one data seed. Submit with --dataset {spec.id}.")
+    if not is_registered(spec.name):
+        raise UsageError(
+            f"Nobody else can build {spec.name}, so it has no leaderboard. For a table of your "
+            "runs on it, use `shortbench table`."
+        )
+    if (
+        len(experiment.data_seeds) > spec.data_seeds
+        or len(experiment.train_seeds) > spec.train_seeds
+    ):
+        raise UsageError(
+            f"Every entry on {spec.name} uses the same seeds: at most {spec.data_seeds} data "
+            f"seeds and {spec.train_seeds} training seeds."
+        )
+    if sum(map(len, source_files(type(experiment.method)).values())) > MOST_SOURCE_BYTES:
+        raise UsageError(
+            f"{experiment.method_info.name} and the modules that it imports are over 1 MB. Make it "
+            "a package: `shortbench new-method --package` shows how."
+        )
+
+
+def prepare(root: Path) -> None:
+    """Finds a folder that cannot be written, before anything trains."""
+    with writing_to(root, "--leaderboards"):
+        (root / "targets").mkdir(parents=True, exist_ok=True)
+
+
+def entries_beside(entry: Entry, root: Path) -> Iterator[Entry]:
+    """Yields what `root` has of the same method on the same dataset, as far as it can be read."""
+    name = folder_name(entry)
+    for folder in submission_folders(root, entry.spec.id):
+        try:
+            if folder.name.rpartition("-")[0] == name.rpartition("-")[0]:
+                yield read_submission(folder).entry(folder)
+        except UsageError as error:
+            if folder.name == name and isinstance(error, NewerFormatError):
+                raise
+            if folder.name == name:
+                warn(f"What the entry that is replaced declared is not known. {error}")
+
+
+def folder_for(entry: Entry, root: Path) -> Path:
+    """The same entry by the same authors replaces its older self."""
+    name = folder_name(entry)
+    older = (other.folder for other in entries_beside(entry, root) if folder_name(other) == name)
+    return next(older, root / "submissions" / entry.spec.id / name)
+
+
+def write_submission(cell: Cell, jobs: Sequence[Job], root: Path) -> Path:
+    """The jobs are those that made the cell's runs."""
+    labels, targets = {}, {}
+    for job in jobs:
+        dataset, seeds = job.dataset(), (job.setup.data_seed, job.setup.train_seed)
+        targets[dataset.fingerprint] = evidence.pack_targets(dataset)
+        if not cell.runs[seeds].failed:
+            predictions = load_run(job.result.folder).predictions
+            labels[seeds] = evidence.labels_of(
+                dataset, predictions, selects=bool(cell.entry.select)
+            )
+    cls = type(jobs[0].experiment.method)
+    sources = source_files(cls)
+    entry = replace(cell.entry, package=package_of(cls), source=next(iter(sources), None))
+    files = sources | {evidence.PREDICTIONS: evidence.pack_labels(labels)}
+    checksums = {name: evidence.checksum(name, content) for name, content in files.items()}
+    files[SUBMISSION] = to_json(submission_of(entry, cell.runs.values(), checksums), indent=1)
+    folder = folder_for(entry, root)
+    with writing_to(root, "--leaderboards"):
+        for fingerprint, content in targets.items():
+            write_atomically(evidence.targets_path(root, fingerprint), content)
+        _replace_folder(folder, files, staging=root)
+    return folder
+
+
+def _replace_folder(folder: Path, files: Mapping[str, bytes], staging: Path) -> None:
+    partial = staging / f".{uuid.uuid4().hex}.partial"
+    try:
+        for name, content in files.items():
+            write_atomically(partial / "new" / name, content)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        if folder.exists():
+            folder.rename(partial / "old")
+        (partial / "new").rename(folder)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
