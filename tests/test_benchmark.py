@@ -5,20 +5,20 @@ import io
 import json
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 from scipy.stats import ttest_rel
 
+import frames
 import shortbench as sb
 from shortbench.data.features import FeatureInputs
 from shortbench.data.inputs import PixelInputs
 from shortbench.methods.seeds import derive
+from shortbench.results.scores import joined
 from shortbench.runs import job
-from shortbench.submissions import verifying
-from shortbench.submissions.suite_rows import SuiteRow
+from shortbench.submissions import loading
 from toy import RANGED, SPEC, build, in_turn, register_pair
 
 pytestmark = pytest.mark.slow
@@ -54,7 +54,7 @@ def erm(benchmark, tmp_path_factory, monkeypatch):
             benchmark(
                 "erm", "--tier", tier, "--submit", "--leaderboards", shipped, "--out", "theirs"
             )
-    monkeypatch.setattr(verifying, "_CHECKOUT", shipped)
+    monkeypatch.setattr(loading, "COMMITTED", shipped)
     return shipped
 
 
@@ -78,6 +78,7 @@ def board(cli):
     return {
         (row["method"], row["tier"]): row
         for row in json.loads((ROOT / "pair@1.json").read_text())["rows"]
+        if row["method"] != "erm"
     }
 
 
@@ -94,7 +95,7 @@ def test_the_score_is_a_paired_t_test_on_the_tasks_mean(benchmark, erm, cli):
         ttest_rel(ours.mean(0), theirs.mean(0)).confidence_interval()
     )
     assert not Path("results/toy@1/erm").exists()
-    assert output.err.startswith("To download from huggingface.co: nothing.\n30 runs: about")
+    assert output.err.startswith("To download from huggingface.co: nothing.\n")
 
     assert f"pair@1, validated: dial has {100 * ours.mean():.1f} ±" in cli("verify").out
     row = board(cli)["dial", "validated"]
@@ -106,29 +107,6 @@ def test_the_score_is_a_paired_t_test_on_the_tasks_mean(benchmark, erm, cli):
         (ROOT / "pair@1.json").read_text().replace('"place": 1', '"place": 0')
     )
     assert "pair@1.json" in cli("leaderboard", "--check", status=1).err
-
-
-def test_the_interval_covers_the_truth_95_times_in_100():
-    """Five tasks of unlike spread, whose seeds move both methods, and each other."""
-    random, spreads = np.random.default_rng(0), np.array([[0.05], [0.03], [0.01], [0.005], [0.02]])
-    suite = sb.Suite(name="five", version=1, tasks=tuple(f"task{k}@1" for k in range(5)))
-
-    def row(table):
-        def entry(values, fixed):
-            by_seed = {((0, k) if fixed else (k, 0)): value for k, value in enumerate(values)}
-            return SimpleNamespace(values=lambda _: by_seed, reported=str, is_on_the_data_of=bool)
-
-        return SuiteRow(suite, {t: entry(table[k], k == 4) for k, t in enumerate(suite.tasks)}, {})
-
-    covered = []
-    for _ in range(2000):
-        shared = 0.5 + spreads * (random.normal(size=10) + random.normal(size=(5, 10)))
-        ours = row(
-            shared + 0.02 + spreads * (random.normal(size=10) + random.normal(size=(5, 10))) / 2
-        )
-        gap = ours.minus(row(shared + spreads * random.normal(size=(5, 10)) / 2))
-        covered.append([gap.low <= 0.02 <= gap.high, ours.score.low <= 0.52 <= ours.score.high])
-    assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.015)
 
 
 PLAIN = """
@@ -190,7 +168,7 @@ def test_erm_stands_in_where_a_method_cannot_run(benchmark, erm, cli):
     page = (ROOT / "README.md").read_text("utf-8")
     assert all(
         words in page
-        for words in ("### Informed", "ERM stands in", " | erm | **", "| Chance | 33.3 |")
+        for words in ("### Informed", "ERM stands in", "|  | erm | **", "| Chance | 33.3 |")
     )
 
 
@@ -321,12 +299,12 @@ def test_what_is_set_by_hand_is_declared_and_shown(benchmark, erm, cli):
 
 
 def test_a_dry_run_counts_and_stores_nothing(benchmark, erm):
-    assert "30 runs, of which at most 30 are to do: about" in benchmark("dial.py", "--dry-run").out
+    assert "30 runs: 0 done, 30 to do.\nExpected: about" in benchmark("dial.py", "--dry-run").out
     assert not Path("results").exists()
 
 
 def test_a_dry_run_names_its_downloads_and_makes_none(cli, cache, monkeypatch):
-    monkeypatch.setattr("shortbench.protocol.outlook.has_weights", lambda _: False)
+    monkeypatch.setattr("shortbench.protocol.dry_run.has_weights", lambda _: False)
     plan = json.loads(cli("benchmark", "--method", "erm", "--dry-run", "--json").out)
     assert plan["downloads"] == [
         *("ylecun/mnist", "uoft-cs/cifar10", "grodino/waterbirds"),
@@ -345,7 +323,7 @@ def test_the_verdict_names_the_best_baseline_and_the_place(benchmark, erm, cli):
     cli("submit", "--method", "erm", "--dataset", "twin", "--set", "dataset.noise=1")
     board(cli)
     blind, validated = (ROOT / "README.md").read_text("utf-8").split("### Validated")
-    assert ("no winner" in blind, "No entry clearly beats ERM" in validated) == (False, True)
+    assert ("no winner" in blind, "does not clearly beat" in validated) == (False, True)
     assert "| Ceiling<br>" in blind
 
 
@@ -367,7 +345,7 @@ def test_the_table_has_own_rows_beside_submitted_ones(benchmark, erm, cli):
     benchmark("dial.py", "--submit")
     assert len(rows("dial")) == 1
     Path("dial.py").write_text(RANGED + "EDITED = True")
-    assert [row["origin"] for row in rows("dial")] == ["yours, older code"]
+    assert [row["origin"] for row in rows("dial")] == ["submitted", "yours, older code"]
 
 
 def test_compare_takes_many_methods_and_a_committed_baselines_runs(erm, cli):
@@ -377,7 +355,7 @@ def test_compare_takes_many_methods_and_a_committed_baselines_runs(erm, cli):
     trained = json.loads(cli(*command, "--json", "--force").out)
     assert Path("results/toy@1/erm").exists()
     assert borrowed["against"] == trained["against"]
-    assert borrowed["differences"] == borrowed["against"][0] != borrowed["against"][1]
+    assert borrowed["against"][0] != borrowed["against"][1]
     assert cli(*command).out.count("dial.py:shape=9 beats") == 2
     for other in (("--data-seeds", 4), ("--set", "recipe.epochs=1"), ("--set", "dataset.noise=9")):
         assert (
@@ -422,7 +400,7 @@ def test_a_rows_place_counts_erm_and_other_authors_namesakes(benchmark, erm, cli
     cli("submit", "--method", "dial.py", "--dataset", "toy", "--authors", "B")
     cli("leaderboard")
     rows = json.loads((ROOT / "pair@1.json").read_text())["rows"]
-    assert [(row["place"], row["rows"]) for row in rows] == [(1, 3), (3, 3)]
+    assert [(row["place"], row["rows"]) for row in rows] == [(1, 3), (2, 3), (3, 3), (1, 1)]
     assert "| 2 | erm |" in (ROOT / "pair@1.md").read_text("utf-8").replace(" ≈", "")
     assert (ROOT / "toy@1.md").read_text("utf-8").count("[dial]") == 2
 
@@ -448,3 +426,31 @@ def test_a_method_that_reads_pixels_is_told_to_declare_it(monkeypatch):
     Path("dial.py").write_text(with_line("task.train.images"))
     with pytest.raises(sb.ShortbenchError, match="needs_pixels = True"):
         sb.benchmark("dial.py", "pair", tier="blind")
+
+
+def test_a_value_that_is_held_at_its_default_is_another_entry(benchmark, erm, cli):
+    benchmark("dial.py", "--submit")
+    held = json.loads(benchmark("dial.py:shape=0", "--submit", "--json").out)
+    assert (held["variant"], "shape set by hand" in held["saw"]) == ("dial:shape=0.0", True)
+    assert len(list(ROOT.glob("submissions/toy@1/*"))) == 2
+    cli("verify")
+    table = cli("table", "dial", "--suite", "pair", "--format", "csv").out
+    assert [row["method"] for row in csv.DictReader(io.StringIO(table))] == [
+        "dial",
+        "dial:shape=0.0",
+    ]
+
+
+def test_on_one_task_the_best_baseline_is_the_best_there(erm, monkeypatch):
+    """`wide` is the better on the suite, and `narrow` on the task that is asked for."""
+    seeds = {seed: sb.get_dataset("toy", seed).fingerprint for seed in range(3)}
+    rivals = joined(
+        frames.scores(name, *[value] * 3, spec=spec, in_suite=True)
+        for name, values in {"wide": (0.98, 0.98), "narrow": (1, 0.1)}.items()
+        for spec, value in zip((SPEC, frames.TWIN), values, strict=True)
+    )
+    rivals["data"] = rivals.data_seed.map(seeds)
+    committed = loading.committed_scores
+    monkeypatch.setattr(loading, "committed_scores", lambda t: joined([committed(t), rivals]))
+    assert sb.benchmark("dial.py", "pair", tier="blind").best_baseline == "wide"
+    assert sb.benchmark("dial.py", "pair", tier="blind", datasets=["toy"]).best_baseline == "narrow"

@@ -111,10 +111,6 @@ def test_an_exception_in_a_methods_file_starts_there(cli):
     assert re.match(r'Traceback.*\n.*typo.py", line 2', error)
 
 
-def test_compare_says_that_it_takes_no_method_flag(cli):
-    assert "compare swa erm" in cli("compare", "--method", "swa", "erm", status=2).err
-
-
 @pytest.mark.parametrize("flag", ["--help", "--version"])
 def test_help_does_not_import_torch(flag):
     command = [sys.executable, "-X", "importtime", "-m", "shortbench", flag]

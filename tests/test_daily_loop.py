@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.stats import ttest_rel
 
 import shortbench as sb
-from toy import DIAL
+from toy import DIAL, in_turn, register_pair
 
 TOY = ("--dataset", "toy")
 
@@ -24,7 +24,7 @@ def dial():
 def test_tune_chooses_on_validation_and_shows_no_test_score(cli):
     grid = ("--grid", "shape=0,9,0.5", "--metric", "ood_val_accuracy")
     output = cli("tune", "--method", "dial.py", *TOY, *grid)
-    assert [line.split()[0] for line in output.out.splitlines() if "chosen" in line] == ["9"]
+    assert [line.split()[0] for line in output.out.splitlines() if "chosen" in line] == ["9.0"]
     search = cli("tune", "--method", "dial.py", *TOY, *grid, "--json")
     assert json.loads(search.out)["choice"] == {"method.shape": 9}
     for text in (*output, *search):
@@ -39,7 +39,7 @@ def test_submit_takes_the_choice_and_counts_every_search(cli):
     assert "dial:shape=9.0 on toy@1" in plan
     assert "Track:    shifted validation data\n" in plan
     assert "ood_validation (3 trials)" in plan
-    assert "2 of 3 runs (data/training seeds 1/0, 2/0)" in plan
+    assert "3 of 3 runs (data/training seeds 0/0, 1/0, 2/0)" in plan
     assert not Path("leaderboards").exists()
     assert "--tuned-on" in cli("submit", "--method", "dial.py:shape=7", *TOY, status=2).err
 
@@ -79,7 +79,7 @@ def test_compare_is_a_paired_t_test(cli):
         [run["metrics"]["ood_accuracy"] for run in r["runs"]] for r in found["results"]
     )
     expected = ttest_rel(first, second).confidence_interval()
-    gap = found["differences"]["ood_accuracy"]["difference"]
+    gap = found["against"][0]["ood_accuracy"]["difference"]
     assert (len(first), gap["low"], gap["high"]) == pytest.approx((3, *expected))
 
 
@@ -104,10 +104,10 @@ def test_table_sets_own_rows_beside_submitted_ones(cli):
     sb.evaluate("dial.py", "toy", settings={"dataset.noise": 5})
     rows = list(csv.DictReader(io.StringIO(cli("table", *TOY, "--format", "csv").out)))
     assert [(row["method"], row["origin"]) for row in rows] == [
-        ("dial:shape=9.0", "yours"),
         ("erm", "submitted"),
+        ("dial:shape=9.0", "yours, set by hand"),
     ]
-    assert float(rows[0]["ood_accuracy_low"]) == mine.summary["ood_accuracy"].low
+    assert float(rows[1]["ood_accuracy_low"]) == mine.summary["ood_accuracy"].low
     assert str(mine.summary["ood_accuracy"]) in cli("table", *TOY).out
     latex = cli("table", "dial.py", "erm", *TOY, "--format", "latex").out
     assert latex.count(r"$\pm$") == 5
@@ -219,3 +219,43 @@ def test_pictures_of_a_run(cli, show):
     (run,) = sb.evaluate("deep_ensemble:members=3", "toy", select="ood_validation").runs
     cli("preview", run.path, "--show", show)
     assert len(Image.open(f"{show}.png").getcolors(2**24)) > 300
+
+
+def test_a_grids_trials_have_no_test_score_and_its_selection_reaches_submit(cli):
+    grid = ("--grid", "members=2,3", "--metric", "selected_ood_val_accuracy")
+    cli("tune", "--method", "deep_ensemble", *TOY, *grid)
+    for path in sb.load_results(everything=True)["path"]:
+        run = sb.load_run(path)
+        assert run.predictions.labels.keys() == {"val", "ood_val"}
+        assert all("val_accuracy" in name for name in run.metrics)
+    plan = cli("submit", "--method", "deep_ensemble", *TOY, "--dry-run").out
+    assert "with member selection" in plan
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "evaluate --method dial.py --dataset toy",
+        "compare dial.py dial.py:shape=1 --dataset toy",
+        "tune --method dial.py --dataset toy --grid shape=1,2",
+        "submit --method dial.py --dataset toy",
+        "sweep study.toml",
+        "benchmark --method dial.py --suite pair --tier blind",
+    ],
+    ids=lambda command: command.split()[0],
+)
+def test_every_command_that_trains_says_when_it_reuses_runs_and_can_be_forced(
+    cli, monkeypatch, command
+):
+    def trained():
+        return {path: sb.load_run(path).record.ended for path in Path().rglob("record.json")}
+
+    register_pair()
+    monkeypatch.setattr("shortbench.runs.workers._in_workers", in_turn)
+    Path("study.toml").write_text('[[runs]]\nmethods = "dial.py"\ndatasets = "toy"')
+    cli(*command.split())
+    first = trained()
+    assert "--force" in "".join(cli(*command.split()))
+    assert trained() == first
+    cli(*command.split(), "--force")
+    assert all(ended > first[path] for path, ended in trained().items())

@@ -16,7 +16,7 @@ from listings import names_listed_once  # noqa: F401 (a fixture)
 from shortbench.cli.app import app
 from shortbench.data.registry import Family
 from shortbench.data.suites import find_suite
-from shortbench.submissions import verifying
+from shortbench.submissions import loading
 
 SNIPPETS = written_in("python")
 STUDIES = {name: text for name, text in written_in("toml").items() if "[[runs]]" in text}
@@ -42,7 +42,7 @@ def stop_at_the_data(monkeypatch, fake_sources):
         raise ReachedTheData
 
     monkeypatch.setattr(Family, "build", stop)
-    monkeypatch.setattr(verifying, "_CHECKOUT", Path("nowhere"))  # its entries take seconds to read
+    monkeypatch.setattr(loading, "COMMITTED", Path("nowhere"))  # its entries take seconds to read
     monkeypatch.setenv("SHORTBENCH_SOURCES", str(fake_sources))
 
 

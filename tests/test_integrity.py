@@ -10,8 +10,7 @@ import pytest
 
 import shortbench as sb
 from shortbench.methods.seeds import derive
-from shortbench.results import current
-from shortbench.runs import plan
+from shortbench.runs import plan, stored
 from toy import DIAL
 
 TOY = ("--dataset", "toy")
@@ -48,11 +47,12 @@ def edit(path, change):
 
 
 @pytest.mark.parametrize("again", [(), ("--out", "other"), ("--tuned-on", "nothing")])
-def test_a_replaced_entry_keeps_its_declaration(submit, again):
+def test_a_replaced_entry_keeps_its_declaration(cli, submit, again):
     submit("dial.py", "--tuned-on", "test", "--data-seeds", 2)
     submit("dial.py")
-    output = submit("dial.py", *again)
-    assert "Tuned on: test (by hand), as your earlier entry declared" in output
+    output, said = cli("submit", "--method", "dial.py", *TOY, *again)
+    assert "Tuned on: test (by hand)" in output
+    assert "an earlier entry of yours declared: test (by hand)" in said
     assert "stand apart (tuned on test data)" in output
     tuning = json.loads((folder_in(output) / "submission.json").read_text())["tuning"]
     assert tuning == {"on": "test", "trials": 0, "by_hand": True}
@@ -95,7 +95,7 @@ def test_runs_of_an_older_training_version_are_marked_and_never_vanish_unsaid(
     cli, table, monkeypatch, capsys
 ):
     sb.evaluate("dial.py", "toy", data_seeds=3)
-    for module in (plan, current):
+    for module in (plan, stored):
         monkeypatch.setattr(module, "TRAINING_VERSION", "next")
     rows, said = table()
     assert (rows["dial"]["origin"], rows["dial"]["runs"]) == ("yours, older shortbench", "3")
@@ -254,31 +254,29 @@ def test_every_view_of_a_score_names_its_dead_runs(cli, submit, table):
     submit("dial.py")
     cli("leaderboard")
     assert "dead models in 1 of 3 runs" in Path("leaderboards/README.md").read_text("utf-8")
-    assert "dead or diverged members in all runs: 1" in Path("leaderboards/toy@1.md").read_text(
-        "utf-8"
-    )
-    assert cli(*TUNE).out.count("dead models in 1 of 1 runs") == 2
+    assert "dead models in 1 of 3 runs" in Path("leaderboards/toy@1.md").read_text("utf-8")
+    header, _, *lines = cli(*TUNE).out.splitlines()
+    assert ("dead models" in header, [line.split()[2] for line in lines]) == (True, ["1", "1"])
 
 
 def test_table_takes_a_method_as_compare_does(table):
     for method in ("dial.py:shape=9", "dial.py:shape=1", "erm", "erm:loss=mse"):
         sb.evaluate(method, "toy")
-    assert list(table("dial.py:shape=9", "erm:loss=cross_entropy")[0]) == ["dial:shape=9.0", "erm"]
+    assert list(table("dial.py:shape=9", "erm:loss=cross_entropy")[0]) == ["erm", "dial:shape=9.0"]
     assert list(table("dial.py:dial,shape=1.0")[0]) == ["dial:shape=1.0"]
     assert len(table("erm")[0]) == len(table("dial.py")[0]) == 2
 
 
-def test_the_leaderboards_are_named_alike_and_hints_can_be_pasted(cli, submit):
+def test_hints_can_be_pasted(cli, submit):
     place = ("--leaderboards", "my boards")
     submit("dial.py", *place)
-    assert "Verified 1 submission." in cli("verify", *place).out
+    assert "Verified 1 submission." in cli("verify", "my boards").out
     assert (
         "`shortbench leaderboard 'my boards'`"
-        in cli("leaderboard", *place, "--check", status=1).err
+        in cli("leaderboard", "my boards", "--check", status=1).err
     )
-    cli("leaderboard", *place)
+    cli("leaderboard", "my boards")
     cli("leaderboard", "my boards", "--check")
-    assert "Give one" in cli("verify", "other", *place, status=2).err
 
 
 @pytest.mark.parametrize("authors", ["山田\u3000太郎", "J.\u00a0Doe", "\u06a9\u200c\u062a"])

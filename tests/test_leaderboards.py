@@ -192,7 +192,7 @@ def test_tiers_ranks_and_entries_that_stand_apart(submit, cli):
         "shifted validation data, with member selection",
     ]
     compared = json.loads(cli("compare", "grouped.py", "erm", "--dataset", "toy", "--json").out)
-    gap = compared["differences"]["ood_accuracy"]["difference"]
+    gap = compared["against"][0]["ood_accuracy"]["difference"]
     assert (
         tables["Informed"][0][3]
         == f"{100 * gap['mean']:+.1f} ± {100 * (gap['high'] - gap['mean']):.1f}"

@@ -1,34 +1,29 @@
 """A paper's table, its references and its figure."""
 
+import errno
+import io
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 import shortbench as sb
 import toy
+from frames import board_of, scores
 from shortbench.data.registry import DATASETS
 from shortbench.methods.registry import METHODS
-from shortbench.reports.papers.lines import Column, Line, best_in
-from shortbench.reports.papers.references import dataset_entry, method_entry
+from shortbench.reports.papers.gathering import titles_in
+from shortbench.reports.papers.paper_table import PaperTable
+from shortbench.reports.papers.references import dataset_entry, method_entry, write_bibtex
 from shortbench.reports.titles import DATASET_TITLES, METHOD_TITLES
+from shortbench.results.saw import Tuning
 
 TOY = ("--dataset", "toy")
 NAME = r"my_method & 100% #1 {x} ~^\ [a]"
-
-
-def line(*scores, **more):
-    return Line("", "blind", {}, {"c": {(k, 0): v for k, v in enumerate(scores)}}, {}, **more)
-
-
-def test_bold_is_for_the_best_and_those_that_pairing_cannot_tell_from_it():
-    best, noisy, steady = line(0.5, 0.7, 0.9), line(0.8, 0.3, 0.7), line(0.49, 0.69, 0.889)
-    others = [line(1, 1, 1, remarks=["tuned on test data"]), line(1, 1, 1, stand_ins=["c"])]
-    assert best_in(Column("c", ""), [steady, noisy, best, *others]) == [noisy, best]
-    assert best_in(Column("c", "", higher_is_better=False), [best, steady]) == [steady]
-    assert best_in(Column("c", ""), [line(0.1), (one := line(0.2))]) == [one]
 
 
 def cells(text):
@@ -38,15 +33,15 @@ def cells(text):
 
 @pytest.fixture
 def results(cli):
-    Path("dial.py").write_text(toy.DIAL)
+    Path("dial.py").write_text(toy.DIAL.replace("float = 0", "float = 9"))
     cli("submit", "--method", "erm", *TOY, "--out", "theirs")
-    methods = ("erm", "dial.py:shape=9", "group_balanced")
+    methods = ("erm", "dial.py", "group_balanced")
     return [sb.evaluate(method, "toy", data_seeds=3) for method in methods]
 
 
 def test_one_dataset_has_its_tiers_erm_once_and_paired_differences(results, cli):
     sb.evaluate("erm", "toy", out="one")
-    text = cli("table", *TOY, "--name", "dial:shape=9.0=Ours").out
+    text = cli("table", *TOY, "--name", "dial=Ours").out
     rows = cells(text)
     assert [name[:6] for name in rows][2:] == ["*Blind", "Ours", "ERM", "*Infor", "Group-"]
     erm, dial, _ = (result.summary["ood_accuracy"] for result in results)
@@ -105,3 +100,60 @@ def test_the_latex_compiles_whatever_a_method_is_called(results, cli):
     start = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
     Path("paper.tex").write_text(f"{start}\n{table}\n\\end{{document}}\n", "utf-8")
     subprocess.run(["pdflatex", "-halt-on-error", "paper"], check=True, stdin=subprocess.DEVNULL)
+
+
+def test_a_value_that_was_set_by_hand_is_neither_tuned_on_validation_data_nor_bold(cli):
+    Path("dial.py").write_text(toy.RANGED)
+    cli("tune", "--method", "dial.py", *TOY)
+    for method in ("erm", "dial.py", "dial.py:shape=8", "dial.py:shape=9"):
+        sb.evaluate(method, "toy", data_seeds=2)
+    text = cli("table", *TOY, "--name", "dial:shape=9.0=Ours (k=3)").out
+    untuned, by_hand = text.split("*Undeclared: set by hand")
+    assert ("shape=" in untuned, "Validated" in text, "**" in by_hand) == (False, False, False)
+    assert "Ours (k=3): set by hand." in by_hand
+
+
+def test_the_figure_marks_what_the_caption_does():
+    peeked = scores("peek", 1, 1, 1, tuning=Tuning(on="test", trials=0, by_hand=True))
+    ranking = board_of(scores("erm", 0.5, 0.6, 0.7), scores("bug", 0.7, 0.7, 0.7, dead=1), peeked)
+    figure = PaperTable(ranking, None, {}).figure()
+    assert [label.get_text() for axes in figure.axes for label in axes.get_yticklabels()] == [
+        "bug (dead or failed runs)",
+        "peek (tuned on test data)",
+    ]
+
+
+def test_a_method_does_not_cite_the_dataset_of_its_name():
+    latex = PaperTable(board_of(scores("bar", 1, 1, 1)), None, {}).latex(cite=True)
+    assert "cite" not in latex
+
+
+def test_a_title_may_hold_an_equals_sign():
+    assert titles_in(board_of(scores("m", 1)), ["m = Ours (k=3)"]) == {"m": "Ours (k=3)"}
+
+
+def test_a_full_disk_leaves_the_users_references_whole(monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    Path("refs.bib").write_text("@misc{mine}")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(sb.ShortbenchError, match="is full"):
+        write_bibtex(Path("refs.bib"), [method_entry("erm")])
+    assert Path("refs.bib").read_text() == "@misc{mine}"
+
+
+def test_references_go_to_a_new_folder_and_never_into_utf_16():
+    write_bibtex(Path("paper/refs.bib"), [method_entry("erm")])
+    assert Path("paper/refs.bib").read_text("utf-8").strip() == method_entry("erm").strip()
+    Path("wide.bib").write_text("@misc{mine}", "utf-16")
+    with pytest.raises(sb.ShortbenchError, match="UTF-16"):
+        write_bibtex(Path("wide.bib"), [method_entry("erm")])
+
+
+def test_a_redirected_table_is_utf_8_whatever_the_code_page(cli, monkeypatch):
+    written = io.BytesIO()
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", io.TextIOWrapper(written, "cp1252", write_through=True))
+        cli("table", "lisa", "--dataset", "colored_mnist")
+        assert "±" in written.getvalue().decode("utf-8")

@@ -1,6 +1,6 @@
 import pytest
 
-from shortbench.submissions.plot import Differences
+from shortbench.reports.pictures.boards import Differences
 
 
 @pytest.mark.parametrize(

@@ -178,7 +178,7 @@ def test_another_reading_of_the_thesis_changes_the_lenets_and_leaves_the_wrns_th
 def test_a_forecast_leaves_out_what_only_the_first_run_pays_for(cli, monkeypatch):
     # Each fit reads the clock twice. The first takes 100 s, and the second 30.
     clock = SimpleNamespace(perf_counter=iter([0, 100, 100, 130]).__next__)
-    monkeypatch.setattr("shortbench.protocol.forecast.time", clock)
+    monkeypatch.setattr("shortbench.protocol.rehearsal.time", clock)
     Path("study.toml").write_text(
         '[[runs]]\nmethods = "erm"\ndatasets = "toy"\ndata_seeds = 1\ntrain_seeds = 1\n'
         "set.recipe.epochs = 1\nset.recipe.batch_size = 1000"

@@ -20,7 +20,7 @@ from installing import install
 from listings import names_listed_once  # noqa: F401 (a fixture)
 from shortbench.data.registry import DATASETS
 from shortbench.runs import workers
-from shortbench.submissions import verifying
+from shortbench.submissions import loading
 from toy import in_turn
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*not the pinned ones")]
@@ -55,7 +55,7 @@ def one_epoch(monkeypatch, fake_sources, offline_backbones):
         for name in DATASETS.names()
     }
     monkeypatch.setattr(DATASETS, "_items", items)
-    monkeypatch.setattr(verifying, "_CHECKOUT", Path("nowhere"))  # its entries have other recipes
+    monkeypatch.setattr(loading, "COMMITTED", Path("nowhere"))  # its entries have other recipes
     monkeypatch.setattr(workers, "_in_workers", in_turn)  # they would not have these changes
     monkeypatch.setenv("SHORTBENCH_SOURCES", str(fake_sources))
 

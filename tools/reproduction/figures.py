@@ -12,8 +12,10 @@ import pandas as pd
 from shortbench.reports.studies.charts import Chart, Curve, Panel, Point
 from shortbench.reports.studies.drawing import draw
 from shortbench.reports.tables import Table, as_markdown
+from shortbench.results.rows import cells_of
 from shortbench.scoring.intervals import Estimate, Seeds, difference, estimate
-from shortbench.submissions.entries import Entry, submission_folders
+from shortbench.submissions.loading import scores_in
+from shortbench.submissions.record import submission_folders
 from shortbench.support.pictures import save_picture
 
 ROOT = Path(__file__).parents[2]
@@ -131,14 +133,15 @@ def contrasts(runs: Runs) -> list[dict]:
 
 
 def collages(runs: Runs) -> list[dict]:
-    entries = map(Entry.load, submission_folders(ROOT / "leaderboards", "collages@1"))
-    selected = {e.method.name: e for e in entries if e.method.hyperparameters.get("members") == 32}
+    cells = cells_of(scores_in(submission_folders(ROOT / "leaderboards", "collages@1")))
+    large = (cell for cell in cells if cell.entry.method.hyperparameters.get("members") == 32)
+    selected = {cell.entry.method.name: cell for cell in large}
     heads, members = selected["gradient_diversity"], selected["deep_ensemble"]
     figures: dict[str, object] = {}
     for block in BLOCKS:
         name, alone = f"selected_{block}", f"dataset.only_block={block.split('_')[0]}"
         figures[f"{block}: 32 heads less 32 members"] = gap(
-            heads.values(name), members.values(name)
+            heads.values[name], members.values[name]
         )
         if bound := runs.at(0, "collages@1", "erm", alone).of(block):
             figures[f"{block}: the upper bound"] = estimate(bound)

@@ -13,7 +13,7 @@ from pathlib import Path
 import pandas as pd
 
 from shortbench.data.registry import find_dataset
-from shortbench.reports.studies.cells import cells_of
+from shortbench.reports.studies.configurations import configurations_of
 from shortbench.results.current import by_configuration, current_runs
 from shortbench.runs.records import RunRecord
 from shortbench.scoring.intervals import estimate
@@ -52,10 +52,10 @@ def on_another_block(record: RunRecord) -> dict[str, float]:
 def rows(store: Path, dataset: str) -> Iterator[dict]:
     spec = find_dataset(dataset).spec
     for runs in by_configuration(current_runs(store, spec)):
-        (cell,) = cells_of(spec, runs, estimate)
+        (cell,) = configurations_of(store, spec, runs, estimate)
         changes = sorted(setting_text(k, v) for k, v in cell.changes.items() if k != N)
-        changes += ["selected"] * bool(cell.select)
-        configuration = dataset, cell.method.name, " ".join(changes) or "defaults"
+        changes += ["selected"] * bool(cell.entry.select)
+        configuration = dataset, cell.entry.method.name, " ".join(changes) or "defaults"
         for record in (run.record for run in runs):
             seeds = record.setup.data_seed, record.setup.train_seed
             key = *configuration, cell.settings.get(N, 0), *seeds

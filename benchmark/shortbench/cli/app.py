@@ -1,5 +1,6 @@
 """The `shortbench` command."""
 
+import io
 import sys
 import traceback
 from types import TracebackType
@@ -60,6 +61,8 @@ app.command()(publishing.leaderboard)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows would write a file in its code page
+        sys.stdout.reconfigure(encoding="utf-8")
     use_plain_warnings()
     keep_freed_memory()
     try:

@@ -13,7 +13,7 @@ from shortbench.reports.result import Result, result_of
 from shortbench.results.entry import Entry
 from shortbench.results.from_store import with_logged_tuning
 from shortbench.results.rows import Cell, cells_of
-from shortbench.results.scores import run_key, scores_of
+from shortbench.results.scores import data_of, scores_of, where
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment, Planner, checked_count
 from shortbench.runs.runner import Runner, by_experiment, missing_from
@@ -87,11 +87,12 @@ def cells_for(runner: Runner, experiments: Sequence[Experiment]) -> list[Cell]:
 
 
 def _borrowed(entry: Entry, jobs: Sequence[Job], committed: pd.DataFrame) -> Cell | None:
-    setups = (job.setup for job in jobs)
-    keys = [run_key(entry, s.fingerprint, (s.data_seed, s.train_seed)) for s in setups]
-    for cell in cells_of(committed[committed.key.isin(keys) & (committed.status != "failed")]):
-        if len(cell.runs) == len(jobs):
+    wanted = {(job.setup.data_seed, job.setup.train_seed): job.setup.fingerprint for job in jobs}
+    for cell in cells_of(where(committed, lambda other: other.key == entry.key)):
+        runs = [cell.runs[seeds] for seeds in wanted if seeds in cell.runs]
+        data = [data_of(entry, run.fingerprint) for run in runs if not run.failed]
+        if data == [data_of(entry, fingerprint) for fingerprint in wanted.values()]:
             note(f"Taking the runs of {entry.name} from its committed entry. --force trains them.")
-            entry = replace(entry, samples=cell.entry.samples)
-            return Cell(entry, scores_of(entry, cell.runs.values()))
+            taken = replace(entry, samples=cell.entry.samples)
+            return Cell(taken, scores_of(taken, runs))
     return None

@@ -74,8 +74,6 @@ class SuiteResult(Record):
 def suite_result(board: Board, row: Row) -> SuiteResult:
     assert row.entry.in_suite is not None
     rivals = board.rivals_of(row)
-    if row.tier == "informed":
-        rivals = sorted([*rivals, row.erm], key=lambda r: -r.score().mean)
     best = rivals[0] if rivals else None
     ahead = sum(rival.score().mean > row.score().mean for rival in rivals)
     return SuiteResult(

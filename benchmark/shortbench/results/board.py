@@ -15,7 +15,7 @@ from shortbench.scoring.intervals import Estimate
 
 Verdict = Literal["better", "worse", "no clear difference", "too few seeds"]
 
-MARGIN = 0.0
+MARGIN = 0.005
 """A smaller difference is none, however narrow its interval."""
 
 
@@ -64,22 +64,15 @@ class Section:
             if gap and (gap.mean == 0 or verdict_of(gap) == "no clear difference")
         ]
 
-    @property
-    def winner(self) -> Row | None:
-        return next((row for row in self.rows if not Section([row], "")._unbeaten), None)
-
-    @property
-    def unbeaten(self):
-        found = [Section([row], "")._unbeaten for row in self.rows]
-        return None if None in found else "ERM" if "ERM" in found else "chance"
-
     @cached_property
-    def _unbeaten(self) -> Literal["chance", "ERM"] | None:
+    def unbeaten(self) -> Literal["chance", "ERM"] | None:
         """What the first row does not clearly beat. If there is neither, it is the winner."""
         first = self.rows[0]
         higher_is_better = _sign(first.suite[0]) > 0
         level = statistics.fmean(map(chance, first.suite))
-        above = Estimate(**{k: v if v is None else v - level for k, v in first.score()})
+        above = Estimate.model_validate(
+            {k: v if v is None else v - level for k, v in first.score()}
+        )
         if verdict_of(above, higher_is_better) != "better":
             return "chance"
         gain = first.minus(first.erm)

@@ -210,16 +210,7 @@ class Row:
         """All its side information, and any tuning beyond the standard search."""
         entries = {task: cell.entry for task, cell in self.own.items()}
         tunings = [entry.tuning for entry in entries.values()]
-        from dataclasses import replace
-
-        parts = [
-            side_information(
-                replace(e.saw, select=None, tuning=e.tuning.model_copy(update={"on": "nothing"}))
-                for e in entries.values()
-            )
-        ]
-        if any(entry.select for entry in entries.values()):
-            parts.append("a member was selected for it")
+        parts = [side_information(entry.saw for entry in entries.values())]
         if held := sorted({name for entry in entries.values() for name in entry.held}):
             parts.append(f"{', '.join(held)} set by hand")
         if more := sum(max(tuning.trials - TRIALS, 0) for tuning in tunings):

@@ -78,7 +78,15 @@ def side_information(saws: Iterable[Saw]) -> str:
     selects = any(saw.select for saw in saws)
     if selects or any(saw.tuning.on == "ood_validation" for saw in saws):
         uses.add("ood_validation")
-    parts = [" + ".join(_USE_TITLES[use] for use in sorted(uses)) or "no side information"]
+    sources = [_USE_TITLES[use] for use in sorted(uses)]
+    by_groups = "groups" not in uses and any(saw.chosen_by_groups for saw in saws)
+    if by_groups and "ood_validation" not in uses:
+        sources.append("validation data")
+    if any(saw.tuning.on == "test" for saw in saws):
+        sources.append("test data")
+    parts = [" + ".join(sources) or "no side information"]
+    if by_groups:
+        parts.append("with group labels")
     if selects:
         parts.append("with member selection")
     if any(saw.finetunes for saw in saws):

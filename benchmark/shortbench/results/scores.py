@@ -67,11 +67,10 @@ def scores_of(entry: Entry, runs: Iterable[RunSummary]) -> pd.DataFrame:
     rows = []
     for run in runs:
         seeds = run.data_seed, run.train_seed
-        key = run_key(entry, run.fingerprint, seeds)
-        if entry.method.code is None:  # only the scores can tell two trainings apart
-            key = json_digest([key, run.metrics[entry.spec.ranking_metric]])
+        data = data_of(entry, run.fingerprint)
+        # With the score, since a script's method has no digest that tells two trainings apart.
+        key = json_digest([entry.key, data, seeds, run.metrics[entry.spec.ranking_metric]])
         status = "failed" if run.failed else "dead" if run.failed_members else "ok"
-        data = _data_of(entry, run.fingerprint)
         about = (entry, entry.spec.id, suite, owner, *seeds, data, key, status, run)
         rows += [(*about, metric, value) for metric, value in run.metrics.items()]
     return pd.DataFrame(rows, columns=list(COLUMNS), dtype=object)
@@ -86,11 +85,7 @@ def where(scores: pd.DataFrame, wanted: Callable[[Entry], object]) -> pd.DataFra
     return scores[scores.entry.isin(list(filter(wanted, scores.entry.unique())))]
 
 
-def run_key(entry: Entry, fingerprint: str, seeds: tuple[int, int]) -> str:
-    return json_digest([entry.key, _data_of(entry, fingerprint), seeds])
-
-
-def _data_of(entry: Entry, fingerprint: str) -> str:
+def data_of(entry: Entry, fingerprint: str) -> str:
     if entry.dataset.canonical and _ranks_any_copy(entry.spec):
         return json_digest(entry.dataset.parameters)
     return fingerprint

@@ -80,7 +80,7 @@ def is_choice_of(search: Search, entry: Entry) -> bool:
         recipe = recipe_with(entry.spec, sections["recipe"])
     except UsageError:
         return False
-    recipes = [dict(each) | {"rate_for_loss": {}} for each in (recipe, entry.recipe)]
+    recipes = [each.model_dump(exclude={"rate_for_loss"}) for each in (recipe, entry.recipe)]
     # A chosen value that spells out what None stands for is stored as None.
     choices = {dimension.key for dimension in search.space or () if dimension.scale == "choice"}
     chosen, actual = sections["method"], entry.method.hyperparameters

@@ -45,15 +45,15 @@ class Runner:
     _opened: dict[Path, str] = field(default_factory=dict)
     """The digests of the files that the command's runs have read so far."""
 
-    def jobs(self, experiments: Sequence[Experiment], *, trials: bool = False) -> list[Job]:
-        """One for each pair of seeds. Trials stay out of tables until someone asks for them."""
+    def jobs(self, experiments: Sequence[Experiment]) -> list[Job]:
+        """Returns one for each pair of seeds."""
         check_run_count(sum(len(e.data_seeds) * len(e.train_seeds) for e in experiments))
         if self.save_models:
             refuse_folds(experiments[0].spec, "model to save")
         read_again()
         setups, jobs = _setups(experiments), []
         for experiment in experiments:
-            request = request_for(experiment, trials or experiment.trial)
+            request = request_for(experiment)
             for setup in setups[experiment]:
                 training = Slot.of(self.store, setup)
                 result = Slot.of(self.store, setup.selecting()) if experiment.select else training
@@ -125,9 +125,11 @@ def _setups(experiments: Sequence[Experiment]) -> dict[Experiment, list[Setup]]:
     return setups
 
 
-def request_for(experiment: Experiment, trial: bool = False) -> Request:
+def request_for(experiment: Experiment) -> Request:
     files = {} if experiment.code is None else experiment.code.files()
-    return Request(time=datetime.now(UTC), trial=trial, dataset=experiment.reference, files=files)
+    return Request(
+        time=datetime.now(UTC), trial=experiment.trial, dataset=experiment.reference, files=files
+    )
 
 
 def distinct(jobs: Sequence[Job]) -> list[Job]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from shortbench.data.exports import Export
 from shortbench.data.registry import is_registered
-from shortbench.methods.method_code import local_modules
+from shortbench.methods.method_code import source_files
 from shortbench.methods.registry import package_of
 from shortbench.results.entry import Entry
 from shortbench.results.rows import Cell
@@ -29,16 +29,6 @@ from shortbench.support.files import write_atomically, writing_to
 from shortbench.support.formats import NewerFormatError, to_json
 
 MOST_SOURCE_BYTES = 10**6
-
-
-def source_files(cls: type) -> dict[str, bytes]:
-    if package_of(cls):
-        return {}
-    files = {}
-    for name, file in local_modules(cls).items():
-        folders = name.split(".")[: None if file.name == "__init__.py" else -1]
-        files["/".join(["source", *folders, file.name])] = file.read_bytes()
-    return files
 
 
 def check_submittable(experiment: Experiment) -> None:

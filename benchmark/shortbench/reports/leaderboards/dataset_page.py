@@ -41,10 +41,10 @@ class DatasetPage:
         link = Text(self.spec.id, link=self.path)
         lines: list[list[Value]] = []
         for section in self.ranked.sections:
-            first = (section.winner or section.rows[0]).cells[self.spec.id]
+            first = section.rows[0].cells[self.spec.id]
             winner = f"{first.entry.name} ≈" if len(section.best()) > 1 else first.entry.name
             if section.unbeaten:
-                winner = f"none beats {section.unbeaten}"
+                winner = f"none: {first.entry.name} is first, but does not beat {section.unbeaten}"
             notes = [note for note in (first.deaths, first.sampling()) if note]
             score = Text(unbroken(first.score()), small_print=notes)
             metric = Text(first.reported(), code=True)
@@ -112,10 +112,7 @@ class DatasetPage:
         ranked, *others = (score(metric.name) for metric in headline_metrics(self.spec))
         notes = credit_of(entry)
         notes += [Text("collapsed", bold=True)] if cell.collapsed else []
-        if dead := sum(run.failed_members for run in runs):
-            notes.append(f"dead or diverged members in all runs: {dead}")
-        if cell.count("failed"):
-            notes.append(f"runs that failed, and count at chance: {cell.count('failed')}")
+        notes += [cell.deaths] if cell.deaths else []
         gain = row.gain()
         sizes = [run.parameters for run in runs if run.parameters is not None]
         seconds = statistics.fmean(run.seconds for run in runs)

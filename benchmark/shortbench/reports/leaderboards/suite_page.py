@@ -74,13 +74,7 @@ class SuitePage:
         return Table(["Method", "Tier", "Why not"], lines, left=3)
 
     def table(self, section: Section) -> Table:
-        if section.tier == "informed":
-            erm = Row(self._specs, section.rows[0].references, section.rows[0].references)
-            section = Section(sorted([*section.rows, erm], key=lambda r: -r.score().mean), "")
-            ranks = {r: k for r, k in ranks_in(section).items() if k}
-        else:
-            ranks = ranks_in(section)
-        lines = [self._line(rank, row) for row, rank in ranks.items()]
+        lines = [self._line(rank, row) for row, rank in ranks_in(section).items()]
         if self._ceilings.keys() & set(self.suite.tasks):
             name = Text("Ceiling", small_print=["ERM with the shortcut removed"])
             cells = ((self._ceilings.get(spec.id), spec.ceiling_metric) for spec in self._specs)

@@ -64,7 +64,7 @@ def only_methods(everything: Board, methods: Sequence[str]) -> Board:
 def titles_in(shown: Board, texts: Sequence[str]) -> dict[str, str]:
     """Reads each `METHOD=TITLE`. Both a variant's name and a title may have = in them."""
     names = {name for row in shown.rows for name in _names_of(row.entry)}
-    titles = {}
+    titles: dict[str, str] = {}
     for text in texts:
         cuts = [(text[:k].strip(), text[k + 1 :].strip()) for k, c in enumerate(text) if c == "="]
         if not (cuts and cuts[-1][1]):

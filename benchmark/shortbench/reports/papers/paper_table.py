@@ -51,7 +51,8 @@ class PaperTable:
             (row, column)
             for section in self._board.sections
             for column in self._columns
-            for row in (section.best(column.task, column.metric) if len(section.rows) > 1 else [])
+            if sum(row.has(column.task) for row in section.rows) > 1
+            for row in section.best(column.task, column.metric)
         }
         cells = [cell for row in self._titles for cell in row.own.values()]
         uneven = len({len(cell.runs) for cell in cells}) > 1 or any(c.count("dead") for c in cells)
@@ -105,7 +106,7 @@ class PaperTable:
         for column in self._columns:
             task, text, gain = column.task, "", None
             if row.has(task):
-                dead = task in row.own and not column.metric and row.own[task].deaths
+                dead = task and task in row.own and not column.metric and row.own[task].deaths
                 mark = "†" if task in row.stand_ins else "‡" if dead else ""
                 text, gain = f"{mark}{row.score(task, column.metric)}", row.gain(task)
             cells.append(Cell(text, bold=(row, column) in self._best))

@@ -47,10 +47,7 @@ class Plot(Picture):
 
         def point(row: Row) -> Point:
             x, y = row.score(metric=spec.id_metric), row.score()
-            name = row.entry.name[:45] + (
-                " (dead models)" if row.cells[spec.id].count("dead") else ""
-            )
-            return Point(name, x.in_percent(), y.in_percent())
+            return Point(_marked(row.entry.name, row), x.in_percent(), y.in_percent())
 
         return cls(
             x_label=f"{spec.metric(spec.id_metric).description} (%)",

@@ -1,0 +1,243 @@
+"""The rules of ranking, on frames of a few rows."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import ttest_rel
+
+from frames import TWIN, board_of, names, row_named, scores
+from shortbench.reports.suite_result import suite_result
+from shortbench.results.board import verdict_of
+from shortbench.results.rows import Row, cells_of
+from shortbench.results.saw import Tuning
+from shortbench.scoring.intervals import Estimate
+from toy import SPEC
+
+ERM = scores("erm", 0.5, 0.6, 0.7)
+TUNED_ERM = scores("erm", 0.6, 0.7, 0.8, tier="validated")
+ON_TEST_DATA = Tuning(on="test", trials=0, by_hand=True)
+
+
+def test_tiers_stand_apart_with_the_best_first():
+    ranking = board_of(
+        scores("grouped", 0.4, 0.4, 0.4, tier="informed"),
+        ERM,
+        scores("good", 0.9, 0.9, 0.9),
+        TUNED_ERM,
+        scores("selected", 0.9, 0.9, 0.9, select="ood_validation"),
+        scores("tried", 1, 1, 1, undeclared=True),
+    )
+    assert {section.title: names(section.rows) for section in ranking.sections} == {
+        "Blind": ["good", "erm"],
+        "Validated": ["selected", "erm"],
+        "Informed": ["grouped"],
+        "Undeclared": ["tried"],
+    }
+
+
+def test_the_best_comes_with_those_that_pairing_cannot_tell_from_it():
+    (section,) = board_of(
+        scores("steady", 0.49, 0.69, 0.889),
+        scores("noisy", 0.8, 0.3, 0.7),
+        scores("best", 0.5, 0.7, 0.9),
+        scores("a hair behind", 0.499, 0.699, 0.899),
+        scores("edited", 1, 1, 1, outdated="older code"),
+    ).sections
+    assert names(section.best()) == ["best", "a hair behind", "noisy"]
+
+
+def test_one_run_ties_only_with_its_equal():
+    (section,) = board_of(scores("a", 0.2), scores("b", 0.1), scores("c", 0.2)).sections
+    assert names(section.best()) == ["a", "c"]
+
+
+def test_a_metric_may_rank_its_lowest_first():
+    metrics = [metric.model_copy(update={"higher_is_better": False}) for metric in SPEC.metrics]
+    spec = SPEC.model_copy(update={"metrics": tuple(metrics)})
+    low, high = scores("low", 0.1, 0.11, 0.1, spec=spec), scores("erm", 0.2, 0.2, 0.21, spec=spec)
+    (section,) = board_of(high, low, suite=[spec]).sections
+    assert (names(section.best()), section.unbeaten) == (["low"], None)
+
+
+@pytest.mark.parametrize(
+    ("first", "unbeaten"),
+    [
+        ((0.8, 0.9, 1.0), None),
+        ((0.9, 0.5, 0.8), "chance"),  # its interval reaches down to 0.22
+        ((0.7, 0.62, 0.72), "ERM"),
+        ((0.502, 0.602, 0.702), "ERM"),  # a sure gain, of a fifth of a point
+    ],
+)
+def test_only_the_first_can_win_and_only_if_it_beats_chance_and_erm(first, unbeaten):
+    second = scores("second", 0.501, 0.601, 0.701)
+    (section,) = board_of(ERM, scores("first", *first), second).sections
+    assert (section.rows[0].entry.name, section.unbeaten) == ("first", unbeaten)
+
+
+def test_a_sure_winner_behind_an_unsure_first_does_not_win():
+    ranking = board_of(ERM, scores("first", 1, 0.4, 1), scores("sure", 0.6, 0.7, 0.8))
+    assert ranking.sections[0].unbeaten == "chance"
+
+
+@pytest.mark.parametrize(
+    ("mean", "half", "verdict"),
+    [
+        (0.0001, 0.00001, "no clear difference"),
+        (0.004, 0.001, "no clear difference"),
+        (0.006, 0.001, "better"),
+        (-0.006, 0.001, "worse"),
+        (0.1, 0.2, "no clear difference"),
+    ],
+)
+def test_a_verdict_needs_a_clear_interval_and_half_a_point(mean, half, verdict):
+    assert verdict_of(Estimate(mean=mean, low=mean - half, high=mean + half)) == verdict
+
+
+@pytest.mark.parametrize(
+    ("tier", "erms", "gain"),
+    [
+        ("blind", [ERM, TUNED_ERM], 0.3),
+        ("validated", [ERM, TUNED_ERM], 0.2),
+        ("informed", [ERM, TUNED_ERM], 0.2),
+        ("validated", [ERM], 0.3),
+        ("blind", [scores("erm", 0.5, 0.6)], None),
+        ("blind", [scores("erm", 0.5, 0.6, 0.7, data="b")], None),
+        ("blind", [scores("erm", 0.5, 0.6, 0.7, package=None)], None),
+        ("blind", [scores("erm", 0.5, 0.6, 0.7, tuning=ON_TEST_DATA)], None),
+        ("blind", [scores("erm", 0.5, 0.6, 0.7, recipe=SPEC.recipe.replace(epochs=1))], None),
+    ],
+)
+def test_the_reference_is_the_built_in_erm_on_the_same_data_and_seeds(tier, erms, gain):
+    found = row_named(board_of(*erms, scores("ours", 0.9, 0.9, 0.9, tier=tier)), "ours").gain()
+    assert (found and found.mean) == pytest.approx(gain)
+
+
+def test_an_entry_with_fewer_seeds_is_unranked_and_paired_on_those():
+    row = row_named(board_of(ERM, scores("short", 0.6, 0.8)), "short")
+    assert row.reasons_unranked == ["too few seeds: 2 × 1 of 3 × 1"]
+    assert row.gain().mean == pytest.approx(0.15)
+
+
+def test_other_data_ranks_in_a_table_of_its_own():
+    strayed = scores("strayed", 1, 1, 1, data="b", canonical=False)
+    titles = [section.title for section in board_of(strayed, ERM).sections]
+    assert titles == ["Blind", "Blind (non-canonical data b0000000)"]
+    titles = [section.title for section in board_of(scores("x", 1, 1, 1, data="b"), ERM).sections]
+    assert titles == ["Blind (data a0000000)", "Blind (data b0000000)"]
+
+
+@pytest.mark.parametrize(
+    ("other", "origins"),
+    [
+        (scores("erm", 0.5, 0.6, 0.7, origin="yours"), ["yours"]),
+        (scores("erm", 0.5, 0.6, 0.7, 0.8, origin="yours"), ["yours"]),
+        (scores("erm", 0.5, origin="yours"), ["submitted", "yours"]),
+        (scores("erm", 0.5, 0.6, 0.7, origin="yours", code="d"), ["yours", "submitted"]),
+        (
+            scores("erm", 0.5, 0.6, 0.7, origin="yours", outdated="older code"),
+            ["submitted", "yours"],
+        ),
+        (scores("erm", 0.5, 0.6, 0.7, in_suite=True), ["submitted"]),
+        (scores("erm", 0.5, 0.6, 0.7, authors="Others"), ["submitted", "submitted"]),
+    ],
+)
+def test_the_same_runs_stand_once(other, origins):
+    assert [row.entry.origin for row in board_of(ERM, other).rows] == origins
+
+
+def on_both(name, toy, twin, **fields):
+    fields |= {"in_suite": True}
+    return scores(name, *toy, **fields), scores(name, *twin, spec=TWIN, **fields)
+
+
+def test_a_suites_score_is_a_paired_t_test_on_the_mean_of_its_tasks():
+    ours, theirs = np.random.default_rng(0).uniform(size=(2, 2, 3))
+    ranking = board_of(*on_both("ours", *ours), *on_both("erm", *theirs), suite=[SPEC, TWIN])
+    gain = row_named(ranking, "ours").gain()
+    expected = ttest_rel(ours.mean(0), theirs.mean(0)).confidence_interval()
+    assert (gain.low, gain.high) == pytest.approx(expected)
+
+
+def test_erm_stands_in_where_a_method_cannot_run_and_is_never_the_best_there():
+    erm = on_both("erm", (0.5, 0.5, 0.5), (0.9, 0.8, 0.7), tier="validated")
+    fields = {"tier": "informed", "in_suite": True}
+    grouped = scores("grouped", 0.6, 0.7, 0.8, cannot_run=("twin@1",), **fields)
+    partial = scores("partial", 1, 1, 1, **fields)
+    ranking = board_of(*erm, grouped, partial, suite=[SPEC, TWIN])
+    row = row_named(ranking, "grouped")
+    assert (row.stand_ins, row.score().mean) == (["twin@1"], pytest.approx(0.75))
+    assert row_named(ranking, "partial").reasons_unranked == ["without twin@1"]
+    assert (names(ranking.sections[1].best()), ranking.sections[1].best("twin@1")) == (
+        ["grouped"],
+        [],
+    )
+
+
+def test_a_suites_row_is_one_method():
+    tasks = (
+        scores("m", 1, 1, 1, in_suite=True),
+        scores("m", 1, 1, 1, in_suite=True, spec=TWIN, code="d"),
+    )
+    (row,) = board_of(*tasks, suite=[SPEC, TWIN]).rows
+    assert row.reasons_unranked == ["other code on some tasks"]
+
+
+def test_a_place_counts_namesakes_of_other_authors_but_no_older_self():
+    def entry(level, **fields):
+        return scores("dial", level, level, level, in_suite=True, **fields)
+
+    rivals = entry(0.9, authors="A", code="a"), entry(0.95, code="older")
+    ranking = board_of(
+        entry(0.8, origin="yours"), *rivals, scores("erm", 0.5, 0.5, 0.5, in_suite=True)
+    )
+    result = suite_result(ranking, ranking.rows[0])
+    assert (result.place, result.rows, result.best_baseline) == (2, 3, "dial")
+
+
+GROUP_METRICS = tuple(metric.model_copy(update={"groups": (0, 1)}) for metric in SPEC.metrics)
+BY_GROUPS = SPEC.model_copy(update={"metrics": GROUP_METRICS})
+
+
+@pytest.mark.parametrize(
+    ("fields", "saw"),
+    [
+        ({}, "no side information"),
+        ({"spec": BY_GROUPS}, "no side information"),
+        ({"tier": "validated"}, "shifted validation data"),
+        ({"tier": "validated", "spec": BY_GROUPS}, "shifted validation data, with group labels"),
+        ({"tier": "informed", "spec": BY_GROUPS}, "group labels + shifted validation data"),
+        ({"select": "ood_validation"}, "shifted validation data, with member selection"),
+        ({"tuning": ON_TEST_DATA}, "test data"),
+    ],
+)
+def test_a_result_says_all_that_it_saw(fields, saw):
+    (row,) = board_of(scores("m", 1, 1, 1, **fields)).rows
+    assert (str(row.entry.saw), row.saw.partition(";")[0]) == (saw, saw)
+
+
+def test_the_interval_covers_the_truth_95_times_in_100():
+    """Five tasks of unlike spread, whose seeds move both methods, and each other."""
+    random, spreads = np.random.default_rng(0), np.array([[0.05], [0.03], [0.01], [0.005], [0.02]])
+    suite = [SPEC.model_copy(update={"name": f"task{k}", "fixed": k == 4}) for k in range(5)]
+    blank = [cells_of(scores("m", *[0] * 10, spec=spec))[0] for spec in suite]
+
+    def row(table):
+        cells = {}
+        for cell, values in zip(blank, table, strict=True):
+            cells[cell.entry.spec.id] = filled = replace(cell)
+            by_seed = dict(zip(cell.runs, values, strict=True))
+            vars(filled).update(data=cell.data, values={"ood_accuracy": by_seed})
+        return Row(suite, cells)
+
+    covered = []
+    for _ in range(2000):
+        shared = 0.5 + spreads * (random.normal(size=10) + random.normal(size=(5, 10)))
+        noise = random.normal(size=10) + random.normal(size=(5, 10))
+        ours = row(shared + 0.02 + spreads * noise / 2)
+        gap, score = (
+            ours.minus(row(shared + spreads * random.normal(size=(5, 10)) / 2)),
+            ours.score(),
+        )
+        covered.append([gap.low <= 0.02 <= gap.high, score.low <= 0.52 <= score.high])
+    assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.015)
