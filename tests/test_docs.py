@@ -12,7 +12,6 @@ from typer.main import get_command
 
 import shortbench as sb
 from code_blocks import BLOCKS, PAGES, ROOT, written_in
-from listings import names_listed_once  # noqa: F401 (a fixture)
 from shortbench.cli.app import app
 from shortbench.data.registry import Family
 from shortbench.data.suites import find_suite

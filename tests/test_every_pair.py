@@ -7,7 +7,6 @@ import pytest
 import shortbench as sb
 from fake_photos import BACKBONE
 from few_rows import build_few_rows
-from listings import names_listed_once  # noqa: F401 (a fixture)
 from shortbench.data.registry import DATASETS
 from shortbench.methods.registry import METHODS
 

@@ -17,7 +17,6 @@ from code_blocks import BLOCKS, ROOT, distinct
 from fake_photos import BACKBONE
 from few_rows import build_few_rows
 from installing import install
-from listings import names_listed_once  # noqa: F401 (a fixture)
 from shortbench.data.registry import DATASETS
 from shortbench.runs import workers
 from shortbench.submissions import loading

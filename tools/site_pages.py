@@ -50,7 +50,7 @@ def api_reference() -> str:
     parts = ["# API reference", "All that `import shortbench as sb` offers."]
     for name in sorted(sb.__all__, key=str.swapcase):
         options = f"heading: sb.{name}\n      toc_label: {name}"
-        parts.append(f"::: shortbench.{sb._HOMES[name]}.{name}\n    options:\n      {options}")
+        parts.append(f"::: {getattr(sb, name).__module__}.{name}\n    options:\n      {options}")
     return "\n\n".join(parts) + "\n"
 
 

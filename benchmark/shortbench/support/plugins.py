@@ -1,9 +1,11 @@
 """Names mapped to methods or datasets, filled by decorators and, on demand, by entry points."""
 
 import inspect
+import sys
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
-from importlib.metadata import EntryPoint, entry_points
+from functools import lru_cache
+from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -54,7 +56,7 @@ class Registry(Generic[T]):
         self._origins[f"{name}@{version}"] = origin
 
     def names(self) -> list[str]:
-        return sorted({*self._items, *(entry.name for entry in entry_points(group=self._group))})
+        return sorted({*self._items, *_installed(self._group).names})
 
     def get(self, name: str, version: int | None = None) -> T:
         """The item of that name: its newest version, unless one is given."""
@@ -84,7 +86,7 @@ class Registry(Generic[T]):
         return f"{distributions[0].name}=={distributions[0].version}" if distributions else None
 
     def _entries(self, name: str) -> list[EntryPoint]:
-        return list(entry_points(group=self._group, name=name))
+        return list(_installed(self._group).select(name=name))
 
     def _load(self, name: str) -> None:
         entries = self._entries(name)
@@ -106,6 +108,17 @@ class Registry(Generic[T]):
             ) from error
         if name not in self._items:
             raise ShortbenchError(f"{broken}: {entries[0].module} does not register that name.")
+
+
+def _installed(group: str) -> EntryPoints:
+    """Reading every package's metadata is slow, so it is done again only after an installation."""
+    folders = (folder for folder in map(Path, sys.path) if folder.exists())
+    return _entry_points(group, tuple((folder, folder.stat().st_mtime_ns) for folder in folders))
+
+
+@lru_cache(maxsize=16)
+def _entry_points(group: str, _state_of_the_path: object) -> EntryPoints:
+    return entry_points(group=group)
 
 
 def _provides(entry: EntryPoint, definition: Any) -> bool:

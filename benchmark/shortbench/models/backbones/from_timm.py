@@ -57,12 +57,15 @@ def names_a_checkpoint(name: str) -> bool:
 def check_name(name: str, setting: str, others: tuple[str, ...] = ()) -> None:
     import timm
 
+    if name in others or (
+        timm.is_model(name) and ("." not in name or timm.is_model_pretrained(name))
+    ):
+        return
     known = [*others, *timm.list_models(), *timm.list_pretrained()]
-    if name not in known:
-        raise UsageError(
-            f"Unknown model {name!r} for {setting}.{did_you_mean(name, known)} Choices: "
-            f"{', '.join([*others, 'the names in timm'])}, such as resnet18.a1_in1k."
-        )
+    raise UsageError(
+        f"Unknown model {name!r} for {setting}.{did_you_mean(name, known)} Choices: "
+        f"{', '.join([*others, 'the names in timm'])}, such as resnet18.a1_in1k."
+    )
 
 
 def check_backbone(name: str) -> None:
