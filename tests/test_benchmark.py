@@ -274,13 +274,14 @@ def test_a_method_is_in_both_tiers_until_it_takes_its_defaults_from_the_search(b
             "tuned for twin@1 on ood_validation",
         ),
         (RANGED, ("--tier", "blind", "--tuned-on", "validation"), "cannot be blind"),
+        (RANGED, ("--tuned-on", "tset"), "Did you mean 'test'?"),
         (RANGED, ("--tier", "informed"), "Choices: blind, validated"),
         (RANGED, ("--dataset", "toys"), "Did you mean 'toy@1'?"),
         (RANGED, ("--suite", "pear"), "Did you mean 'pair'?"),
         (RANGED, ("--authors", "A lab"), "Add --submit"),
         (GROUPED, ("--dataset", "twin"), "needs group labels"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_mistake_is_refused_before_anything_runs(benchmark, source, options, message):
     Path("dial.py").write_text(source)

@@ -10,8 +10,13 @@ import pytest
 from markdown_it import MarkdownIt
 
 import shortbench as sb
+from frames import board_of, scores
 from shortbench.data.registry import DATASETS, Family
 from shortbench.methods.registry import METHODS
+from shortbench.reports.leaderboards.dataset_page import DatasetPage
+from shortbench.reports.leaderboards.rendering import render
+from shortbench.results.saw import Tuning
+from shortbench.scoring.intervals import Estimate
 from shortbench.submissions.evidence import checksum
 from toy import DIAL, SPEC, build
 
@@ -87,9 +92,11 @@ TAMPERING = {
 
 
 @pytest.mark.parametrize("cause", TAMPERING)
-@pytest.mark.slow
-def test_verify_names_the_cause(submit, cli, cause):
-    folder = submit("dial.py")
+def test_verify_names_the_cause(submit, cli, cause, tmp_path_factory):
+    sound = tmp_path_factory.getbasetemp() / "one_submission"
+    if not sound.exists():
+        submit("dial.py", "--leaderboards", sound)
+    (folder,) = shutil.copytree(sound, ROOT).glob("submissions/*/*")
     assert "Verified 1 submission" in cli("verify").out
     TAMPERING[cause](folder)
     assert cause in cli("verify", status=1).out
@@ -134,79 +141,75 @@ def sections():
     }
 
 
-def test_an_entry_is_set_against_erm_only_on_the_same_data_and_seeds(submit, cli):
-    quiet, two = ("--set", "dataset.noise=5"), ("--data-seeds", 2)
-    submit("erm", *two)
-    submit("erm", "--set", "recipe.epochs=1")
-    submit("dial.py")
-    runs = [submit(method, *quiet, *two) / "submission.json" for method in ("dial.py", "erm")]
-    cli("leaderboard")
-    dial, erm = (
-        np.mean([run["metrics"]["ood_accuracy"] for run in json.loads(file.read_text())["runs"]])
-        for file in runs
-    )
-    assert [row[3] for row in sections()["Blind"]] == [""]
-    (gap,) = (row[3] for row in sections()["Not ranked"] if row[1] == "dial")
-    assert gap.startswith(f"{100 * (dial - erm):+z.1f} ± ")
+def write_page(*frames):
+    ROOT.mkdir()
+    page = render("dataset", page=DatasetPage(board_of(*frames), ROOT))
+    (ROOT / "toy@1.md").write_text(page)
 
 
-@pytest.mark.slow
-def test_tiers_ranks_and_entries_that_stand_apart(submit, cli):
-    Path("grouped.py").write_text(
-        DIAL.replace('"dial"', '"grouped"').replace(
-            "    shape: float = 0", '    uses = {"groups"}\n    shape: float = 9'
-        )
+def test_tiers_ranks_and_entries_that_stand_apart():
+    def by_hand(on):
+        return Tuning(on=on, trials=0, by_hand=True)
+
+    write_page(
+        scores("grouped", 0.8, 0.8, 0.8, tier="informed"),
+        scores("erm", 0.5, 0.6, 0.7),
+        scores("a", 0.9, 0.8, 1, tuning=by_hand("ood_validation")),
+        scores("b", 0.8, 0.9, 0.9, tuning=by_hand("validation")),
+        scores("selected", 0.6, 0.5, 0.7, select="ood_validation"),
+        scores("peeked", 1, 1, 1, tuning=by_hand("test")),
+        scores("short", 0.7, 0.9),
+        scores("erm", 0.5, 0.6, 0.7, recipe=SPEC.recipe.replace(epochs=1)),
+        scores("strayed", 1, 1, 1, canonical=False, data="b"),
     )
-    submit("grouped.py")
-    submit("erm")
-    for shape in (8, 9):
-        submit(f"dial.py:shape={shape}", "--tuned-on", "validation")
-    submit("dial.py:shape=7", "--tuned-on", "ood_validation")
-    submit("dial.py:shape=6", "--tuned-on", "test")
-    submit("dial.py", "--data-seeds", 2)
-    submit("erm", "--set", "recipe.epochs=1")
-    submit("deep_ensemble", "--select", "ood_validation")
-    cli("verify")
-    cli("leaderboard")
     tables = sections()
     assert {title: [row[:2] for row in rows] for title, rows in tables.items() if rows} == {
         "Blind": [["1", "erm"]],
-        "Validated": [
-            ["1", "dial:shape=7.0"],
-            ["2 ≈", "dial:shape=8.0"],
-            ["3 ≈", "dial:shape=9.0"],
-            ["4", "deep_ensemble"],
-            ["", "erm"],
-        ],
+        "Validated": [["1", "a"], ["2 ≈", "b"], ["3", "selected"], ["", "erm"]],
         "Informed": [["1", "grouped"], ["", "erm"]],
+        "Blind (non-canonical data b0000000)": [["1", "strayed"]],
         "Not ranked": [
-            ["too few seeds: 2 × 1 of 3 × 1", "dial"],
-            ["tuned on test data", "dial:shape=6.0"],
             ["off the protocol: recipe.epochs=1", "erm"],
+            ["tuned on test data", "peeked"],
+            ["too few seeds: 2 × 1 of 3 × 1", "short"],
         ],
     }
-    assert [row[5] for row in tables["Validated"][:4]] == [
+    assert [row[5] for row in tables["Validated"][:3]] == [
         "shifted validation data",
-        "no side information",
         "no side information",
         "shifted validation data, with member selection",
     ]
-    compared = json.loads(cli("compare", "grouped.py", "erm", "--dataset", "toy", "--json").out)
-    gap = compared["against"][0]["ood_accuracy"]["difference"]
-    assert (
-        tables["Informed"][0][3]
-        == f"{100 * gap['mean']:+.1f} ± {100 * (gap['high'] - gap['mean']):.1f}"
-    )
+    # The gains are 0.3, 0.2 and 0.1, whose deviation is 0.1, and t is 4.303. Then 0.2 and 0.3.
+    assert tables["Informed"][0][3] == "+20.0 ± 24.8"
+    assert tables["Not ranked"][2][3] == "+25.0 ± 63.5"
+    assert tables["Blind (non-canonical data b0000000)"][0][3] == ""
 
 
-def test_non_canonical_data_ranks_in_a_table_of_its_own(submit, cli):
+def test_the_front_page_names_no_winner_that_the_datasets_page_does_not_rank_first():
+    erm, sure = scores("erm", 0.5, 0.6, 0.7), scores("sure", 0.6, 0.7, 0.8)
+    winners = [
+        DatasetPage(board_of(erm, sure, *more), ROOT).winners()[0][2]
+        for more in ([], [scores("lucky", 1, 0.6, 0.9)])
+    ]
+    assert winners == ["sure", "none: lucky is first, but does not beat chance"]
+
+
+def test_what_submit_declares_decides_the_tier_and_compare_has_the_pages_gain(submit, cli):
     submit("erm")
-    edit(submit("dial.py"), lambda s: s["dataset"].update(canonical=False))
+    submit("dial.py:shape=8", "--tuned-on", "validation")
+    submit("dial.py:shape=6", "--tuned-on", "test")
+    submit("deep_ensemble:members=2", "--select", "ood_validation", "--tuned-on", "nothing")
+    cli("verify")
     cli("leaderboard")
-    usual, marked, _ = sections().items()
-    ranked = [[row[1] for row in rows if row[0]] for _, rows in (usual, marked)]
-    assert ranked == [["erm"], ["dial"]]
-    assert "non-canonical" in marked[0]
+    tables = sections()
+    assert {title: [row[1] for row in rows] for title, rows in tables.items() if rows} == {
+        "Blind": ["erm"],
+        "Validated": ["dial:shape=8.0", "deep_ensemble:members=2", "erm"],
+        "Not ranked": ["dial:shape=6.0"],
+    }
+    compared = json.loads(cli("compare", "dial.py:shape=8", "--dataset", "toy", "--json").out)
+    gap = Estimate(**compared["against"][0]["ood_accuracy"]["difference"])
+    assert tables["Validated"][0][3] == gap.signed()
 
 
 def test_a_rows_command_gives_its_numbers(submit, cli):
@@ -273,6 +276,11 @@ def test_a_name_stays_text(submit, cli, name):
 
 UNSTABLE = """
 import shortbench as sb
+from frames import board_of, scores
+from shortbench.reports.leaderboards.dataset_page import DatasetPage
+from shortbench.reports.leaderboards.rendering import render
+from shortbench.results.saw import Tuning
+from shortbench.scoring.intervals import Estimate
 
 @sb.register_method("unstable")
 class Unstable(sb.Method):

@@ -8,12 +8,15 @@ from typer import Argument, Option
 
 from shortbench.cli import options as o
 from shortbench.cli.output import quietly
+from shortbench.cli.training import Training, trains
 from shortbench.support.console import counted, note
-from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_LEADERBOARDS, DEFAULT_STORE
+from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_LEADERBOARDS
 from shortbench.support.errors import ShortbenchError, UsageError, first_few
 
 
+@trains
 def submit(
+    training: Training,
     method: o.MethodOption,
     dataset: o.DatasetOption = DEFAULT_DATASET,
     settings: o.Settings = None,
@@ -26,14 +29,7 @@ def submit(
     ] = False,
     data_seeds: o.FullDataSeeds = None,
     train_seeds: o.FullTrainSeeds = None,
-    executor: o.ExecutorName = "local",
-    slurm: o.SlurmOptions = None,
-    device: o.Device = "auto",
-    jobs: o.Jobs = None,
-    sources: o.Sources = None,
     leaderboards: o.Leaderboards = DEFAULT_LEADERBOARDS,
-    out: o.Store = DEFAULT_STORE,
-    force: o.Force = False,
 ) -> None:
     """Run or collect the seeds that a dataset asks for, and write a submission."""
     from shortbench.protocol.running import cell_of, entry_for
@@ -47,16 +43,16 @@ def submit(
     from shortbench.submissions.writing import check_submittable, prepare, write_submission
 
     claims = Claims(tuned_on, o.credit(authors, url), submits=True, root=leaderboards)
-    runner, planner = o.runner(executor, slurm, device, jobs, sources, out, force)
+    runner, planner = training.start()
     given, seeds = o.parsed(settings), (data_seeds, train_seeds)
     with quietly():
-        search = last_search(out, method, dataset, given)
+        search = last_search(training.out, method, dataset, given)
         choice, select = (search.choice, select or search.select) if search else ({}, select)
         experiment = planner.plan(method, dataset, given, seeds, select, defaults=choice)
     check_submittable(experiment)
     require_declaration(experiment, search, claims)
     runs = runner.jobs([experiment])
-    entry = declared(entry_for(runs), out, search, claims)
+    entry = declared(entry_for(runs), training.out, search, claims)
     print(describe(entry, runs, leaderboards), flush=True)
     if not dry_run:
         prepare(leaderboards)

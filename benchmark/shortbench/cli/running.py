@@ -8,17 +8,19 @@ from typer import Argument, Option
 from shortbench.cli import options as o
 from shortbench.cli.output import quietly, show, show_dry_run
 from shortbench.cli.publishing import suggest_publishing
+from shortbench.cli.training import Training, trains
 from shortbench.support.console import note
 from shortbench.support.defaults import (
     DEFAULT_DATASET,
     DEFAULT_LEADERBOARDS,
-    DEFAULT_STORE,
     DEFAULT_SUITE,
 )
 from shortbench.support.errors import UsageError
 
 
+@trains
 def benchmark(
+    training: Training,
     method: o.MethodOption,
     tier: Annotated[
         str | None,
@@ -34,14 +36,7 @@ def benchmark(
     tuned_on: o.TunedOn = None,
     authors: o.Authors = "",
     url: o.Url = None,
-    executor: o.ExecutorName = "local",
-    slurm: o.SlurmOptions = None,
-    device: o.Device = "auto",
-    jobs: o.AllJobs = None,
-    sources: o.Sources = None,
     leaderboards: o.Leaderboards = DEFAULT_LEADERBOARDS,
-    out: o.Store = DEFAULT_STORE,
-    force: o.Force = False,
     json: o.Json = False,
 ) -> None:
     """Tune a method on every task of a suite, and rank it against the tuned baselines."""
@@ -52,7 +47,7 @@ def benchmark(
     if (authors or url) and not submit:
         raise UsageError("--authors and --url are for a submission. Add --submit.")
     claims = Claims(tuned_on, o.credit(authors, url), submits=submit, root=leaderboards)
-    runner, planner = o.runner(executor, slurm, device, jobs or "auto", sources, out, force)
+    runner, planner = training.start("auto")
     with quietly():
         plan = plan_benchmark(planner, method, find_suite(suite), tier, dataset or [])
     if dry_run:
@@ -65,20 +60,15 @@ def benchmark(
         suggest_publishing(leaderboards)
 
 
+@trains
 def evaluate(
+    training: Training,
     method: o.MethodOption,
     dataset: o.DatasetOption = DEFAULT_DATASET,
     settings: o.Settings = None,
     data_seeds: o.DataSeeds = 1,
     train_seeds: o.TrainSeeds = 1,
     select: o.Select = None,
-    executor: o.ExecutorName = "local",
-    slurm: o.SlurmOptions = None,
-    device: o.Device = "auto",
-    jobs: o.Jobs = None,
-    sources: o.Sources = None,
-    out: o.Store = DEFAULT_STORE,
-    force: o.Force = False,
     save_models: Annotated[bool, Option("--save-models", help="Keep the weights.")] = False,
     json: o.Json = False,
 ) -> None:
@@ -87,7 +77,7 @@ def evaluate(
 
     from shortbench.protocol.evaluate import result_for
 
-    runner, planner = o.runner(executor, slurm, device, jobs, sources, out, force)
+    runner, planner = training.start()
     seeds = data_seeds, train_seeds
     with quietly():
         experiment = planner.plan(method, dataset, o.parsed(settings), seeds, select)
@@ -101,7 +91,9 @@ def evaluate(
         note(f"\nA full result takes: --dataset {shlex.quote(dataset)} {full}")
 
 
+@trains
 def compare(
+    training: Training,
     first: Annotated[str, Argument(metavar="METHOD", help="A name, a variant or a file.")],
     others: Annotated[
         list[str] | None,
@@ -112,13 +104,6 @@ def compare(
     data_seeds: o.FullDataSeeds = None,
     train_seeds: o.FullTrainSeeds = None,
     select: o.Select = None,
-    executor: o.ExecutorName = "local",
-    slurm: o.SlurmOptions = None,
-    device: o.Device = "auto",
-    jobs: o.Jobs = None,
-    sources: o.Sources = None,
-    out: o.Store = DEFAULT_STORE,
-    force: o.Force = False,
     json: o.Json = False,
 ) -> None:
     """Run or collect methods on the same seeds, and say whether the first is better."""
@@ -132,7 +117,7 @@ def compare(
             f"--set {keys[0]} could mean any of the methods. Name a variant, as in {variant}"
         )
     names, seeds = [first, *(others or ["erm"])], (data_seeds, train_seeds)
-    runner, planner = o.runner(executor, slurm, device, jobs, sources, out, force)
+    runner, planner = training.start()
     with quietly():
         experiments = [planner.plan(name, dataset, shared, seeds, select) for name in names]
         comparison = comparison_of(names, cells_for(runner, experiments))

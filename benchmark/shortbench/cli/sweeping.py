@@ -7,12 +7,15 @@ from typer import Argument, Option
 
 from shortbench.cli import options as o
 from shortbench.cli.output import quietly, show_dry_run
+from shortbench.cli.training import Training, trains
 from shortbench.support.console import note
 from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
 from shortbench.support.errors import ShortbenchError, UsageError
 
 
+@trains
 def sweep(
+    training: Training,
     study: Annotated[str, Argument(help="A TOML file, or a name from `list studies`.")],
     method: Annotated[
         str | None,
@@ -22,22 +25,13 @@ def sweep(
     data_seeds: o.FullDataSeeds = None,
     train_seeds: o.FullTrainSeeds = None,
     dry_run: o.DryRun = False,
-    executor: o.ExecutorName = "local",
-    slurm: o.SlurmOptions = None,
-    device: o.Device = "auto",
-    jobs: o.AllJobs = None,
-    sources: o.Sources = None,
-    out: o.Store = DEFAULT_STORE,
-    force: o.Force = False,
 ) -> None:
     """Run what is missing of a study."""
     from shortbench.protocol.studies import experiments_of, find_study, kinds_of, with_method
     from shortbench.runs.runner import count_line, summary_of
 
     planned = find_study(study) if method is None else with_method(find_study(study), method)
-    runner, planner = o.runner(
-        executor, slurm, device, jobs or "auto", sources, out, force, planned.slurm
-    )
+    runner, planner = training.start("auto", planned.slurm)
     with quietly():
         experiments = experiments_of(
             planned, planner, o.parsed(settings), (data_seeds, train_seeds)
@@ -51,10 +45,12 @@ def sweep(
     if failures:
         raise ShortbenchError(summary_of(failures))
     intervals = " --bootstrap" if study == "thesis" else ""
-    note(f"Next: shortbench report {shlex.quote(str(out))}{intervals}")
+    note(f"Next: shortbench report {shlex.quote(str(training.out))}{intervals}")
 
 
+@trains
 def tune(
+    training: Training,
     method: o.MethodOption,
     grid: Annotated[
         list[str] | None,
@@ -67,13 +63,6 @@ def tune(
     settings: o.Settings = None,
     data_seeds: o.DataSeeds = 1,
     train_seeds: o.TrainSeeds = 1,
-    executor: o.ExecutorName = "local",
-    slurm: o.SlurmOptions = None,
-    device: o.Device = "auto",
-    jobs: o.Jobs = None,
-    sources: o.Sources = None,
-    out: o.Store = DEFAULT_STORE,
-    force: o.Force = False,
     json: o.Json = False,
 ) -> None:
     """Run the standard search of 12 trials, or your own grid. `submit` then takes the best."""
@@ -86,7 +75,7 @@ def tune(
     fixed, points, seeds = o.parsed(settings), parse_grid(grid or []), (data_seeds, train_seeds)
     if not points and (metric or seeds != (1, 1)):
         raise UsageError("The standard search has its own metric and seed. Give a --grid.")
-    runner, planner = o.runner(executor, slurm, device, jobs, sources, out, force)
+    runner, planner = training.start()
     with quietly():
         if points:
             plan = plan_grid(
@@ -104,7 +93,7 @@ def tune(
     if is_registered(dataset):
         command = ["shortbench", "submit", "--method", method, "--dataset", dataset]
         command += _as_flags([text for text in settings or [] if not text.startswith("method.")])
-        command += ["--out", str(out)] if out != DEFAULT_STORE else []
+        command += ["--out", str(training.out)] if training.out != DEFAULT_STORE else []
         note(f"To submit that choice, with the search declared:\n  {shlex.join(command)}")
 
 

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from shortbench.data.registry import find_dataset
 from shortbench.methods.method_code import code_digest
 from shortbench.methods.registry import find_method, name_of
-from shortbench.methods.track import TunedOn
+from shortbench.methods.track import TunedOn, tuning_level
 from shortbench.results.entry import Credit, Entry
 from shortbench.results.search import Search, searches_for
 from shortbench.results.tuning import set_by_hand, with_declarations, with_tuning
@@ -31,6 +31,9 @@ class Claims:
     submits: bool = False
     root: Path = DEFAULT_LEADERBOARDS
     """The folder of leaderboards."""
+
+    def __post_init__(self) -> None:
+        tuning_level(self.tuned_on or "nothing")
 
 
 def last_search(

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +10,7 @@ from urllib.parse import quote
 from tabulate import tabulate
 
 from shortbench.scoring.intervals import Estimate
+from shortbench.support.escaping import markdown_text
 
 
 @dataclass(frozen=True)
@@ -81,19 +81,6 @@ def as_csv(table: Table, joiner: str = "_", digits: int = 20) -> str:
     rows = zip(*(map(_harmless, column) for column in columns), strict=True)
     csv.writer(buffer, lineterminator="\n").writerows(rows)
     return buffer.getvalue().removesuffix("\n")
-
-
-def markdown_text(text: str) -> str:
-    """Punctuation as character references: these mean nothing to Markdown, HTML or a table."""
-    # An underscore between letters and the @ of a version are harmless, and names are full of them.
-    special = r"[\\`*{}\[\]<>|&#!~$]|@(?!\d+$)|(?<![^\W_])_|_(?![^\W_])|:(?=//)"
-    line = re.sub(r"[^\S\xa0]+", " ", text).strip()
-    return re.sub(special, lambda found: f"&#{ord(found[0])};", line).replace("\xa0", "&nbsp;")
-
-
-def markdown_code(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}sh\n{text}\n{fence}"
 
 
 def _plain(value: Value) -> str:

@@ -6,8 +6,9 @@ from urllib.parse import quote
 
 from shortbench.reports.studies.charts import Chart
 from shortbench.reports.studies.drawing import MOST_CURVES, MOST_PANELS, draw
-from shortbench.reports.tables import Table, as_csv, as_markdown, markdown_text
+from shortbench.reports.tables import Table, as_csv, as_markdown
 from shortbench.scoring.intervals import Estimate
+from shortbench.support.escaping import markdown_text
 from shortbench.support.files import slug, write_atomically
 from shortbench.support.pictures import render_picture
 
