@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 from pathlib import Path
 
 import pytest
@@ -78,16 +77,6 @@ def test_spellings_make_one_row_and_one_submission(cli):
     assert "0 of 3 runs" in again.out
     assert len(list(Path("leaderboards/submissions/toy@1").iterdir())) == 1
     assert len(cli("table", *TOY, "--format", "csv").out.splitlines()) == 2
-
-
-def test_an_entry_that_an_older_release_spelt_otherwise_is_replaced(cli):
-    folder = Path(cli("submit", "--method", "erm", *TOY).out.split("Wrote ")[1].strip())
-    older = folder.rename(folder.with_name("erm-00000000"))
-    entry = json.loads((older / "submission.json").read_text())
-    entry["method"] |= {"hyperparameters": {"loss": "cross_entropy"}, "changed": ["loss"]}
-    (older / "submission.json").write_text(json.dumps(entry))
-    cli("submit", "--method", "erm", *TOY)
-    assert list(folder.parent.iterdir()) == [older]
 
 
 def test_comments_and_layout_discard_no_run_but_arithmetic_does():

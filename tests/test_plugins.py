@@ -11,20 +11,21 @@ REPOSITORY = Path(__file__).parents[1]
 
 
 @pytest.mark.slow
-def test_from_scaffold_to_leaderboard(process):
-    process("new-method", "my_idea", "--package")
+def test_from_scaffold_to_leaderboard(process, cli, monkeypatch):
+    cli("new-method", "my_idea", "--package")
     site = {"PYTHONPATH": install("./shortbench-my-idea", "site")}
     trial = ("--dataset", "digits_photos@1")
-    assert "my_idea" in process("list", "methods", **site).stdout
     assert "Saved in" in process("evaluate", "--method", "my_idea", *trial, **site).stdout
     submitted = process("submit", "--method", "my_idea", *trial, **site).stdout
     assert "Eligible: yes" in submitted
     assert "2 of 3 runs" in submitted
-    process("verify")  # without the plugin
-    process("leaderboard")
+    cli("verify")  # without the plugin
+    cli("leaderboard")
     page = Path("leaderboards/archive/digits_photos@1.md").read_text()
     assert "| 1 | [my_idea]" in page
     assert "shortbench-my-idea==0.1.0" in page
+    monkeypatch.syspath_prepend(site["PYTHONPATH"])
+    assert "my_idea" in cli("list", "methods").out
 
 
 def test_the_example_plugin_installs_and_runs(monkeypatch):

@@ -3,13 +3,13 @@ from types import SimpleNamespace
 from shortbench.support import progress
 
 
-def test_the_countdown_assumes_equal_runs_and_says_so(monkeypatch, capsys):
-    clock = iter([0, 20, 60])
+def test_a_log_gets_a_line_now_and_then_with_the_time_left_at_that_pace(monkeypatch, capsys):
+    clock = iter([0, 20, 21, 60, 61])
     monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(clock)))
-    countdown = progress.Countdown(runs=3, at_once=1)
-    for _ in range(3):
-        countdown.count()
+    advance = progress.in_lines("4 runs", total=4, at_once=2)
+    for _ in range(4):
+        advance(1)
     assert capsys.readouterr().err.splitlines() == [
-        "1 of 3 runs done, about 40 s left if the rest take as long",
-        "2 of 3 runs done, about 30 s left if the rest take as long",
+        "4 runs: 25%, about 30 s left at this pace",
+        "4 runs: 75%, about 20 s left at this pace",
     ]

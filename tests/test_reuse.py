@@ -17,7 +17,7 @@ from shortbench.methods.registry import METHODS, find_method
 from shortbench.runs.plan import Planner
 from shortbench.runs.runner import Runner
 from shortbench.runs.workers import Local
-from toy import file_with
+from toy import file_with, register_pair
 
 pytestmark = pytest.mark.filterwarnings("error::shortbench.support.errors.ShortbenchWarning")
 
@@ -120,6 +120,15 @@ def test_a_copy_of_a_project_reads_its_own_files():
         assert outcome(file_with(Logs, top, f"{folder}/mine.py")) == (number, False)
 
 
+def test_two_projects_in_one_command_each_import_their_own_helpers():
+    top = "def value(): return __import__('he' + 'lper').NUMBER"
+    planner, runner = Planner(torch.device("cpu"), None), Runner(Path("results"), Local(None))
+    write(a__helper="NUMBER = 1", b__helper="NUMBER = 2")
+    files = [file_with(Logs, f"{top}\n{name} = 0", f"{name}/mine.py") for name in "ab"]
+    runner.finish(jobs := runner.jobs([planner.plan(file, "toy", {}, (1, 1)) for file in files]))
+    assert [job.result.load().history for job in jobs] == [[{"value": 1}], [{"value": 2}]]
+
+
 class Checkpoints(sb.Method):
     def fit(self, task):
         import time
@@ -148,6 +157,11 @@ def test_a_scripts_method_always_trains(monkeypatch):
         source_files(Logs)
 
 
+def test_a_scripts_method_can_be_benchmarked_without_a_warning():
+    register_pair()
+    assert list(sb.benchmark(Logs(), "pair", tier="blind").tasks) == ["toy@1", "twin@1"]
+
+
 @pytest.mark.parametrize("given", ["instance", "file"])
 def test_a_script_may_change_a_module_that_it_has_imported(monkeypatch, given):
     file_with(Logs, "import deep\ndef value(): return deep.NUMBER")
@@ -156,6 +170,13 @@ def test_a_script_may_change_a_module_that_it_has_imported(monkeypatch, given):
     mine = importlib.import_module("mine")
     mine.deep.NUMBER = 2
     assert outcome(mine.Logs() if given == "instance" else "mine.py") == (2, False)
+
+
+def test_a_script_may_import_a_helper_that_only_fit_needs():
+    file_with(Logs, WAYS_TO_A_NUMBER["import in fit"])
+    assert outcome() == (1, False)
+    importlib.import_module("deep").NUMBER = 2
+    assert outcome() == (2, False)
 
 
 @pytest.fixture

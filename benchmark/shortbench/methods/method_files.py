@@ -37,7 +37,12 @@ class Loaded:
 
     def is_untouched(self) -> bool:
         """Returns whether no script can have changed it."""
-        return all(map(is_untouched, self.parts))
+        imported = [
+            sys.modules[name]
+            for name, source in self.code.sources.items()
+            if file_of(sys.modules.get(name)) == str(source.file)
+        ]
+        return all(map(is_untouched, {*self.parts, *imported}))
 
     def is_clean(self) -> bool:
         return self.is_untouched() and not any(ORIGINS[part].spoilt for part in self.parts)
@@ -53,7 +58,7 @@ CODES: WeakKeyDictionary[type[Method], Code] = WeakKeyDictionary()
 def load_file(path: Path) -> ModuleType:
     """Runs a method's file, unless the copy from an earlier call is still good."""
     loaded = LATEST.get(module_name(path))
-    if not (loaded and loaded.is_untouched() and loaded.helpers.keys().isdisjoint(sys.modules)):
+    if not (loaded and loaded.is_untouched()):
         loaded = _run(path, {}, share=True)
     if not loaded.code.is_current():
         _forget(loaded.code)
@@ -71,7 +76,7 @@ def up_to_date(cls: type[Method]) -> type[Method]:
 def code_of(cls: type[Method]) -> Code | None:
     """Returns None where the class may not be what its files say: a script has defined it, or has
     imported or changed a part of it."""
-    module = sys.modules.get(cls.__module__)
+    module = None if cls.__module__ == "__main__" else sys.modules.get(cls.__module__)
     if cls not in CODES and module and vars(module).get(cls.__name__) is cls:
         _adopt(module, {}, {})
     return CODES[cls] if cls in CODES and LATEST[cls.__module__].is_untouched() else None

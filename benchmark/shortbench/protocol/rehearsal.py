@@ -12,6 +12,7 @@ from shortbench.data.feature_cache import as_inputs
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.methods.method_files import working_folder
+from shortbench.methods.running import running
 from shortbench.methods.task import Task
 from shortbench.runs.isolation import isolated
 from shortbench.runs.job import Job
@@ -49,11 +50,11 @@ def _scaled_up(job: Job, epochs: int, batches: int) -> float:
         inputs = as_inputs(sample, recipe, experiment.device)
         data = allowed(experiment.spec, inputs, experiment.uses, experiment.device)
         task = Task(data, recipe, experiment.device, 0, Journal("Rehearsing"))
-        start = time.perf_counter()
-        method = experiment.method.model_copy(deep=True)
-        with isolated(method, 0, experiment.device), chdir(working_folder(type(method))):
-            method.fit(task)
-        return time.perf_counter() - start
+        with running(experiment.method, experiment.code, {}) as method:
+            start = time.perf_counter()
+            with isolated(method, 0, experiment.device), chdir(working_folder(type(method))):
+                method.fit(task)
+            return time.perf_counter() - start
 
     share = min(batches * recipe.batch_size / len(seen["train"]), 1)
     seconds_on(share)  # the first call also loads libraries, and may compile the kernel

@@ -29,26 +29,25 @@ def current_runs(store: Path, spec: DatasetSpec | None = None) -> list[Run]:
     selected = {_trained_at(run) for run in stored if run.record.setup.select}
 
     def is_first_step(run: Run) -> bool:
-        """Of a run with selected members, which has all its scores."""
+        """Returns whether it only served a run with selected members, which has its scores."""
         return not (requests[run.path] or run.record.setup.select) and _trained_at(run) in selected
 
     runs = [run for run in stored if not is_first_step(run)]
     asked = [run for run in runs if not _is_trial(run, requests[run.path], store)]
-    times = {
-        run.path: own.time if (own := requests[run.path]) else run.record.ended for run in runs
-    }
+    times = {run.path: run.record.ended for run in runs}
+    times |= {path: request.time for path, request in requests.items() if request}
     asked.sort(key=lambda run: times[run.path])
     present = _on_present_data(asked, spec)
     current = _of_the_latest_versions(present, times)
 
-    _say("Left out", runs, asked, "that only a search has needed")
-    _say("Left out", asked, present, "on other data of that name")
-    _say("Left out", present, current, "of other code or data than you last ran")
+    _report(_without(runs, asked), "Left out", "that only a search has needed")
+    _report(_without(asked, present), "Left out", "on other data of that name")
+    _report(_without(present, current), "Left out", "of other code or data than you last ran")
     stale: dict[str, list[Run]] = {}
     for group in by_configuration(current):
         stale.setdefault(outdated(group[0]), []).extend(group)
     for cause in sorted(stale.keys() - {""}):
-        _say("Outdated", stale[cause], [], f"made by {cause}")
+        _report(stale[cause], "Outdated", f"made by {cause}")
     return current
 
 
@@ -83,8 +82,8 @@ def _on_present_data(runs: Sequence[Run], spec: DatasetSpec | None) -> list[Run]
         if spec is None and dataset_reference(latest[name]).startswith(hub.PREFIX):
             continue  # reading a store needs no network
         with suppress(ShortbenchError):  # the data may be on another machine
-            own = spec or find_dataset(dataset_reference(latest[name])).spec
-            pins[name] = own.fingerprints if own.fixed else ()
+            present = spec or find_dataset(dataset_reference(latest[name])).spec
+            pins[name] = present.fingerprints if present.fixed else ()
     setups = ((run, run.record.setup) for run in runs)
     return [run for run, s in setups if s.fingerprint.startswith(pins.get(s.dataset.id) or "")]
 
@@ -92,41 +91,39 @@ def _on_present_data(runs: Sequence[Run], spec: DatasetSpec | None) -> list[Run]
 def _of_the_latest_versions(runs: Sequence[Run], times: dict[Path, datetime]) -> list[Run]:
     """No configuration mixes versions of the method, of the suite or of the data. `runs` are in
     the order in which they were asked for."""
-
-    def method(s: Setup) -> tuple[str, str, str]:
-        return s.dataset.id, s.method.name, s.suite_code
-
-    def version(run: Run) -> tuple[object, ...]:
-        s = run.record.setup  # where the code is unknown, only the runs of one call share it
-        return s.suite_code, s.spec, s.weights, s.method.code or times[run.path]
-
-    described = [(run, run.record.setup, configuration(run.record.setup)) for run in runs]
-    codes = {method(s): s.method.code for _, s, _ in described}
-    versions = {own: version(run) for run, _, own in described}
-    data = {(own, s.data_seed): s.fingerprint for _, s, own in described}
-    read = {
-        (own, path): digest for run, _, own in described for path, digest in _opened(run).items()
-    }
-    kept = {
-        (own, s.data_seed, s.train_seed): run
-        for run, s, own in described
-        if s.method.code == codes[method(s)]
-        and version(run) == versions[own]
-        and s.fingerprint == data[own, s.data_seed]
-        and all(read[own, path] == digest for path, digest in _opened(run).items())
-    }
+    versions = {run.path: _versions(run, times[run.path]) for run in runs}
+    latest = {part: version for run in runs for part, version in versions[run.path].items()}
+    kept = {}
+    for run in runs:
+        setup = run.record.setup
+        if versions[run.path].items() <= latest.items():
+            kept[configuration(setup), setup.data_seed, setup.train_seed] = run
     return [kept[key] for key in sorted(kept)]
 
 
-def _opened(run: Run) -> dict[Path, str]:
-    return run.record.opened.files if run.record.opened else {}
+def _versions(run: Run, asked_at: datetime) -> dict[object, object]:
+    """Returns the version of each thing that the run must have in common with others."""
+    setup, opened = run.record.setup, run.record.opened
+    experiment = configuration(setup)
+    code = setup.method.code or asked_at  # a script's method is the same only within one call
+    versions: dict[object, object] = {
+        (setup.dataset.id, setup.method.name, setup.suite_code): setup.method.code,
+        experiment: (setup.suite_code, setup.spec, setup.weights, code),
+        (experiment, setup.data_seed): setup.fingerprint,
+    }
+    files = opened.files if opened else {}
+    return versions | {(experiment, path): digest for path, digest in files.items()}
 
 
-def _say(heading: str, runs: Sequence[Run], but_for: Sequence[Run], why: str) -> None:
-    others = {run.path for run in but_for}
-    setups = (run.record.setup for run in runs if run.path not in others)
-    for (method, dataset), count in Counter((s.method.name, s.dataset.id) for s in setups).items():
-        note(f"{heading}: {counted(count, 'run')} of {method} on {dataset}, {why}.")
+def _without(runs: Sequence[Run], others: Sequence[Run]) -> list[Run]:
+    paths = {run.path for run in others}
+    return [run for run in runs if run.path not in paths]
+
+
+def _report(runs: Sequence[Run], heading: str, reason: str) -> None:
+    counts = Counter((run.record.setup.method.name, run.record.setup.dataset.id) for run in runs)
+    for (method, dataset), count in counts.items():
+        note(f"{heading}: {counted(count, 'run')} of {method} on {dataset}, {reason}.")
 
 
 def configuration(setup: Setup) -> str:

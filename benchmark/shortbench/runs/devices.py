@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from shortbench.runs.records import Environment
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError, unknown
 from shortbench.support.machine import processor
+
+_version = cache(version)
 
 
 def parse_device(name: str) -> torch.device:
@@ -54,7 +57,7 @@ def _why_unusable() -> str:
 
 
 def describe(device: torch.device, backend: str) -> Environment:
-    libraries = {name: version(name) for name in ("shortbench", "torch", "numpy")}
+    libraries = {name: _version(name) for name in ("shortbench", "torch", "numpy")}
     return Environment(
         hardware=torch.cuda.get_device_name(device) if device.type == "cuda" else processor(),
         threads=torch.get_num_threads(),

@@ -1,9 +1,10 @@
 """One run: fit the method, predict on the held-out splits, and score."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, chdir, contextmanager
-from dataclasses import dataclass, replace
+import traceback
+from collections.abc import Mapping, Sequence
+from contextlib import chdir
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -53,48 +54,44 @@ class Fit:
         if setup.trial and {"ood_validation", "unlabeled_ood"} & set(setup.uses):
             self._given, self._dataset = without_tests(dataset, 0), without_tests(dataset, 1)
         self._title, self._journal = title, Journal()
-        self._seconds, self._method_failed = 0.0, False
+        self._seconds = 0.0
         self._opened: dict[Path, str] = {}
+        self._method_has_begun = False
 
     def run(self) -> Fitted:
-        # With the data seed mixed in, runs on different data are independent, as intervals assume.
-        seed = derive(self._setup.data_seed, self._setup.train_seed)
-        method, code, by_fold = self._experiment.method, self._experiment.code, []
+        by_fold = []
         titles = [f"{self._title}, {name}" for name in self._dataset.spec.folds] or [self._title]
         folds = zip(titles, folds_of(self._given), folds_of(self._dataset), strict=True)
-        with ExitStack() as in_use:
-            for title, given, scored in folds:
-                self._journal.title = title
-                in_use.close()  # the last fold's stays, since scoring calls its predictor again
-                copy = in_use.enter_context(running(method, code, self._opened))
-                with isolated(method, seed, self._device):
-                    given = as_inputs(given, self._setup.recipe, self._device)
-                    with self._blaming_the_method():
-                        predictor = self._fit(copy, given, seed)
-                    if self._given is self._dataset:
-                        scored = given
-                    else:
-                        scored = as_inputs(scored, self._setup.recipe, self._device)
-                    with self._blaming_the_method():
-                        by_fold.append(self._predict(predictor, scored))
-            with self._blaming_the_method():
-                fitted = self._score(predictor, self._joined(by_fold))
-        if self._opened:
-            opened = Opened(files=self._opened, found_from=self._experiment.found_from())
-            return replace(fitted, record=fitted.record.model_copy(update={"opened": opened}))
-        return fitted
+        for title, given, scored in folds:
+            self._journal.title = title
+            predictor, probabilities, maps = self._run_fold(given, scored)
+            by_fold.append(probabilities)
+        record, predictions = self._score(predictor, self._joined(by_fold))
+        return Fitted(record, predictions, predictor, maps)
 
-    def failure(self, error: str) -> FailureRecord:
-        in_method = self._method_failed and not is_machines_fault(error)
-        return FailureRecord(**self._attempt(), error=error, in_method=in_method)
+    def failure(self, error: BaseException) -> FailureRecord:
+        text = "".join(traceback.format_exception(error))
+        excused = isinstance(error, KeyboardInterrupt) or is_machines_fault(text)
+        in_method = self._method_has_begun and not excused
+        return FailureRecord(**self._attempt(), error=text, in_method=in_method)
 
-    @contextmanager
-    def _blaming_the_method(self) -> Iterator[None]:
-        try:
-            yield
-        except (Exception, SystemExit):
-            self._method_failed = True
-            raise
+    def _run_fold(
+        self, given: Mapping[str, Split], scored: Mapping[str, Split]
+    ) -> tuple[Predictor, dict[str, Any], Tensor | None]:
+        experiment, recipe = self._experiment, self._setup.recipe
+        # With the data seed mixed in, runs on different data are independent, as intervals assume.
+        seed = derive(self._setup.data_seed, self._setup.train_seed)
+        self._method_has_begun = False
+        with (
+            running(experiment.method, experiment.code, self._opened) as method,
+            isolated(method, seed, self._device),
+        ):
+            given = as_inputs(given, recipe, self._device)
+            is_halved = self._given is not self._dataset
+            scored = as_inputs(scored, recipe, self._device) if is_halved else given
+            self._method_has_begun = True
+            predictor = self._fit(method, given, seed)
+            return predictor, self._predict(predictor, scored), self._gradient_maps(predictor)
 
     def _fit(self, method: Method, splits: Mapping[str, Split], seed: int) -> Predictor:
         data = allowed(self._dataset.spec, splits, self._setup.uses, self._device)
@@ -146,7 +143,9 @@ class Fit:
                 "recipe.learning_rate) or the penalty's weight."
             )
 
-    def _score(self, predictor: Predictor, probabilities: dict[str, Any]) -> Fitted:
+    def _score(
+        self, predictor: Predictor, probabilities: dict[str, Any]
+    ) -> tuple[RunRecord, Predictions]:
         spec, truth = self._dataset.spec, truth_of(self._dataset)
         diverged = self._diverged(probabilities["val"])
         ensemble = Ensemble(probabilities)
@@ -157,6 +156,7 @@ class Fit:
             scores |= score_best_members("selected", spec, truth, predictions)
         else:
             scores = score_ensemble(spec, metrics, truth, ensemble)
+        opened = Opened(files=self._opened, found_from=self._experiment.found_from())
         record = RunRecord(
             **self._attempt(),
             members=ensemble.size,
@@ -165,15 +165,16 @@ class Fit:
             metrics=scores,
             samples={} if self._setup.trial else samples_of(spec, truth),
             member_metrics=score_members(metrics, truth, predictions),
+            opened=opened if self._opened else None,
         )
+        return record, predictions
+
+    def _gradient_maps(self, predictor: Predictor) -> Tensor | None:
         val = self._dataset.split("val")
         small = isinstance(val.content, PixelInputs) and self._setup.recipe.backbone is None
-        maps = (
-            gradient_maps(predictor, val.to(self._device))
-            if small and not self._setup.trial
-            else None
-        )
-        return Fitted(record, predictions, predictor, maps)
+        if self._setup.trial or not small:
+            return None
+        return gradient_maps(predictor, val.to(self._device))
 
     def _attempt(self) -> dict[str, Any]:
         return _attempt(self._setup, self._journal, self._seconds, self._device)

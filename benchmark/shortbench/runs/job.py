@@ -128,8 +128,8 @@ def _train(job: Job) -> RunRecord:
     fit = Fit(job.experiment, job.setup, dataset, title=str(job))
     try:
         fitted = fit.run()
-    except BaseException:
-        job.training.save_failure(fit.failure(traceback.format_exc()))
+    except BaseException as error:
+        job.training.save_failure(fit.failure(error))
         note(f"{job} did not finish. Its history is in {job.training.folder / FAILURE}")
         raise
     files = {PREDICTIONS: pack_predictions(fitted.predictions)}

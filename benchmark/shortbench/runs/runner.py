@@ -19,7 +19,7 @@ from shortbench.runs.records import Request, Setup
 from shortbench.runs.store import FAILURE, Slot
 from shortbench.support.console import counted, note
 from shortbench.support.errors import ShortbenchError, first_few
-from shortbench.support.progress import Countdown, progress
+from shortbench.support.progress import in_lines, progress
 
 Failures = dict[Slot, Failure]
 """By the slot that each failed run trains in."""
@@ -65,7 +65,10 @@ class Runner:
     def complete(self, jobs: Sequence[Job]) -> Failures:
         """Does what is missing, past any run that fails."""
         missing = missing_from(jobs)
-        if len(jobs) > 1 or not missing:
+        if len(missing) < len(distinct(jobs)):
+            reuse = "Stored runs are reused; --force trains them again."
+            note(f"{count_line(jobs, len(missing))} {reuse}")
+        elif len(jobs) > 1:
             note(count_line(jobs, len(missing)))
         for job in jobs:
             job.result.save_request(job.request)
@@ -77,11 +80,12 @@ class Runner:
         for name in filter(None, {pretrained_network(job.setup.recipe) for job in jobs}):
             fetch(name)  # a cluster's nodes may have no network
         earlier = {job: job.training.last_failure() for job in jobs}
-        countdown = Countdown(len(jobs), self.executor.at_once(jobs[0].experiment.device))
+        at_once = self.executor.at_once(jobs[0].experiment.device)
+        advance = in_lines(counted(len(jobs), "run"), len(jobs), at_once)
         failures = Failures()
         with closing(self.executor.run(jobs)) as endings:
             for job, failure in endings:
-                countdown.count()
+                advance(1)
                 if failure is None:
                     continue
                 if (record := job.training.last_failure()) and record != earlier[job]:
@@ -150,10 +154,7 @@ def missing_from(jobs: Sequence[Job]) -> list[Job]:
 
 def count_line(jobs: Sequence[Job], missing: int) -> str:
     total = len(distinct(jobs))
-    line = f"{counted(total, 'run')}: {total - missing:,} done, {missing:,} to do."
-    return (
-        line if missing == total else f"{line} Stored runs are reused; --force trains them again."
-    )
+    return f"{counted(total, 'run')}: {total - missing:,} done, {missing:,} to do."
 
 
 def first_error(failures: Failures) -> Exception:

@@ -17,10 +17,10 @@ _SUITE = Path(__file__).parents[1]
 def is_users(file: str) -> bool:
     """An editable install is the user's, since its files are there to be edited."""
     path = Path(file)
-    if not path.is_absolute() or file.startswith(_library_folders()):
+    if not path.is_absolute() or f"{file}{os.sep}".startswith(_library_folders()):
         return False
-    places = [path.with_suffix(""), *path.parents]
-    return not any(place.name in _installed_in(place.parent) for place in places)
+    places = [path, *path.parents]
+    return not any(place.name.partition(".")[0] in _installed_in(place.parent) for place in places)
 
 
 def file_of(module: ModuleType | None) -> str:

@@ -19,7 +19,7 @@ _FAILED_WRITES = (
 
 
 def is_machines_fault(traceback: str) -> bool:
-    """It goes by the text, since libraries wrap the system's errors in their own."""
+    """It goes by the text, since libraries wrap the system's errors in other ones."""
     reported = (
         f"[Errno {code}]" in traceback or os.strerror(code) in traceback for code in _FAULTS
     )

@@ -1,4 +1,4 @@
-"""Bars and countdowns, on standard error."""
+"""Progress on standard error: a bar on a terminal, and a line now and then in a log."""
 
 import sys
 import time
@@ -25,44 +25,24 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
 
 
-class Countdown:
-    """Says how long the rest of some runs will take, as they finish."""
-
-    def __init__(self, runs: int, at_once: int) -> None:
-        self._runs, self._at_once = runs, at_once
-        self._start, self._done = time.monotonic(), 0
-        self._due = self._start
-
-    def count(self) -> None:
-        self._done += 1
-        if (left := self._runs - self._done) and (now := time.monotonic()) >= self._due:
-            self._due = now + _SECONDS_TO_FIRST_LINE
-            seconds = (now - self._start) * left / max(self._done, self._at_once)
-            note(
-                f"{self._done} of {self._runs} runs done, "
-                f"about {duration(seconds)} left if the rest take as long"
-            )
-
-
 @contextmanager
 def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yields `advance(n)`. Draws a bar on a terminal, and writes a line now and then to a log."""
+    """Yields `advance(n)`."""
     if not (_bars_allowed and sys.stderr.isatty()):
-        yield _line_reporter(description, total)
+        yield in_lines(description, total)
         return
 
     from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
-    from rich.progress import TimeRemainingColumn as Remaining
+    from rich.markup import escape
+    from rich.progress import Progress
 
-    text = TextColumn("{task.description}", markup=False)
-    columns = (text, BarColumn(), TaskProgressColumn(), Remaining(), TextColumn("left"))
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        job = bar.add_task(description, total=total)
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        job = bar.add_task(escape(description), total=total)
         yield lambda n: bar.advance(job, n)
 
 
-def _line_reporter(description: str, total: int) -> Callable[[int], None]:
+def in_lines(description: str, total: int, at_once: int = 1) -> Callable[[int], None]:
+    """Returns `advance(n)`, for work of which `at_once` units go on at the same time."""
     start = time.monotonic()
     due = start + _SECONDS_TO_FIRST_LINE
     done = 0
@@ -71,8 +51,8 @@ def _line_reporter(description: str, total: int) -> Callable[[int], None]:
         nonlocal done, due
         done += n
         if (now := time.monotonic()) >= due and 0 < done < total:
-            left = (now - start) * (total - done) / done
-            note(f"{description}: {done / total:.0%}, about {duration(left)} left")
+            left = (now - start) * (total - done) / max(done, at_once)
+            note(f"{description}: {done / total:.0%}, about {duration(left)} left at this pace")
             due = now + _SECONDS_BETWEEN_LINES
 
     return advance

@@ -17,6 +17,9 @@ from shortbench.support.libraries import file_of, users_modules
 from shortbench.support.plugins import users_code
 from shortbench.support.watching import Source, note_variables, recording, watching
 
+_added: set[str] = set()
+"""The folders of the files that have been run, as `sys.path` holds them."""
+
 
 def run_file(path: Path, pinned: Mapping[str, Source]) -> tuple[ModuleType, Path]:
     """It can import the modules beside it. Returns the working folder that it ended in, too."""
@@ -43,15 +46,23 @@ def module_name(path: Path) -> str:
 
 @contextmanager
 def first_on_path(folder: Path) -> Iterator[None]:
-    """Afterwards it is last, or a datasets.py in it would hide the library."""
+    """Afterwards it stays there, behind the libraries."""
     sys.path.insert(0, str(folder))
     invalidate_caches()
     try:
         yield
     finally:
         sys.path.remove(str(folder))
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))
+        _behind_libraries(folder)
+
+
+def _behind_libraries(folder: Path) -> None:
+    """So its datasets.py hides no library, and no earlier project hides its utils.py."""
+    others = [entry for entry in sys.path if entry in _added and entry != str(folder)]
+    before = [entry for entry in sys.path if entry not in _added]
+    if str(folder) not in before:
+        _added.add(str(folder))
+        sys.path[:] = [*before, str(folder), *others]
 
 
 @contextmanager
@@ -69,6 +80,7 @@ def private_imports(folder: Path, helpers: dict[str, ModuleType], *, share: bool
     }
     shared = {name.partition(".")[0] for name in sys.modules.copy()}
     sys.modules.update(helpers)
+    _behind_libraries(folder)
     try:
         yield
     finally:

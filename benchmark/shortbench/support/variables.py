@@ -8,6 +8,8 @@ from inspect import getgeneratorlocals, getgeneratorstate
 from types import CodeType, FunctionType, GeneratorType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 
 def variables_of(start: ModuleType | type, modules: Collection[str]) -> dict[str, bytes]:
     """Returns a digest of each variable that code can reach from `start` inside those modules."""
@@ -39,6 +41,8 @@ def _digest(value: Any, code_met: list[Any]) -> bytes:
         def reducer_override(self, part: Any) -> Any:
             if isinstance(part, FunctionType | type | ModuleType):
                 code_met.append(part)
+                return id, (id(part),)
+            if isinstance(part, np.memmap):  # it may be larger than memory
                 return id, (id(part),)
             if isinstance(part, classmethod | staticmethod):
                 return id, (part.__func__,)

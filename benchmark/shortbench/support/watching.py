@@ -22,6 +22,12 @@ from shortbench.support.libraries import is_users
 from shortbench.support.syntax import parse
 from shortbench.support.variables import variables_of
 
+_MOST_CLOCK_SKEW = 60
+"""The seconds by which a file server's clock may be ahead."""
+
+_LARGE = 10**7
+"""A file of more bytes than this is hashed again only if its size or its times have changed."""
+
 
 class Source(NamedTuple):
     file: Path
@@ -41,7 +47,7 @@ class Watch:
     start: float = field(default_factory=time.time)
     imported: list[str] = field(default_factory=list)
     opened: dict[Path, str] = field(default_factory=dict)
-    """The digest of each file or folder that was read, apart from the code's own output."""
+    """The digest of each file or folder that was read, apart from what the code itself wrote."""
     written: set[Path] = field(default_factory=set)
 
     def covers(self, module: str, file: str) -> bool:
@@ -49,7 +55,16 @@ class Watch:
 
     def saw_made(self, path: Path) -> bool:
         """PyTorch writes files without telling Python, so the time has to tell."""
-        return path.exists() and self.start <= path.stat().st_mtime <= time.time()
+        try:
+            return self.start <= path.stat().st_mtime <= time.time() + _MOST_CLOCK_SKEW
+        except OSError:
+            return False
+
+    def is_output(self, path: Path) -> bool:
+        """Returns whether the code went on to write, create or delete what it had tried to read."""
+        if not self.opened[path] or path.is_dir():
+            return self.saw_made(path)
+        return path in self.written or not path.exists()
 
 
 @dataclass
@@ -81,10 +96,8 @@ def watching(pinned: Mapping[str, Source], packages: Collection[str] = ()) -> It
         yield watch
     finally:
         _watches.pop()
-        for path, digest in list(watch.opened.items()):
-            filled = (not digest or path.is_dir()) and watch.saw_made(path)
-            if filled or path in watch.written:
-                del watch.opened[path]
+        for path in list(filter(watch.is_output, watch.opened)):
+            del watch.opened[path]
 
 
 @contextmanager
@@ -131,9 +144,18 @@ def digest_at(path: Path) -> str:
         if path.suffix == ".py":
             return parse(path.read_bytes()).digest
         if path.is_file():  # reading a pipe would empty it
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+            status = path.stat()
+            digest = _remembered_digest if status.st_size > _LARGE else _digest
+            return digest(path, (status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     return ""
+
+
+def _digest(path: Path, _version: object) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+_remembered_digest = cache(_digest)
 
 
 @cache
@@ -150,12 +172,12 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     if isinstance(arguments[0], int) or not _opened_by_user(watch, sys._getframe(1)):
         return
     path = Path(os.fsdecode(arguments[0] or ".")).absolute()
+    if not is_users(str(path)) or "__pycache__" in path.parts:
+        return
     if event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_CREAT):
         watch.written.add(path)
-    elif path not in watch.opened and is_users(str(path)) and "__pycache__" not in path.parts:
-        with suppress(OSError):  # the code itself is about to meet that error
-            if not watch.saw_made(path):
-                watch.opened[path] = digest_at(path)
+    elif path not in watch.opened and not watch.saw_made(path):
+        watch.opened[path] = digest_at(path)
 
 
 def _opened_by_user(watch: Watch, frame: FrameType) -> bool:
@@ -185,7 +207,7 @@ class _Finder:
             return None
         source = watch.pinned.get(name)
         if source is None:
-            others = (finder for finder in sys.meta_path if finder is not self)
+            others = (f for f in sys.meta_path if f is not self and hasattr(f, "find_spec"))
             spec = next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
             if not (spec and spec.origin and watch.covers(name, spec.origin)):
                 return None
