@@ -276,11 +276,6 @@ def test_a_name_stays_text(submit, cli, name):
 
 UNSTABLE = """
 import shortbench as sb
-from frames import board_of, scores
-from shortbench.reports.leaderboards.dataset_page import DatasetPage
-from shortbench.reports.leaderboards.rendering import render
-from shortbench.results.saw import Tuning
-from shortbench.scoring.intervals import Estimate
 
 @sb.register_method("unstable")
 class Unstable(sb.Method):

@@ -5,14 +5,17 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import torch
 
 import shortbench as sb
 from shortbench.protocol.studies import experiments_of, find_study
 from shortbench.runs.plan import Planner
+from toy import in_turn
 
 METHOD = """
 import os, signal, time
@@ -33,7 +36,7 @@ class Slow(sb.Method):
         if Path(f"die-{self.width}").exists():
             os.kill(os.getpid(), signal.SIGKILL)
         model = task.with_recipe(width=self.width).new_model()
-        sb.train(model, task, callbacks=[lambda _: time.sleep(float(os.getenv("PAUSE", 0)))])
+        sb.train(model, task, callbacks=[lambda _: time.sleep(0.15 * Path("pause").exists())])
         return sb.Predictor(model)
 """
 STUDY = """
@@ -54,11 +57,10 @@ def study(cli):
     Path("study/it.toml").write_text(STUDY)
 
 
-def start(store):
+def start(store, jobs):
     command = [sys.executable, "-m", "shortbench", "sweep", "study/it.toml", "--out", store]
     return subprocess.Popen(
-        [*command, "--jobs", "2", "--device", "cpu"],
-        env=os.environ | {"PAUSE": "0.15"},
+        [*command, "--jobs", str(jobs), "--device", "cpu"],
         stderr=subprocess.PIPE,
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -92,12 +94,18 @@ def science(store):
 
 @posix_only
 @pytest.mark.slow
-def test_kills_interruptions_and_rivals_change_no_result():
-    finish(start("calm"))
+def test_kills_interruptions_and_rivals_change_no_result(cli, monkeypatch, request):
+    # The undisturbed sweeps run in this process, on one thread as a worker has.
+    monkeypatch.setattr("shortbench.runs.workers._in_workers", in_turn)
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(1)
+    undisturbed = partial(cli, "sweep", "study/it.toml", "--device", "cpu", "--out")
+    undisturbed("calm")
     assert (len(sb.load_results("calm")), len(starts())) == (12, 12)
 
     Path("started").unlink()
-    rivals = [start("shared"), start("shared")]
+    Path("pause").touch()
+    rivals = [start("shared", jobs=1), start("shared", jobs=1)]
     for sweep in rivals:
         assert (finish(sweep), sweep.returncode)[1] == 0
     assert len(starts()) == len(set(starts())) == 12
@@ -105,9 +113,9 @@ def test_kills_interruptions_and_rivals_change_no_result():
 
     finished, moments = {}, random.Random(0)
     blows = [(os.kill, signal.SIGKILL), (os.killpg, signal.SIGINT), (os.killpg, signal.SIGKILL)]
-    for send, blow in blows:
+    for (send, blow), jobs in zip(blows, (1, 2, 1), strict=True):
         Path("started").unlink()
-        sweep = start("rough")
+        sweep = start("rough", jobs)
         wait_for_starts(3)
         time.sleep(moments.uniform(0, 0.3))
         send(sweep.pid, blow)
@@ -116,7 +124,8 @@ def test_kills_interruptions_and_rivals_change_no_result():
         assert len(sb.load_results("rough")) < 12
         assert finished.items() < records("rough").items()
         finished = records("rough")
-    finish(start("rough"))
+    Path("pause").unlink()
+    undisturbed("rough")
     assert finished.items() < records("rough").items()
     assert science("rough") == science("calm")
     assert len(sb.load_results("rough")) == 12
@@ -124,21 +133,22 @@ def test_kills_interruptions_and_rivals_change_no_result():
 
 @posix_only
 @pytest.mark.slow
-def test_failures_are_recorded_and_the_rest_go_on(process):
+def test_failures_are_recorded_and_the_rest_go_on(cli, monkeypatch):
     sweep = ("sweep", "study/it.toml", "--train-seeds", 1, "--jobs", 1)
     faults = [Path("raise-8"), Path("die-4")]
     for fault in faults:
         fault.touch()
-    done = process(*sweep, status=1)
-    assert done.stdout == "3 runs: 1 done, 2 to do.\n"
-    assert "2 runs failed" in done.stderr
+    done = cli(*sweep, status=1)
+    assert done.out == "3 runs: 1 done, 2 to do.\n"
+    assert "2 runs failed" in done.err
     errors = sorted(json.loads(f.read_text())["error"] for f in Path().rglob("failure.json"))
     assert errors[0].startswith("A worker process died")
     assert 'slow.py", line 16, in fit' in errors[1]
 
     for fault in [*faults, Path("started")]:
         fault.unlink()
-    assert process(*sweep).stdout == "3 runs: 3 done, 0 to do.\n"
+    monkeypatch.setattr("shortbench.runs.workers._in_workers", in_turn)
+    assert cli(*sweep).out == "3 runs: 3 done, 0 to do.\n"
     assert [line.split()[0] for line in starts()] == ["4", "8"]
     assert not list(Path().rglob("failure.json"))
 
