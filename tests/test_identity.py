@@ -9,7 +9,7 @@ import torch
 
 import shortbench as sb
 from shortbench.data.registry import DATASETS, Family
-from shortbench.methods.method_code import source_files
+from shortbench.methods.method_code import CODES
 from shortbench.methods.registry import find_method
 from shortbench.runs.plan import Planner
 from shortbench.support.settings import parse_settings
@@ -153,4 +153,4 @@ def test_an_installed_library_is_not_the_methods_code(monkeypatch, installed):
         Path("site/large_library-1.0.dist-info/RECORD").write_text("big/__init__.py,,\n")
     monkeypatch.syspath_prepend(Path("site").resolve())
     Path("dial.py").write_text(f"import big.deep\n{DIAL}")
-    assert len(source_files(find_method("dial.py")[0])) == (1 if installed else 4)
+    assert len(CODES[find_method("dial.py")[0]].sources) == (1 if installed else 4)

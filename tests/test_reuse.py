@@ -12,11 +12,12 @@ import pytest
 import torch
 
 import shortbench as sb
-from shortbench.methods.method_code import code_digest, source_files
+from shortbench.methods.method_code import code_digest
 from shortbench.methods.registry import METHODS, find_method
 from shortbench.runs.plan import Planner
 from shortbench.runs.runner import Runner
 from shortbench.runs.workers import Local
+from shortbench.submissions.writing import source_files
 from toy import file_with, register_pair
 
 pytestmark = pytest.mark.filterwarnings("error::shortbench.support.errors.ShortbenchWarning")
@@ -154,7 +155,7 @@ def test_a_scripts_method_always_trains(monkeypatch):
     monkeypatch.setattr(CONFIG, "value", 2)
     assert outcome(Logs()) == (2, False)
     with pytest.raises(sb.ShortbenchError, match="by a script"):
-        source_files(Logs)
+        source_files(Planner(torch.device("cpu"), None).plan(Logs(), "toy", {}, (1, 1)))
 
 
 def test_a_scripts_method_can_be_benchmarked_without_a_warning():
@@ -172,9 +173,10 @@ def test_a_script_may_change_a_module_that_it_has_imported(monkeypatch, given):
     assert outcome(mine.Logs() if given == "instance" else "mine.py") == (2, False)
 
 
-def test_a_script_may_import_a_helper_that_only_fit_needs():
+def test_a_script_may_import_a_helper_that_only_fit_needs(monkeypatch):
     file_with(Logs, WAYS_TO_A_NUMBER["import in fit"])
     assert outcome() == (1, False)
+    monkeypatch.syspath_prepend(Path.cwd())
     importlib.import_module("deep").NUMBER = 2
     assert outcome() == (2, False)
 
@@ -197,20 +199,20 @@ def plugin(monkeypatch):
     return install
 
 
-def test_an_installed_method_follows_its_files_and_a_scripts_changes(plugin):
+def test_an_installed_method_follows_its_files(plugin):
     name = plugin(Logs, WAYS_TO_A_NUMBER["file"])
     assert [outcome(name), outcome(name)] == [(1, False), (1, True)]
     set_number(2)
     assert [outcome(name), outcome(name)] == [(2, False), (2, True)]
     sys.modules["idea"].NUMBER = 3
-    assert [outcome(name), outcome(name)] == [(3, False), (3, False)]
+    assert [outcome(name), outcome(sys.modules["idea"].Logs())] == [(2, True), (3, False)]
 
 
-def test_a_baseline_is_reused_until_a_script_changes_it(monkeypatch):
+def test_a_baselines_name_means_its_file_and_an_instance_what_is_in_memory(monkeypatch):
     erm = METHODS.get("erm")
-    assert [sb.evaluate(method, "toy").runs[0].stored for method in ("erm", erm())] == [False, True]
+    assert [sb.evaluate("erm", "toy").runs[0].stored for _ in range(2)] == [False, True]
     monkeypatch.setattr(erm, "fit", Logs.fit)
-    assert outcome("erm") == (1, False)
+    assert (sb.evaluate("erm", "toy").runs[0].stored, outcome(erm())) == (True, (1, False))
 
 
 class Private(sb.Method):
@@ -222,8 +224,8 @@ class Private(sb.Method):
 
 
 def test_a_private_attribute_that_a_script_has_set_is_not_keyed(plugin):
-    method = find_method(plugin(Private, ""))[0]()
-    assert [outcome(method), outcome(method)] == [(1, False), (1, True)]
+    method = METHODS.get(plugin(Private, ""))()
+    assert [outcome("plugged"), outcome(method)] == [(1, False), (1, False)]
     method._number = 2
     assert outcome(method) == (2, False)
 
@@ -301,7 +303,7 @@ def test_an_edit_during_a_command_changes_neither_its_runs_nor_its_sources(worke
     runner.finish(jobs := runner.jobs([second]))
     assert [job.result.load().history for job in jobs] == [[{"value": 1}]] * 2
     assert second.method_info == first.method_info
-    assert source_files(type(second.method)) == {
+    assert source_files(second) == {
         "source/mine.py": original,
         "source/deep.py": b"NUMBER = 1",
     }
@@ -336,5 +338,5 @@ def test_the_core_entries_have_the_digests_of_todays_baselines():
     entries = [json.loads(file.read_bytes()) for file in files]
     stated = {(e["method"]["name"], e["method"]["code"]) for e in entries if e.get("in_suite")}
     stated = {(name, code) for name, code in stated if name in METHODS.names()}
-    assert ("erm", code_digest(METHODS.get("erm"))) in stated
-    assert stated == {(name, code_digest(METHODS.get(name))) for name, _ in stated}
+    assert ("erm", code_digest(find_method("erm")[0])) in stated
+    assert stated == {(name, code_digest(find_method(name)[0])) for name, _ in stated}

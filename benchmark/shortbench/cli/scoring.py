@@ -59,7 +59,7 @@ def audit(
     from shortbench.support.console import note
     from shortbench.support.errors import UsageError
     from shortbench.support.pictures import check_picture_path, save_picture
-    from shortbench.support.scripts import model_in, python_file
+    from shortbench.support.scripts import model_in, python_file, run_file
 
     check_picture_path(out)
     if Path(model).suffix in (".pt", ".pth", ".ckpt", ".safetensors"):
@@ -67,8 +67,9 @@ def audit(
             f"{model} has only weights. Give a Python file that builds `model` and loads them."
         )
     subject: Any
-    if python_file(model):
-        subject, module = model_in(model, "model")
+    if file := python_file(model):
+        module = run_file(file)
+        subject = model_in(module, model, "model")
         transform = getattr(module, "transform", None)
         built = built_from(dataset, settings, data_seed, sources)
     else:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from shortbench.methods.method import Method
-from shortbench.methods.method_files import classes_in, load_file, up_to_date
+from shortbench.methods.method_code import as_installed, classes_in_file
 from shortbench.support.errors import UsageError
 from shortbench.support.plugins import Registry
 from shortbench.support.records import is_one_line
@@ -80,13 +80,14 @@ def find_method(reference: str) -> Found:
     if not in_file:
         if target not in METHODS.names() and Path(f"{target}.py").is_file():
             raise UsageError(f"No method named {target!r} is installed. Did you mean {target}.py?")
-        return up_to_date(METHODS.get(target)), parse_settings(parts)
+        cls = METHODS.get(target)
+        return as_installed(cls) if package_of(cls) else cls, parse_settings(parts)
     wanted = parts.pop(0) if parts and "=" not in parts[0] else None
     return _class_in_file(Path(target).expanduser(), wanted), parse_settings(parts)
 
 
 def _class_in_file(path: Path, wanted: str | None) -> type[Method]:
-    classes = classes_in(load_file(path))
+    classes = classes_in_file(path)
     found = {name_of(cls): cls for cls in [c for c in classes if c in _names] or classes}
     if wanted in found:
         return found[wanted]

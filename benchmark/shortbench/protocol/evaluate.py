@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from shortbench.data.registry import Reference
 from shortbench.methods.method import Method
 from shortbench.protocol.running import cell_of, entry_for
 from shortbench.reports.result import Result, result_of
@@ -24,8 +25,8 @@ from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
 
 
 def evaluate(
-    method: str | Method,
-    dataset: str = DEFAULT_DATASET,
+    method: str | Path | Method,
+    dataset: Reference = DEFAULT_DATASET,
     *,
     settings: Mapping[str, Any] | None = None,
     data_seeds: int = 1,
@@ -42,7 +43,8 @@ def evaluate(
 
     Args:
         method: An instance, a registered name or the path of a Python file.
-        dataset: `name`, `name@version`, or an export: its folder, or `hf://owner/name`.
+        dataset: `name`, `name@version`, a dataset's file, what `sb.get_dataset` returns, or an
+            export: its folder, or `hf://owner/name`.
         settings: As `--set` takes them: `{"dataset.backgrounds_per_class": 16}`.
         data_seeds: How many datasets to build.
         train_seeds: How many runs on each.

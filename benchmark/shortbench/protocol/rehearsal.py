@@ -11,8 +11,7 @@ from shortbench.data.dataset import folds_of
 from shortbench.data.feature_cache import as_inputs
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
-from shortbench.methods.method_files import working_folder
-from shortbench.methods.running import running
+from shortbench.methods.method_code import running
 from shortbench.methods.task import Task
 from shortbench.runs.isolation import isolated
 from shortbench.runs.job import Job
@@ -50,9 +49,9 @@ def _scaled_up(job: Job, epochs: int, batches: int) -> float:
         inputs = as_inputs(sample, recipe, experiment.device)
         data = allowed(experiment.spec, inputs, experiment.uses, experiment.device)
         task = Task(data, recipe, experiment.device, 0, Journal("Rehearsing"))
-        with running(experiment.method, experiment.code, {}) as method:
+        with running(experiment.method, experiment.code, {}) as (method, folder):
             start = time.perf_counter()
-            with isolated(method, 0, experiment.device), chdir(working_folder(type(method))):
+            with isolated(method, 0, experiment.device), chdir(folder):
                 method.fit(task)
             return time.perf_counter() - start
 

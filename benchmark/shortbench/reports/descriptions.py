@@ -12,6 +12,7 @@ from shortbench.data.registry import DATASETS
 from shortbench.data.spec import DatasetSpec
 from shortbench.data.suites import SUITES
 from shortbench.methods.method import Method
+from shortbench.methods.method_code import CODES
 from shortbench.methods.registry import METHODS, name_of
 from shortbench.methods.space import Dimension, method_space, recipe_space
 from shortbench.support.errors import ShortbenchError
@@ -49,9 +50,10 @@ def describe_method(cls: type[Method]) -> str:
         uses = ", ".join(sorted(declared)) or "no side information"
     else:
         uses = "depends on its hyperparameters"
+    file = next(iter(CODES[cls].files())) if cls in CODES else inspect.getfile(cls)
     return _sections(
         f"{name_of(cls)}: {_doc(cls)}",
-        f"Uses: {uses}\nDefined in: {inspect.getfile(cls)}",
+        f"Uses: {uses}\nDefined in: {file}",
         _block("Hyperparameters", _settings("method", cls, defaults)),
         _space(method_space(cls)),
     )

@@ -21,10 +21,9 @@ from shortbench.data.split import Split
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.methods.method import Method
-from shortbench.methods.method_files import working_folder
+from shortbench.methods.method_code import running
 from shortbench.methods.prediction import gradient_maps, member_probabilities
 from shortbench.methods.predictor import DivergedError, Predictor, PredictorError
-from shortbench.methods.running import running
 from shortbench.methods.seeds import derive
 from shortbench.methods.task import Task
 from shortbench.models.backend import lenet_backend
@@ -83,22 +82,24 @@ class Fit:
         seed = derive(self._setup.data_seed, self._setup.train_seed)
         self._method_has_begun = False
         with (
-            running(experiment.method, experiment.code, self._opened) as method,
+            running(experiment.method, experiment.code, self._opened) as (method, folder),
             isolated(method, seed, self._device),
         ):
             given = as_inputs(given, recipe, self._device)
             is_halved = self._given is not self._dataset
             scored = as_inputs(scored, recipe, self._device) if is_halved else given
             self._method_has_begun = True
-            predictor = self._fit(method, given, seed)
+            predictor = self._fit(method, folder, given, seed)
             return predictor, self._predict(predictor, scored), self._gradient_maps(predictor)
 
-    def _fit(self, method: Method, splits: Mapping[str, Split], seed: int) -> Predictor:
+    def _fit(
+        self, method: Method, folder: Path, splits: Mapping[str, Split], seed: int
+    ) -> Predictor:
         data = allowed(self._dataset.spec, splits, self._setup.uses, self._device)
         task = Task(data, self._setup.recipe, self._device, seed, self._journal)
         start = time.perf_counter()
         try:
-            with self._journal.counting_own_loops(), chdir(working_folder(type(method))):
+            with self._journal.counting_own_loops(), chdir(folder):
                 predictor: object = method.fit(task)
         finally:
             self._seconds += time.perf_counter() - start

@@ -15,8 +15,7 @@ from shortbench.data.registry import Definition, Reference, find_dataset, lastin
 from shortbench.data.spec import DatasetSpec, Parameters
 from shortbench.methods.access import check_available
 from shortbench.methods.method import Method, declared_tuning, declared_uses
-from shortbench.methods.method_code import digest_of
-from shortbench.methods.method_files import code_of
+from shortbench.methods.method_code import CODES, Blueprint, code_digest
 from shortbench.methods.registry import find_method, make_method, name_of
 from shortbench.methods.track import Select, Use
 from shortbench.models.architectures import check_architecture
@@ -29,7 +28,6 @@ from shortbench.runs.resolving import hyperparameters_of, resolved_method, resol
 from shortbench.support.code import Code
 from shortbench.support.errors import UsageError, unknown
 from shortbench.support.settings import split_settings
-from shortbench.support.variables import is_same
 
 MOST_RUNS = 20_000
 
@@ -60,6 +58,10 @@ class Experiment:
     @property
     def spec(self) -> DatasetSpec:
         return self.definition.spec
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process makes the method anew from `code`, so its class need not travel."""
+        return vars(self) | ({"method": Blueprint.of(self.method)} if self.code else {})
 
     def check_size(self, dataset: Dataset) -> None:
         """By convention a hyperparameter `members` counts models. A backbone's features are not
@@ -107,7 +109,7 @@ class Planner:
     def __post_init__(self) -> None:
         self.find_dataset = cache(find_dataset)  # finding a user's own dataset reads all its images
         # A command has one version of each method, whatever is edited meanwhile.
-        self._find_method, self._code_of = cache(find_method), cache(code_of)
+        self._find_method = cache(find_method)
 
     def plan(
         self,
@@ -130,13 +132,11 @@ class Planner:
         if recipe.frozen and instance.needs_pixels:
             raise needs_pixels(f"The method {name_of(type(instance))}")
         instance = resolved_method(instance, recipe)
-        private = _through_json(instance).__pydantic_private__
-        tampered = isinstance(method, Method) and not is_same(private, method.__pydantic_private__)
-        code = None if tampered else self._code_of(type(instance))
+        _check_json(instance)
         return Experiment(
             method=instance,
-            method_info=_describe(instance, code, spec),
-            code=code,
+            method_info=_describe(instance, spec),
+            code=CODES.get(type(instance)),
             uses=uses,
             definition=definition,
             reference=lasting_reference(dataset, definition),
@@ -173,22 +173,22 @@ def _selection(select: str | None, spec: DatasetSpec) -> Select | None:
     return "ood_validation"
 
 
-def _describe(method: Method, code: Code | None, spec: DatasetSpec) -> MethodInfo:
+def _describe(method: Method, spec: DatasetSpec) -> MethodInfo:
     return MethodInfo(
         name=name_of(type(method)),
         hyperparameters=hyperparameters_of(method),
         changed=list(method.model_dump(exclude_defaults=True)),
         tuned_on=declared_tuning(method, spec),
-        code=None if code is None else digest_of(type(method), code),
+        code=code_digest(type(method)),
     )
 
 
-def _through_json(method: Method) -> Method:
+def _check_json(method: Method) -> None:
     """If JSON lost something, two methods could share a key, and no command could name this one."""
     with suppress(TypeError, ValueError):
         again = type(method).model_validate_json(method.model_dump_json(round_trip=True))
         if dict(again) == dict(method):
-            return again
+            return
     raise UsageError(
         f"The hyperparameters of {name_of(type(method))} must be plain values, with types that "
         "JSON can hold and give back: numbers, text, and lists or dicts of them."

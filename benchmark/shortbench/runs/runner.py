@@ -10,7 +10,6 @@ from typing import Protocol
 import torch
 
 from shortbench.data.dataset import refuse_folds
-from shortbench.methods.running import EditedError
 from shortbench.models.backbones.backbone import fetch, pretrained_network, read_again
 from shortbench.runs.fit import failure_without_history
 from shortbench.runs.job import Failure, Job, build_and_keep
@@ -103,7 +102,10 @@ class Runner:
             if (record := job.result.load()) and record.opened:
                 for path, digest in record.opened.files.items():
                     if self._opened.setdefault(path, digest) != digest:
-                        raise EditedError.of(path)
+                        raise ShortbenchError(
+                            f"{path}, which the method reads, has changed during the command. "
+                            "Run it again."
+                        )
 
     def finish(self, jobs: Sequence[Job]) -> None:
         """Completes them, and then raises the first failure as the method did."""

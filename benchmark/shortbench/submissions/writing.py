@@ -8,7 +8,6 @@ from pathlib import Path
 
 from shortbench.data.exports import Export
 from shortbench.data.registry import is_registered
-from shortbench.methods.method_code import source_files
 from shortbench.methods.registry import package_of
 from shortbench.results.entry import Entry
 from shortbench.results.rows import Cell
@@ -31,6 +30,21 @@ from shortbench.support.formats import NewerFormatError, to_json
 MOST_SOURCE_BYTES = 10**6
 
 
+def source_files(experiment: Experiment) -> dict[str, bytes]:
+    """Returns the bytes that its runs are made from, at the paths that they need in order to import
+    one another. The method's file comes first. A package's method has none."""
+    if experiment.code is None:
+        raise UsageError(
+            f"{experiment.method_info.name} was defined or imported by a script, so no file can "
+            "stand for it. Put it in a file, and name that file as the method."
+        )
+    files = {}
+    for name, (file, content) in experiment.code.sources.items():
+        folders = name.split(".")[: None if file.name == "__init__.py" else -1]
+        files["/".join(["source", *folders, file.name])] = content
+    return {} if package_of(type(experiment.method)) else files
+
+
 def check_submittable(experiment: Experiment) -> None:
     """Finds what cannot be submitted, before any data is built."""
     spec = experiment.spec
@@ -49,7 +63,7 @@ def check_submittable(experiment: Experiment) -> None:
             f"Every entry on {spec.name} uses the same seeds: at most {spec.data_seeds} data "
             f"seeds and {spec.train_seeds} training seeds."
         )
-    if sum(map(len, source_files(type(experiment.method)).values())) > MOST_SOURCE_BYTES:
+    if sum(map(len, source_files(experiment).values())) > MOST_SOURCE_BYTES:
         raise UsageError(
             f"{experiment.method_info.name} and the modules that it imports are over 1 MB. Make it "
             "a package: `shortbench new-method --package` shows how."
@@ -94,8 +108,7 @@ def write_submission(cell: Cell, jobs: Sequence[Job], root: Path) -> Path:
             labels[seeds] = evidence.labels_of(
                 dataset, predictions, selects=bool(cell.entry.select)
             )
-    cls = type(jobs[0].experiment.method)
-    sources = source_files(cls)
+    cls, sources = type(jobs[0].experiment.method), source_files(jobs[0].experiment)
     entry = replace(cell.entry, package=package_of(cls), source=next(iter(sources), None))
     files = sources | {evidence.PREDICTIONS: evidence.pack_labels(labels)}
     checksums = {name: evidence.checksum(name, content) for name, content in files.items()}

@@ -1,94 +1,83 @@
-"""All of a user's files that a module rests on, and a digest of them."""
+"""All of a user's Python files that a module rests on, as they were at one moment."""
 
+import hashlib
 import os
+import re
 import sys
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from typing import NamedTuple
 
+from shortbench.support.errors import UsageError
 from shortbench.support.files import json_digest
 from shortbench.support.libraries import file_of, is_users
-from shortbench.support.scripts import module_name
 from shortbench.support.syntax import parse
-from shortbench.support.watching import ORIGINS, Source, digest_at
 
 
-@dataclass
+class Source(NamedTuple):
+    file: Path
+    content: bytes
+
+
+@dataclass(frozen=True)
 class Code:
-    sources: dict[str, Source] = field(default_factory=dict)
-    """The Python files by module name, as they were run or, if not yet imported, as they were."""
-    opened: dict[Path, str] = field(default_factory=dict)
-    """The digests of compiled modules, and of what the others read while they were imported."""
-    environment: dict[str, str | None] = field(default_factory=dict)
+    sources: dict[str, Source]
+    """By module name. The others were found from the first."""
+    environment: dict[str, str]
     """The environment variables that they may read."""
+    folder: Path | None
+    """Where it imports from before all else, if it is a file that is run by its path."""
 
     @property
     def module(self) -> str:
-        """The name of the module from which the others were found."""
         return next(iter(self.sources))
 
-    @property
-    def run_by_path(self) -> Path | None:
-        """That module's file, unless it was imported by its name."""
-        file = self.sources[self.module].file
-        return file if self.module == module_name(file) else None
-
     def files(self) -> dict[Path, str]:
-        """Returns what `digest_at` gave for each file."""
-        return self.opened | {
-            file: parse(content).digest for file, content in self.sources.values()
-        }
+        return {file: parse(content).digest for file, content in self.sources.values()}
 
     def digest(self) -> str:
         """It leaves out the files' names, since a project may move."""
-        sources = sorted(parse(source.content).digest for source in self.sources.values())
-        variables = {name: value for name, value in self.environment.items() if value is not None}
-        return json_digest([sources, list(self.opened.values()), variables])
-
-    def is_current(self) -> bool:
-        """Returns whether loading it again would give the same, comments included."""
-        return (
-            all(file.is_file() and file.read_bytes() == old for file, old in self.sources.values())
-            and all(digest_at(path) == digest for path, digest in self.opened.items())
-            and all(os.environ.get(name) == value for name, value in self.environment.items())
-        )
+        return json_digest([sorted(self.files().values()), self.environment])
 
 
-def code_behind(
-    modules: Iterable[str], packages: Collection[str], pinned: Mapping[str, Source]
-) -> Code:
-    """Follows the modules' imports, those inside functions too, and imports nothing. A library is
-    left out unless it is among `packages`."""
-    code, pending, seen = Code(), list(modules), set()
+def code_of_file(path: Path) -> Code:
+    file = path.resolve()
+    if not file.is_file():
+        raise UsageError(f"There is no file {path}.")
+    # A name that no other module has.
+    name = re.sub(r"\W", "_", file.stem) + "_" + hashlib.sha256(bytes(file)).hexdigest()[:8]
+    return code_of_module(name, file, file.parent)
+
+
+def code_of_module(name: str, file: Path, folder: Path | None = None) -> Code:
+    """Follows its imports, those inside functions too, and imports nothing. Libraries are left
+    out, apart from the module's own package."""
+    sources, variables, pending = dict[str, Source](), set[str](), [(name, str(file))]
+    package = name.partition(".")[0]
     while pending:
-        name = pending.pop(0)
-        if name in seen:
+        module, place = pending.pop(0)
+        belongs = is_users(place) or module.partition(".")[0] == package
+        if module in sources or not (belongs and place.endswith(".py")):
             continue
-        seen.add(name)
-        file = str(pinned[name].file) if name in pinned else _file_of(name)
-        if not (file and (is_users(file) or name.partition(".")[0] in packages)):
-            continue
-        origin = ORIGINS.get(sys.modules[name]) if name in sys.modules else None
+        source = Source(Path(place), Path(place).read_bytes())
         try:
-            source = origin.source if origin else pinned.get(name) or Source.at(file)
             syntax = parse(source.content)
-        except (OSError, SyntaxError, ValueError):
-            code.opened[Path(file)] = digest_at(Path(file))
-            continue
-        code.sources[name] = source
-        code.environment |= {variable: os.environ.get(variable) for variable in syntax.environment}
-        pending += _with_parents([name, *syntax.imports], name, source.file)
-        if origin:
-            code.environment |= origin.environment
-            code.opened |= origin.opened
-            pending += origin.imported
-    return code
+        except SyntaxError as error:
+            if module == name:
+                raise UsageError(f"{place}, line {error.lineno}: {error.msg}.") from None
+            continue  # it may never be imported
+        sources[module] = source
+        variables |= syntax.environment
+        for imported in _with_parents([module, *syntax.imports], module, source.file):
+            pending.append((imported, getattr(_find(imported, folder), "origin", None) or ""))
+    return Code(sources, {key: os.environ[key] for key in variables & os.environ.keys()}, folder)
 
 
-def _with_parents(imports: Iterable[str], importer: str, file: Path) -> Iterator[str]:
+def _with_parents(imports: Sequence[str], importer: str, file: Path) -> Iterator[str]:
     package = importer if file.name == "__init__.py" else importer.rpartition(".")[0]
     for target in imports:
         with suppress(ImportError):
@@ -96,19 +85,18 @@ def _with_parents(imports: Iterable[str], importer: str, file: Path) -> Iterator
             yield from (".".join(parts[: end + 1]) for end in range(len(parts)))
 
 
-def _file_of(name: str) -> str:
-    """Returns where a module is, or would be imported from."""
-    if name in sys.modules:
-        return file_of(sys.modules[name])
-    spec = _find(name)
-    return spec.origin if spec and spec.origin and spec.has_location else ""
-
-
-def _find(name: str) -> ModuleSpec | None:
-    if name in sys.modules:
-        return getattr(sys.modules[name], "__spec__", None)
+def _find(name: str, folder: Path | None) -> ModuleSpec | None:
+    """Returns where a module would come from. A library that is in use is not hidden by a file."""
     parent, _, child = name.rpartition(".")
-    if not parent:
-        return find_spec(name)
-    folders = getattr(_find(parent), "submodule_search_locations", None)
-    return PathFinder.find_spec(child, list(folders)) if folders else None
+    if name in sys.modules and not is_users(file_of(sys.modules[name])) and not _is_namespace(name):
+        return None if folder else getattr(sys.modules[name], "__spec__", None)
+    if parent:
+        folders = getattr(_find(parent, folder), "submodule_search_locations", None)
+        return PathFinder.find_spec(child, list(folders)) if folders else None
+    with suppress(ValueError):  # a module that was made by hand has no spec
+        return (folder and PathFinder.find_spec(name, [str(folder)])) or find_spec(name)
+    return None
+
+
+def _is_namespace(name: str) -> bool:
+    return not file_of(sys.modules[name]) and "__path__" in vars(sys.modules[name])

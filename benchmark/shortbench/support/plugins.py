@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
-from shortbench.support.watching import import_watched
 
 T = TypeVar("T")
 
@@ -52,7 +51,9 @@ class Registry(Generic[T]):
                 f"The {self._kind} name {name!r} is taken by {rivals[0]}, so "
                 f"{defined_by.__qualname__} cannot have it. Rename one of the two."
             )
-        self._items.setdefault(name, {})[version] = item
+        versions = self._items.setdefault(name, {})
+        if not (version in versions and self._entries(name)):  # a package's first copy stays
+            versions[version] = item
         self._origins[f"{name}@{version}"] = origin
 
     def names(self) -> list[str]:
@@ -101,7 +102,7 @@ class Registry(Generic[T]):
         broken = f"The {self._kind} {name!r} of the package {packages[0]} is broken"
         try:
             with chdir(Path.cwd()):
-                import_watched(entries[0].module, {})
+                entries[0].load()
         except (Exception, SystemExit) as error:
             raise ShortbenchError(
                 f"{broken}: importing {entries[0].module} raised {type(error).__name__}: {error}"

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import sys
 from contextlib import nullcontext
 from functools import lru_cache
 from pathlib import Path
@@ -13,9 +14,11 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from shortbench.models.backbones import from_timm, from_transformers
 from shortbench.models.backbones.weights import is_cached
 from shortbench.models.recipe import Recipe
-from shortbench.support.code import code_behind
+from shortbench.support.code import code_of_file
 from shortbench.support.errors import UsageError
-from shortbench.support.scripts import first_on_path, model_in, private_imports, python_file
+from shortbench.support.loading import new_copy
+from shortbench.support.plugins import users_code
+from shortbench.support.scripts import model_in, python_file
 from shortbench.support.watching import watching
 
 _SIDE = 224
@@ -114,17 +117,15 @@ def _prototype(name: str) -> tuple[nn.Module, str]:
 
 def _from_file(name: str, file: Path) -> tuple[nn.Module, str]:
     """It runs as it is on disk, whatever this process has imported from beside it."""
-    folder = file.resolve().parent
-    with private_imports(folder, {}, share=False), first_on_path(folder):
-        with watching({}) as watch:
-            network, module = model_in(name, "backbone")
-        code = code_behind([module.__name__, *watch.imported], (), {})
+    code, opened = code_of_file(file), dict[Path, str]()
+    with users_code(str(file)), watching(code, opened), new_copy(code) as module:
+        network = model_in(module, name, "backbone")
+    sys.path.append(str(code.folder))  # for what its `forward` imports
     if not isinstance(network, nn.Module):
         raise UsageError(
             f"The backbone in {file} is a {type(network).__name__}, not a torch module."
         )
-    code.opened |= watch.opened
-    return network.cpu(), f"{code.digest()} {name.rpartition('.py')[2]}"
+    return network.cpu(), f"{code.digest()} {list(opened.values())} {name.rpartition('.py')[2]}"
 
 
 @lru_cache(maxsize=8)
