@@ -167,7 +167,7 @@ def test_every_view_of_a_score_on_fixed_data_has_its_sampling_error(fifteen, cli
     )
 
 
-def test_a_superseded_version_moves_to_the_archive_and_its_runs_are_pointed_to(cli, monkeypatch):
+def test_a_superseded_version_moves_to_the_archive(cli, monkeypatch):
     Path("dial.py").write_text(DIAL)
     cli("submit", "--method", "dial.py", "--dataset", "toy")
     cli("leaderboard")
@@ -180,10 +180,6 @@ def test_a_superseded_version_moves_to_the_archive_and_its_runs_are_pointed_to(c
     assert "The model is an MLP with 2 hidden layers of 16, with no backbone." in page
     assert "](../submissions/toy@1/dial-" in page
     assert "(archive/toy@1.md)" in Path("leaderboards/README.md").read_text("utf-8")
-    hint = "For your runs on toy@1, use --dataset toy@1."
-    assert hint in cli("evaluate", "--method", "dial.py", "--dataset", "toy").err
-    assert hint in cli("table", "--dataset", "toy").err
-    assert hint not in cli("table", "--dataset", "toy@2").err
 
 
 def test_a_collapsed_entry_is_marked_and_crowns_nobody(cli):

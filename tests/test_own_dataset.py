@@ -1,5 +1,6 @@
 """A folder of images and a TOML file."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -136,9 +137,8 @@ def test_a_mistake_is_named(text, row, message):
 def test_runs_on_earlier_labels_leave_tables_and_reports(cli, offline_backbones):
     def runs():
         table = cli("table", "--dataset", "pets.toml", "--format", "csv").out
-        return table.splitlines()[1].split(",")[3], Path(cli("report").out.strip()).read_text(
-            "utf-8"
-        )
+        report = Path(cli("report").out.strip()).read_text("utf-8")
+        return next(csv.DictReader(table.splitlines()))["runs"], report
 
     write_csv()
     recipe = f'[recipe]\nbackbone = "{BACKBONE}"\nepochs = 1\n'
