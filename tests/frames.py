@@ -8,6 +8,7 @@ from shortbench.results.board import board
 from shortbench.results.entry import Credit, Entry, InSuite
 from shortbench.results.saw import Tuning
 from shortbench.results.scores import RunSummary, joined, scores_of
+from shortbench.results.search import Search, Trial
 from shortbench.runs.records import Environment, MethodInfo
 from toy import SPEC
 
@@ -52,6 +53,16 @@ def scores(
         "credit": Credit(authors=authors),
         "folder": Path("leaderboards/submissions", spec.id, f"{name}-{tier}"),
     }
+    if trials:
+        usual["search"] = Search(
+            method=name,
+            dataset=usual["dataset"],
+            code=code,
+            metric="ood_val_accuracy",
+            tuned_on="ood_validation",
+            trials=[Trial(settings={}, score=1)],
+            choice={},
+        )
     if in_suite:
         usual["in_suite"] = InSuite(suite=PAIR.id, entry=name, tier=tier, needs_pixels=False)
     runs = [

@@ -346,7 +346,7 @@ def test_the_table_has_own_rows_beside_submitted_ones(benchmark, erm, cli):
     benchmark("dial.py", "--submit")
     assert len(rows("dial")) == 1
     Path("dial.py").write_text(RANGED + "EDITED = True")
-    assert [row["origin"] for row in rows("dial")] == ["submitted", "yours, older code"]
+    assert [row["origin"] for row in rows("dial")] == ["yours, older code"]
 
 
 def test_compare_takes_many_methods_and_a_committed_baselines_runs(erm, cli):
@@ -419,7 +419,7 @@ def test_training_seeds_on_the_same_data_count_once_and_a_variant_has_one_name(c
     (row,) = csv.DictReader(
         io.StringIO(cli("table", "--suite", "mixed", "erm:loss=mse", "--format", "csv").out)
     )
-    assert (row["method"], row["origin"]) == ("erm:loss=mse", "yours")
+    assert (row["method"], row["origin"]) == ("erm:loss=mse", "yours, set by hand")
 
 
 def test_a_method_that_reads_pixels_is_told_to_declare_it(monkeypatch):
@@ -451,7 +451,7 @@ def test_on_one_task_the_best_baseline_is_the_best_there(erm, monkeypatch):
         for spec, value in zip((SPEC, frames.TWIN), values, strict=True)
     )
     rivals["data"] = rivals.data_seed.map(seeds)
-    committed = loading.committed_scores
-    monkeypatch.setattr(loading, "committed_scores", lambda t: joined([committed(t), rivals]))
+    scores_in = loading.scores_in
+    monkeypatch.setattr(loading, "scores_in", lambda folders: joined([scores_in(folders), rivals]))
     assert sb.benchmark("dial.py", "pair", tier="blind").best_baseline == "wide"
     assert sb.benchmark("dial.py", "pair", tier="blind", datasets=["toy"]).best_baseline == "narrow"

@@ -8,9 +8,10 @@ from scipy.stats import ttest_rel
 
 from frames import TWIN, board_of, names, row_named, scores
 from shortbench.reports.suite_result import suite_result
-from shortbench.results.board import verdict_of
+from shortbench.results.board import board, verdict_of
 from shortbench.results.rows import Row, cells_of
 from shortbench.results.saw import Tuning
+from shortbench.results.scores import joined
 from shortbench.scoring.intervals import Estimate
 from toy import SPEC
 
@@ -136,7 +137,7 @@ def test_other_data_ranks_in_a_table_of_its_own():
         (scores("erm", 0.5, 0.6, 0.7, origin="yours", code="d"), ["yours", "submitted"]),
         (
             scores("erm", 0.5, 0.6, 0.7, origin="yours", outdated="older code"),
-            ["submitted", "yours"],
+            ["yours"],
         ),
         (scores("erm", 0.5, 0.6, 0.7, in_suite=True), ["submitted"]),
         (scores("erm", 0.5, 0.6, 0.7, authors="Others"), ["submitted", "submitted"]),
@@ -241,3 +242,15 @@ def test_the_interval_covers_the_truth_95_times_in_100():
         )
         covered.append([gap.low <= 0.02 <= gap.high, score.low <= 0.52 <= score.high])
     assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.015)
+
+
+def test_a_tuned_method_gets_the_tuned_erm_even_where_that_has_too_few_seeds():
+    tuned = scores("erm", 0.7, 0.7, tier="validated"), scores("m", 0.6, 0.6, tier="validated")
+    assert row_named(board_of(ERM, *tuned), "m").gain().mean == pytest.approx(-0.1)
+
+
+def test_a_row_does_not_mix_a_files_versions_unmarked():
+    submitted = scores("m", 1, 1, 1, source="source/m.py", package=None)
+    edited = scores("m", 1, 1, 1, spec=TWIN, code="d", origin="yours")
+    (row,) = board(joined([submitted, edited]).assign(owner=None), [SPEC, TWIN]).rows
+    assert row.doubts == ["other code on some tasks"]

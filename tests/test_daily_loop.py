@@ -141,7 +141,7 @@ def test_table_marks_older_code_and_does_not_repeat_a_submission(cli):
     sb.evaluate("dial.py", "toy", data_seeds=4)
     assert origins() == ["yours"]
     Path("dial.py").write_text(DIAL + "EDITED = True")
-    assert sorted(origins()) == ["submitted", "yours, older code"]
+    assert origins() == ["yours, older code"]
 
 
 def test_a_forgotten_suffix_is_suggested(cli):

@@ -157,3 +157,18 @@ def test_a_redirected_table_is_utf_8_whatever_the_code_page(cli, monkeypatch):
         patch.setattr(sys, "stdout", io.TextIOWrapper(written, "cp1252", write_through=True))
         cli("table", "lisa", "--dataset", "colored_mnist")
         assert "±" in written.getvalue().decode("utf-8")
+
+
+def test_only_the_same_configuration_stands_once_and_namesakes_are_told_apart():
+    after_a_grid = Tuning(on="ood_validation", trials=2, by_hand=False)
+    ranking = board_of(
+        scores("n", 0.9, 0.9, 0.9, authors="A"),
+        scores("n", 0.8, 0.8, 0.8, authors="B", code="d"),
+        scores("n", 0.7, origin="yours"),
+        scores("erm", 0.6, 0.6, 0.6, tier="validated"),
+        scores("erm", 0.5, 0.5, 0.5, tuning=after_a_grid, origin="yours"),
+        scores("b", 0.9, 0.9, 0.9, tier="informed"),
+        scores("b", 0.4, 0.4, 0.4, uses=("groups",), origin="yours"),
+    )
+    titles = [name for name in cells(PaperTable(ranking, None, {}).markdown()) if name[0] != "*"]
+    assert titles[2:] == ["n (A)", "n (B)", "ERM (tuned)", "ERM", "b (tuned)", "b"]

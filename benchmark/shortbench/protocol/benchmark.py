@@ -20,12 +20,11 @@ from shortbench.results.rows import Row
 from shortbench.results.saw import Tier
 from shortbench.results.scores import joined
 from shortbench.results.search import Search
-from shortbench.results.tuning import with_declarations
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment, Planner, checked_count
 from shortbench.runs.runner import Runner, by_experiment
 from shortbench.runs.workers import Local
-from shortbench.submissions.benchmarks import benchmark_scores, save_benchmark
+from shortbench.submissions.benchmarks import save_benchmark
 from shortbench.submissions.loading import submitted_scores
 from shortbench.submissions.writing import check_submittable, prepare, write_submission
 from shortbench.support.console import note
@@ -44,6 +43,7 @@ def benchmark(
     sources: str | Path | None = None,
     out: str | Path = DEFAULT_STORE,
     force: bool = False,
+    tuned_on: str | None = None,
 ) -> SuiteResult:
     """Searches, runs the seeds of every task, and sets the method beside the suite's baselines.
 
@@ -59,12 +59,14 @@ def benchmark(
         sources: A folder of local copies to use in place of the Hub.
         out: The store's folder.
         force: Train even what the store has.
+        tuned_on: What you chose values on by hand: "nothing", "validation", "ood_validation" or
+            "test".
     """
     runner = Runner(Path(out).expanduser(), Local(checked_count("jobs", jobs)), force)
     planner = Planner(runner.executor.device(device), sources)
     names = [datasets] if isinstance(datasets, str) else datasets
     plan = plan_benchmark(planner, method, find_suite(suite), tier, names)
-    return run_benchmark(plan, runner, Claims())
+    return run_benchmark(plan, runner, Claims(tuned_on))
 
 
 @dataclass(frozen=True)
@@ -157,6 +159,8 @@ def _run(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> pd.DataFrame:
     jobs = runner.jobs(list(experiments.values()))
     by_task = list(by_experiment(jobs).values())
     entries = [_entry(plan, task_jobs, searches, runner.store, claims) for task_jobs in by_task]
+    if any(entry.undeclared for entry in entries):  # a value may be the default on some tasks
+        entries = [replace(entry, undeclared=True) for entry in entries]
     note("Running the seeds.")
     failures = complete(runner, jobs)
     cells = [
@@ -181,9 +185,12 @@ def _entry(
     cannot_run = tuple(task.id for task in plan.tasks if task.id not in plan.defaults)
     entry = replace(entry_for(jobs), in_suite=plan.in_suite, cannot_run=cannot_run)
     entry = declared(entry, store, searches.get(entry.spec.id), claims)
-    earlier = benchmark_scores(store).entry.unique()
-    entry = with_declarations(entry, (other for other in earlier if other.tuning.by_hand))
-    if plan.in_suite.tier == "blind" and entry.saw.tier != "blind":
+    # ERM may run as the reference of a blind method, whatever else has been tried with it.
+    if (
+        plan.in_suite.tier == "blind"
+        and entry.saw.is_tuned
+        and (claims.submits or not entry.is_erm)
+    ):
         raise _not_blind(entry.method.name, f"was tuned for {entry.spec.id} on {entry.tuning}")
     return entry
 

@@ -19,9 +19,10 @@ from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment, Planner, checked_count
 from shortbench.runs.runner import Runner, by_experiment, missing_from
 from shortbench.runs.workers import Local
+from shortbench.submissions.declarations import as_declared
 from shortbench.submissions.loading import committed_scores
 from shortbench.support.console import note
-from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
+from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_LEADERBOARDS, DEFAULT_STORE
 
 
 def evaluate(
@@ -74,9 +75,10 @@ def cells_for(runner: Runner, experiments: Sequence[Experiment]) -> list[Cell]:
     committed entry has them all, they are taken from there."""
     committed = committed_scores([experiments[0].spec])
     jobs = by_experiment(runner.jobs(experiments))
-    entries = {
-        each: with_logged_tuning(entry_for(jobs[each]), runner.store) for each in experiments
-    }
+    entries = {}
+    for each in experiments:
+        entry = with_logged_tuning(entry_for(jobs[each]), runner.store)
+        entries[each] = as_declared(entry, runner.store, DEFAULT_LEADERBOARDS)
     borrowed = {
         each: cell
         for each in experiments

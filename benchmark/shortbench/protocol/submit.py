@@ -9,13 +9,14 @@ from shortbench.data.registry import find_dataset
 from shortbench.methods.method_code import code_digest
 from shortbench.methods.registry import find_method, name_of
 from shortbench.methods.track import TunedOn, tuning_level
-from shortbench.results.entry import Credit, Entry
+from shortbench.results.entry import Credit, Entry, variant_name
 from shortbench.results.search import Search, searches_for
-from shortbench.results.tuning import set_by_hand, with_declarations, with_tuning
+from shortbench.results.tuning import set_by_hand, with_tuning
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment
+from shortbench.submissions.declarations import as_declared, entries_beside
 from shortbench.submissions.record import folder_name
-from shortbench.submissions.writing import entries_beside, folder_for
+from shortbench.submissions.writing import folder_for
 from shortbench.support.console import note
 from shortbench.support.defaults import DEFAULT_LEADERBOARDS
 from shortbench.support.errors import UsageError
@@ -67,14 +68,10 @@ def require_declaration(experiment: Experiment, taken: Search | None, claims: Cl
 def declared(entry: Entry, store: Path, taken: Search | None, claims: Claims) -> Entry:
     """Returns the entry with its credit, its searches, and all that its authors have declared."""
     log = searches_for(store, entry.spec.id, entry.method.name)
-    entry = with_tuning(
-        replace(entry, credit=claims.credit), log, taken, claims.tuned_on or "nothing"
-    )
-    authors = claims.credit.authors.split()
-    beside = entries_beside(entry, claims.root)
-    inheriting = with_declarations(
-        entry, (e for e in beside if e.credit.authors.split() == authors)
-    )
+    # By now, a submission has been made to declare every hyperparameter that was set by hand.
+    said = claims.tuned_on or ("nothing" if claims.submits else None)
+    entry = with_tuning(replace(entry, credit=claims.credit), log, taken, said)
+    inheriting = as_declared(entry, store, claims.root, submitting=claims.submits)
     if inheriting.tuning != entry.tuning:
         note(f"On {entry.spec.id}, an earlier entry of yours declared: {inheriting.tuning}.")
     return inheriting
@@ -89,8 +86,9 @@ def describe(entry: Entry, jobs: Sequence[Job], root: Path) -> str:
     missing = [f"{job.setup.data_seed}/{job.setup.train_seed}" for job in jobs if not job.trained()]
     which = f" (data/training seeds {', '.join(missing)})" if missing else ""
     folder = folder_for(entry, root)
+    name = variant_name(entry.method, {*entry.method.changed, *entry.held})
     lines = [
-        f"Entry:    {entry.method.label()} on {entry.spec.id}",
+        f"Entry:    {name} on {entry.spec.id}",
         f"Track:    {entry.saw}",
         f"Tuned on: {entry.tuning}",
         f"Tier:     {entry.saw.tier}",

@@ -9,7 +9,7 @@ from shortbench.reports.tables import Table, Value, as_text
 from shortbench.results.board import Board, verdict_of
 from shortbench.results.entry import ERM
 from shortbench.results.rows import Row
-from shortbench.results.saw import Tier
+from shortbench.results.saw import TUNED_TIERS, Tier
 from shortbench.scoring.intervals import Estimate
 from shortbench.support.records import Record
 from shortbench.support.settings import setting_text
@@ -126,13 +126,13 @@ def _table(result: SuiteResult) -> Table:
 
 def _details(result: SuiteResult) -> Iterator[str]:
     for name, task in result.tasks.items():
-        searched = result.tier != "blind" and not task.stand_in
+        searched = result.tier in TUNED_TIERS and not task.stand_in
         if remarks := ([f"chose {task.chosen}"] if searched else []) + task.remarks:
             yield f"{name}: {'; '.join(remarks)}."
 
 
 def _verdict(result: SuiteResult) -> Iterator[str]:
-    rivals = {"ERM" if result.tier == "blind" else "tuned ERM": result.against_erm}
+    rivals = {"tuned ERM" if result.tier in TUNED_TIERS else "ERM": result.against_erm}
     if result.best_baseline not in (None, ERM):
         rivals[f"the tier's best baseline, {result.best_baseline}"] = result.against_best
     for rival, gap in rivals.items():

@@ -92,6 +92,18 @@ class Board:
     def ranked(self) -> "Board":
         return self.only(lambda row: not row.reasons_unranked)
 
+    def once_each(self) -> "Board":
+        """Leaves out a row whose configurations all stand in an earlier one, on as many seeds."""
+
+        def configurations(row: Row) -> set[object]:
+            return {(_name(cell), cell.entry.key) for cell in row.own.values()}
+
+        def is_covered(row: Row) -> bool:
+            earlier = self.rows[: self.rows.index(row)]
+            return any(configurations(row) <= configurations(other) for other in earlier)
+
+        return self.only(lambda row: not is_covered(row))
+
     @cached_property
     def sections(self) -> list[Section]:
         """The usual data first, then frozen before fine-tuned, and then by tier."""
@@ -133,13 +145,13 @@ class Board:
             return same and row.is_canonical == other.is_canonical
 
         first = next(filter(is_alike, self.rows))
-        return "".join(data for cell in first.own.values() for data in cell.data.values())
+        cells = sorted(first.own.values(), key=lambda cell: cell.entry.dataset.canonical)
+        return "".join(data for cell in cells for data in cell.data.values())
 
 
 def _precedence(cell: Cell) -> tuple[object, ...]:
     entry = cell.entry
-    origin = bool(entry.outdated), entry.origin != "yours"
-    return -len(cell.runs), origin, entry.in_suite is None, entry.folder
+    return -len(cell.runs), entry.origin != "yours", entry.in_suite is None, entry.folder
 
 
 def _rows_of(cells: Sequence[Cell], suite: Sequence[DatasetSpec]) -> list[Row]:
@@ -166,7 +178,7 @@ def _without_repeats(rows: Sequence[Row]) -> list[Row]:
         places = [(_owner(cell), _name(cell)), (None, _name(cell))]
         if not any(keys <= earlier for place in places for earlier in seen.get(place, ())):
             kept.append(row)
-            seen.setdefault(places[0], []).append(set() if cell.entry.outdated else keys)
+            seen.setdefault(places[0], []).append(keys)
     return kept
 
 
@@ -175,13 +187,14 @@ def _owner(cell: Cell) -> str | None:
     return owner
 
 
-def _name(cell: Cell) -> tuple[str, Tier, bool]:
-    return cell.entry.label, cell.entry.saw.tier, cell.entry.recipe.finetune
+def _name(cell: Cell) -> tuple[object, ...]:
+    entry = cell.entry
+    return entry.label, entry.saw.tier, entry.recipe.finetune, entry.search is None
 
 
 def _references(row: Row, erms: Sequence[Cell]) -> dict[str, Cell]:
-    """Finds the row's ERM on each task, with all its data and seeds: the tuned one where there is
-    one, unless the row is untuned. Where the method cannot run, that ERM stands in."""
+    """Finds the row's ERM on each task, with all its data and seeds: the standard search's where
+    there is one, unless the row is untuned. Where the method cannot run, that ERM stands in."""
 
     def is_usable(erm: Cell) -> bool:
         task = erm.entry.spec.id
@@ -193,8 +206,8 @@ def _references(row: Row, erms: Sequence[Cell]) -> dict[str, Cell]:
 
     def preference(erm: Cell) -> tuple[object, ...]:
         entry = erm.entry
-        other_tier = entry.saw.is_tuned != row.entry.saw.is_tuned
-        return len(entry.reasons_unranked), other_tier, not entry.search
+        tuned_otherwise = bool(entry.search) != row.entry.saw.is_tuned
+        return tuned_otherwise, len(entry.reasons_unranked), entry.saw.tier != "blind"
 
     best_first = sorted(filter(is_usable, erms), key=preference)
     return {erm.entry.spec.id: erm for erm in reversed(best_first)}

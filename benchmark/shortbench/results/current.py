@@ -11,8 +11,8 @@ from typing import Any
 from shortbench.data.registry import find_dataset, is_registered
 from shortbench.data.spec import DatasetSpec
 from shortbench.results.search import searches_for
-from shortbench.runs.records import Request, Setup
-from shortbench.runs.store import Slot
+from shortbench.runs.records import FailureRecord, Request, Setup
+from shortbench.runs.store import FAILURE, Slot
 from shortbench.runs.stored import Run, dataset_reference, outdated, stored_runs
 from shortbench.support import hub
 from shortbench.support.console import counted, note, warn
@@ -124,6 +124,18 @@ def _report(runs: Sequence[Run], heading: str, reason: str) -> None:
     counts = Counter((run.record.setup.method.name, run.record.setup.dataset.id) for run in runs)
     for (method, dataset), count in counts.items():
         note(f"{heading}: {counted(count, 'run')} of {method} on {dataset}, {reason}.")
+
+
+def failures_beside(store: Path, runs: Sequence[Run]) -> list[FailureRecord]:
+    """Returns the failed runs that have not finished since, under any version of the code."""
+
+    def place(setup: Setup) -> tuple[str, int, int]:
+        return configuration(setup.selecting()), setup.data_seed, setup.train_seed
+
+    failures = (Slot(file.parent).last_failure() for file in store.glob(f"*/*/*/{FAILURE}"))
+    failed = {place(each.setup): each for each in failures if each and not each.setup.trial}
+    finished = {place(run.record.setup) for run in runs} if failed else set()
+    return [failure for where, failure in failed.items() if where not in finished]
 
 
 def configuration(setup: Setup) -> str:

@@ -16,6 +16,7 @@ from shortbench.results.saw import Saw, Tier, Tuning
 from shortbench.results.search import Search
 from shortbench.runs.records import MethodInfo, settings_of
 from shortbench.scoring.metrics import Sample
+from shortbench.support.console import counted
 from shortbench.support.files import json_digest
 from shortbench.support.records import Record, is_one_line
 from shortbench.support.settings import setting_text
@@ -72,6 +73,8 @@ class Entry:
     origin: Literal["yours", "submitted"] = "yours"
     outdated: str = ""
     """What has changed since it ran, if anything."""
+    unfinished: int = 0
+    """Its runs that failed outside a benchmark, and so have no score."""
     credit: Credit = field(default_factory=Credit)
     package: str | None = None
     """`name==version`, for an installed method."""
@@ -141,7 +144,9 @@ class Entry:
         """Why its scores cannot be taken at face value."""
         doubts = [self.outdated] if self.outdated else []
         doubts += ["tuned on test data"] if self.tuning.on == "test" else []
-        return [*doubts, "set by hand"] if self.undeclared else doubts
+        doubts += ["set by hand"] if self.undeclared else []
+        failed = f"without {counted(self.unfinished, 'run')} that failed"
+        return [*doubts, failed] if self.unfinished else doubts
 
     @cached_property
     def reasons_unranked(self) -> list[str]:

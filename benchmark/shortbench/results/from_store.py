@@ -1,6 +1,7 @@
 """Loading the scores of the user's own runs."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,12 +9,12 @@ import pandas as pd
 
 from shortbench.data.spec import DatasetSpec
 from shortbench.methods.track import Use
-from shortbench.results.current import by_configuration
+from shortbench.results.current import by_configuration, configuration, failures_beside
 from shortbench.results.entry import Entry
 from shortbench.results.saw import Tuning
 from shortbench.results.scores import RunSummary, joined, scores_of
 from shortbench.results.search import searches_for
-from shortbench.results.tuning import search_that_chose, with_declarations, with_tuning
+from shortbench.results.tuning import search_that_chose, with_tuning
 from shortbench.runs.records import Setup
 from shortbench.runs.store import Slot
 from shortbench.runs.stored import Run, outdated
@@ -23,10 +24,16 @@ from shortbench.support.errors import UsageError
 
 
 def stored_scores(
-    store: Path, spec: DatasetSpec, runs: Sequence[Run], submitted: Sequence[Entry] = ()
+    store: Path,
+    spec: DatasetSpec,
+    runs: Sequence[Run],
+    declare: Callable[[Entry], Entry] = lambda entry: entry,
 ) -> pd.DataFrame:
-    """Returns an entry for each configuration among the runs, with what any submission of that
-    very configuration has declared."""
+    """Returns an entry for each configuration among the runs. `declare` adds what is known of one
+    from elsewhere."""
+    unfinished = Counter(
+        configuration(f.setup.selecting()) for f in failures_beside(store, runs) if f.in_method
+    )
     frames = []
     for group in by_configuration(runs):
         setups = [run.record.setup for run in group]
@@ -36,9 +43,12 @@ def stored_scores(
         except UsageError as error:
             warn(f"{entry.name} is left out, since its tuning is not known. {error}")
             continue
-        if same := [other for other in submitted if other.key == entry.key]:
-            entry = replace(with_declarations(entry, same), undeclared=False)
-        entry = replace(entry, samples=group[0].record.samples, outdated=outdated(group[0]))
+        entry = replace(
+            declare(entry),
+            samples=group[0].record.samples,
+            outdated=outdated(group[0]),
+            unfinished=unfinished[configuration(setups[0].selecting())],
+        )
         frames.append(scores_of(entry, map(summary_of_run, group)))
     return joined(frames)
 

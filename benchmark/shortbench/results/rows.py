@@ -140,14 +140,14 @@ class Row:
         return Row(self.suite, self.references, self.references) if self.references else None
 
     def erm_is_tuned(self, task: str | None = None) -> bool:
-        return all(self.references[name].entry.saw.is_tuned for name in self._tasks(task))
+        return all(self.references[name].entry.search for name in self._tasks(task))
 
     @property
     def tuned_alike(self) -> bool:
         """Whether it has an ERM on every task, which is tuned just if the row is."""
         tasks = {*self.own, *self.entry.cannot_run} & {spec.id for spec in self.suite}
         alike = (
-            erm.entry.saw.is_tuned == self.entry.saw.is_tuned for erm in self.references.values()
+            bool(erm.entry.search) == self.entry.saw.is_tuned for erm in self.references.values()
         )
         return self.references.keys() == tasks and all(alike)
 
@@ -185,7 +185,7 @@ class Row:
         """Why it cannot be taken at face value. A row with any is never the best."""
         entries = [cell.entry for cell in self.own.values()]
         doubts = [doubt for entry in entries for doubt in entry.doubts]
-        if all(entry.in_suite for entry in entries):
+        if all(entry.in_suite for entry in entries) or any(entry.source for entry in entries):
             doubts += _inconsistencies(entries)
         return list(dict.fromkeys(doubts))
 
@@ -237,7 +237,7 @@ def _mean_of(tasks: Iterable[Mapping[Seeds, float]]) -> Estimate:
 
 
 def _inconsistencies(entries: Sequence[Entry]) -> list[str]:
-    """A suite's row is one method. A default of None may be spelt out on some tasks."""
+    """A row is one method. A default of None may be spelt out on some tasks."""
     found = []
     if len({entry.method.code for entry in entries}) > 1:
         found.append("other code on some tasks")

@@ -13,6 +13,8 @@ Tier = Literal["blind", "validated", "informed", "undeclared"]
 """Who is ranked together: the defaults; what was chosen on validation data; what was given more to
 see. The last is for a user's runs with values that were set by hand, on nobody knows what."""
 
+TUNED_TIERS = ("validated", "informed")
+
 _USE_TITLES = {
     "groups": "group labels",
     "ood_validation": "shifted validation data",
@@ -65,7 +67,7 @@ class Saw:
 
     @property
     def is_tuned(self) -> bool:
-        return self.tier in ("validated", "informed")
+        return self.tier in TUNED_TIERS
 
     def __str__(self) -> str:
         return side_information([self])

@@ -48,6 +48,13 @@ class Search(Record):
         return [dimension.key for dimension in self.space or ()]
 
     @property
+    def varied(self) -> list[str]:
+        """The settings that it chose, of any search. The rest of its choice was held."""
+        first, *others = (trial.settings for trial in self.trials)
+        differing = [k for k in self.choice if any(o.get(k) != first.get(k) for o in others)]
+        return self.searched or differing
+
+    @property
     def departures(self) -> dict[str, Any]:
         """The chosen values that are not those of the first trial, which has the defaults."""
         defaults = self.trials[0].settings

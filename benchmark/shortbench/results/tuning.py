@@ -15,8 +15,8 @@ from shortbench.runs.records import MethodInfo
 from shortbench.support.errors import UsageError
 from shortbench.support.settings import split_settings
 
-_TUNABLE = ("recipe.learning_rate", "recipe.weight_decay")
-"""The parts of a recipe that a search chooses."""
+_NOT_TUNING = ("recipe.backbone", "recipe.finetune")
+"""These make another problem, and not another attempt at the same."""
 
 
 def with_tuning(
@@ -40,25 +40,22 @@ def with_tuning(
         by_hand=by_hand != "nothing",
     )
     standard = taken and taken.space and taken.code == entry.method.code
-    return replace(
-        entry,
-        tuning=tuning,
-        search=taken if taken and standard and is_choice_of(taken, entry) else None,
-        undeclared=declared is None and bool(set_by_hand(entry.method, entry.settings, taken)),
-    )
+    search = taken if taken and standard and is_choice_of(taken, entry) else None
+    # What the standard search held is named in its row.
+    set_alone = search is None and set_by_hand(entry.method, entry.settings, taken)
+    return replace(entry, tuning=tuning, search=search, undeclared=bool(set_alone and not declared))
 
 
 def set_by_hand(method: MethodInfo, settings: Mapping[str, Any], taken: Search | None) -> list[str]:
-    """Returns the tunable settings that have neither their default nor the search's choice."""
-    choice = dict(taken.choice) if taken else {}
-    if taken and taken.space:  # its choice also has what was held
-        choice = {key: value for key, value in choice.items() if key in taken.searched}
-    changed = {f"method.{name}" for name in method.changed} | set(_TUNABLE)
+    """Returns the settings that have neither their default nor the value that was chosen."""
+    chosen = {k: v for k, v in taken.choice.items() if k in taken.varied} if taken else {}
+    changed = {f"method.{name}" for name in method.changed}
+    changed |= {key for key in settings if key.startswith("recipe.") and key not in _NOT_TUNING}
     return [
         key
         for key, value in settings.items()
         # None may be the resolved form of a value that the search chose.
-        if (value not in (choice[key], None) if key in choice else key in changed)
+        if (value not in (chosen[key], None) if key in chosen else key in changed)
     ]
 
 
@@ -105,8 +102,14 @@ def with_declarations(entry: Entry, earlier: Iterable[Entry]) -> Entry:
         # The search of a suite's validated entry says nothing of the method's defaults.
         return other.in_suite == entry.in_suite if other.in_suite else same_settings
 
-    tunings = [other.tuning for other in earlier if carries_over(other)]
-    return replace(entry, tuning=most_telling([entry.tuning, *tunings]))
+    def vouches(other: Entry) -> bool:
+        """A submission need not declare a change to the recipe, since that is not ranked."""
+        return other.tuning.by_hand or not (other.undeclared or other.changes)
+
+    earlier = list(earlier)
+    tuning = most_telling([entry.tuning, *(e.tuning for e in earlier if carries_over(e))])
+    declared = any(other.key == entry.key and vouches(other) for other in earlier)
+    return replace(entry, tuning=tuning, undeclared=entry.undeclared and not declared)
 
 
 def _values_of(entry: Entry) -> dict[str, Any]:
@@ -119,7 +122,7 @@ def _has_moved(settings: Mapping[str, Any], search: Search) -> bool:
     author takes up the search's choice; or whether the rate and the decay are the chosen ones."""
     defaults = search.trials[0].settings
     searched = defaults.keys() & settings.keys() & set(search.searched)
-    chosen = {key: value for key, value in search.choice.items() if key in _TUNABLE}
+    chosen = {key: value for key, value in search.choice.items() if key.startswith("recipe.")}
     moved = any(settings[key] != defaults[key] for key in searched)
     return moved or (bool(chosen) and chosen.items() <= settings.items())
 

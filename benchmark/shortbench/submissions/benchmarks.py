@@ -10,26 +10,30 @@ import pandas as pd
 from shortbench.results.entry import Credit
 from shortbench.results.rows import Cell, cells_of
 from shortbench.results.scores import joined
-from shortbench.runs.records import Request
+from shortbench.runs.records import Request, unchanged
 from shortbench.runs.stored import changed_since
 from shortbench.submissions.record import Submission, folder_name, submission_of
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError
-from shortbench.support.files import write_atomically, writing_to
+from shortbench.support.files import slug, write_atomically, writing_to
 from shortbench.support.formats import Stored, read_record, to_json, upgraded
 
 
 class SuiteRecord(Stored):
+    upgrades = {2: unchanged}
     sealed_since = 1
 
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
+    undeclared: bool = False
+    """Whether a value was set by hand, with no word of what it was chosen on."""
     request: dict[str, Any]
     submissions: list[dict[str, Any]]
     """These and `request` have their own format versions."""
 
 
-def benchmark_scores(store: Path) -> pd.DataFrame:
-    return joined(_read(path) for path in sorted(store.glob("suites/*.json")))
+def benchmark_scores(store: Path, method: str | None = None) -> pd.DataFrame:
+    paths = store.glob(f"suites/{slug(method) if method else ''}*.json")
+    return joined(_read(path) for path in sorted(paths))
 
 
 def save_benchmark(store: Path, cells: Sequence[Cell], request: Request) -> None:
@@ -45,6 +49,7 @@ def save_benchmark(store: Path, cells: Sequence[Cell], request: Request) -> None
     ]
     submissions = [submission_of(cell.entry, cell.runs.values(), {}) for cell in (*cells, *kept)]
     record = SuiteRecord(
+        undeclared=any(cell.entry.undeclared for cell in cells),
         request=request.model_dump(mode="json"),
         submissions=[submission.model_dump(mode="json") for submission in submissions],
     )
@@ -60,7 +65,8 @@ def _read(path: Path) -> pd.DataFrame:
         for content in record.submissions:
             submission = Submission(**upgraded(Submission, content, path))
             changed = changed_since(submission.suite_code, submission.recipe, request)
-            entry = replace(submission.entry(path), origin="yours", outdated=changed)
+            entry = replace(submission.entry(path), origin="yours", undeclared=record.undeclared)
+            entry = replace(entry, outdated=changed)
             frames.append(submission.scores(entry))
     except UsageError as error:
         warn(str(error))

@@ -1,13 +1,13 @@
 """Loading the scores of submissions: the package's, and those in a folder of leaderboards."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from shortbench.data.spec import DatasetSpec
-from shortbench.results.scores import joined
+from shortbench.results.scores import joined, where
 from shortbench.scoring.metrics import samples_of
 from shortbench.submissions.evidence import read_targets, targets_path
 from shortbench.submissions.record import folder_name, read_submission, submission_folders
@@ -22,29 +22,32 @@ COMMITTED = _IN_A_WHEEL if _IN_A_WHEEL.is_dir() else Path(__file__).parents[3] /
 
 def committed_scores(tasks: Sequence[DatasetSpec]) -> pd.DataFrame:
     """These were verified before they were merged, and are not checked again."""
-    folders = (folder for spec in tasks for folder in submission_folders(COMMITTED, spec.id))
-    return scores_in(folders)
-
-
-def verified_scores(root: Path, dataset_id: str = "*") -> pd.DataFrame:
-    """An entry that fails its checks is named, and spoils nothing else."""
-    verifier, sound = Verifier(root), []
-    for folder in submission_folders(root, dataset_id):
-        if faults := verifier.faults(folder):
-            note(f"{folder} is left out. {faults[0]} `shortbench verify` has more.")
-        else:
-            sound.append(folder)
-    return scores_in(sound)
+    return scores_in(_folders_on(tasks, COMMITTED))
 
 
 def submitted_scores(tasks: Sequence[DatasetSpec], root: Path) -> pd.DataFrame:
     """Returns the package's scores and those in `root`, which replace their older selves."""
-    committed = committed_scores(tasks)
-    if root.resolve() == COMMITTED.resolve():
-        return committed
-    scores = joined([committed, *(verified_scores(root, spec.id) for spec in tasks)])
+    committed, local = _folders_on(tasks, COMMITTED), _folders_on(tasks, root)
+    if root.resolve() == COMMITTED.resolve():  # a clone, where the user's lie among the baselines
+        local = [folder for folder in committed if (folder / "source").is_dir()]
+        committed, root = [folder for folder in committed if folder not in local], COMMITTED
+    scores = scores_in([*committed, *sound_folders(local, root)])
     latest = {(entry.spec.id, folder_name(entry)): entry for entry in scores.entry.unique()}
-    return scores[scores.entry.isin(list(latest.values()))]
+    return where(scores, lambda entry: entry in latest.values())
+
+
+def sound_folders(folders: Iterable[Path], root: Path) -> Iterator[Path]:
+    """An entry that fails its checks is named, and spoils nothing else."""
+    verifier = Verifier(root)
+    for folder in folders:
+        if faults := verifier.faults(folder):
+            note(f"{folder} is left out. {faults[0]} `shortbench verify` has more.")
+        else:
+            yield folder
+
+
+def _folders_on(tasks: Sequence[DatasetSpec], root: Path) -> list[Path]:
+    return [folder for spec in tasks for folder in submission_folders(root, spec.id)]
 
 
 def scores_in(folders: Iterable[Path]) -> pd.DataFrame:

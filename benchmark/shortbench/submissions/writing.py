@@ -2,7 +2,7 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,17 +15,15 @@ from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment
 from shortbench.runs.stored import load_run
 from shortbench.submissions import evidence
+from shortbench.submissions.declarations import entries_beside
 from shortbench.submissions.record import (
     SUBMISSION,
     folder_name,
-    read_submission,
-    submission_folders,
     submission_of,
 )
-from shortbench.support.console import warn
 from shortbench.support.errors import UsageError
 from shortbench.support.files import write_atomically, writing_to
-from shortbench.support.formats import NewerFormatError, to_json
+from shortbench.support.formats import to_json
 
 MOST_SOURCE_BYTES = 10**6
 
@@ -74,20 +72,6 @@ def prepare(root: Path) -> None:
     """Finds a folder that cannot be written, before anything trains."""
     with writing_to(root, "--leaderboards"):
         (root / "targets").mkdir(parents=True, exist_ok=True)
-
-
-def entries_beside(entry: Entry, root: Path) -> Iterator[Entry]:
-    """Yields what `root` has of the same method on the same dataset, as far as it can be read."""
-    name = folder_name(entry)
-    for folder in submission_folders(root, entry.spec.id):
-        try:
-            if folder.name.rpartition("-")[0] == name.rpartition("-")[0]:
-                yield read_submission(folder).entry(folder)
-        except UsageError as error:
-            if folder.name == name and isinstance(error, NewerFormatError):
-                raise
-            if folder.name == name:
-                warn(f"What the entry that is replaced declared is not known. {error}")
 
 
 def folder_for(entry: Entry, root: Path) -> Path:

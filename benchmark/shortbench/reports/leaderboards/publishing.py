@@ -13,7 +13,8 @@ from shortbench.reports.leaderboards.suite_page import SuitePage
 from shortbench.reports.pictures.boards import Picture
 from shortbench.reports.tables import Table
 from shortbench.results.board import board
-from shortbench.submissions.loading import verified_scores
+from shortbench.submissions.loading import scores_in, sound_folders
+from shortbench.submissions.record import submission_folders
 from shortbench.support.errors import UsageError
 from shortbench.support.files import write_atomically, writing_to
 from shortbench.support.pictures import render_picture
@@ -58,7 +59,7 @@ def update(path: Path, content: Content) -> None:
 
 
 def _files(root: Path) -> Iterator[tuple[str, Content]]:
-    scores = verified_scores(root)
+    scores = scores_in(sound_folders(submission_folders(root), root))
     specs = {(entry.spec.name, entry.spec.version): entry.spec for entry in scores.entry.unique()}
     datasets = [DatasetPage(board(scores, [specs[key]]), root) for key in sorted(specs)]
     suites = suite_pages(scores, root)

@@ -40,7 +40,10 @@ def caption_of(
         for cell in row.own.values()
         if cell.deaths
     ]
-    sentences.append(f"‡ {'. '.join(deaths)}." if deaths else "No model died, and no run failed.")
+    if deaths:
+        sentences.append(f"‡ {'. '.join(deaths)}.")
+    elif not any(cell.entry.unfinished for cell in cells):
+        sentences.append("No model died, and no run failed.")
     sentences += [f"{title}: {', '.join(r.doubts)}." for r, title in titles.items() if r.doubts]
     return " ".join(dict.fromkeys(sentences))
 
@@ -77,4 +80,4 @@ def _tuning(titles: Mapping[Row, str]) -> Iterator[str]:
     elif tuned:
         yield f"No method had the standard search of {TRIALS} trials."
     if more := [title for row, title in titles.items() if any(map(went_further, entries[row]))]:
-        yield f"Tuned by hand or on a grid: {', '.join(dict.fromkeys(more))}."
+        yield f"Tuned further, by hand or in other searches: {', '.join(dict.fromkeys(more))}."

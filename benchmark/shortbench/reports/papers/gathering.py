@@ -1,6 +1,7 @@
 """Gathering the user's results and the submitted ones on one board, for `shortbench table`."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,11 @@ from shortbench.results.board import Board, board
 from shortbench.results.current import current_runs
 from shortbench.results.entry import Entry
 from shortbench.results.from_store import stored_scores
-from shortbench.results.rows import cells_of
+from shortbench.results.rows import Cell, cells_of
 from shortbench.results.scores import joined, where
 from shortbench.runs.resolving import is_variant
 from shortbench.submissions.benchmarks import benchmark_scores
+from shortbench.submissions.declarations import as_declared
 from shortbench.submissions.loading import submitted_scores
 from shortbench.support.console import note
 from shortbench.support.errors import UsageError, unknown
@@ -26,7 +28,8 @@ from shortbench.support.settings import split_settings
 
 def board_of_suite(suite: Suite, store: Path, root: Path) -> Board:
     tasks = tasks_of(suite)
-    scores = joined([benchmark_scores(store), submitted_scores(tasks, root)])
+    yours = (_as_declared(cell, store, root) for cell in cells_of(benchmark_scores(store)))
+    scores = joined([*yours, submitted_scores(tasks, root)])
     everything = board(scores[scores.suite == suite.id], tasks)
     found = everything.only(lambda row: row.entry.origin == "yours" or not row.reasons_unranked)
     if not found.rows:
@@ -88,10 +91,16 @@ def _scores_on(
         return entry.spec.id == spec.id and entry.dataset.parameters == parameters
 
     submitted = where(submitted_scores([spec], root), on_it)
-    benchmarked = where(benchmark_scores(store), on_it)
     runs = current_runs(store, spec) if store.is_dir() else []
-    declared = [*submitted.entry.unique(), *benchmarked.entry.unique()]
-    yours = joined([benchmarked, where(stored_scores(store, spec, runs, declared), on_it)])
+    declare = partial(as_declared, store=store, root=root)
+    yours = where(stored_scores(store, spec, runs, declare), on_it)
+    # A benchmark knows more of its runs than they do, for as long as they are the current ones.
+    benchmarked = [
+        _as_declared(cell, store, root)
+        for cell in cells_of(where(benchmark_scores(store), on_it))
+        if set(cell.by_run.key[cell.by_run.status != "failed"]) <= set(yours.key)
+    ]
+    yours = joined([*benchmarked, yours])
     frames, your_cells = [yours], cells_of(yours)
     for cell in cells_of(where(submitted, lambda entry: not entry.reasons_unranked)):
         if not your_cells or any(map(cell.is_on_the_data_of, your_cells)):
@@ -103,6 +112,10 @@ def _scores_on(
     if yours.empty:
         note(f"{store} holds no runs on {spec.id} with these parameters.")
     return scores
+
+
+def _as_declared(cell: Cell, store: Path, root: Path) -> pd.DataFrame:
+    return cell.scores.assign(entry=as_declared(cell.entry, store, root))
 
 
 def _is_of(entry: Entry, method: str) -> bool:

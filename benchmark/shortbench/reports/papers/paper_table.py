@@ -1,6 +1,6 @@
 """A board as a paper's table, with the figure and the references that go with it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -13,7 +13,6 @@ from shortbench.reports.pictures.boards import Differences
 from shortbench.reports.tables import Table, Text, Value, as_markdown
 from shortbench.reports.titles import METHOD_TITLES, dataset_title
 from shortbench.results.board import Board, Section
-from shortbench.results.entry import ERM
 from shortbench.results.rows import Row
 from shortbench.results.saw import Tier
 from shortbench.support.errors import UsageError
@@ -39,13 +38,12 @@ class Column(NamedTuple):
 class PaperTable:
     def __init__(self, board: Board, suite: str | None, titles: Mapping[str, str]) -> None:
         """`titles` are the user's own, for methods or for variants."""
-        firsts = {
-            min((r for r in section.rows if r.entry.label == row.entry.label), key=board.rows.index)
-            for section in board.sections
+        self._board, self._suite = board.once_each(), suite
+        self._titles = {
+            row: _title(row, section.rows, titles)
+            for section in self._board.sections
             for row in section.rows
         }
-        self._board, self._suite = board.only(firsts.__contains__), suite
-        self._titles = {row: _title(row, titles) for row in self._board.in_order}
         self._columns = _columns(self._board, with_mean=suite is not None)
         self._best = {
             (row, column)
@@ -134,12 +132,16 @@ def _columns(board: Board, *, with_mean: bool) -> list[Column]:
     return [with_gain(ranked.description, spec.id), *columns]
 
 
-def _title(row: Row, given: Mapping[str, str]) -> str:
-    method, label = row.entry.method.name, row.entry.label
-    if label != method and label in given:
-        return given[label]
-    details = label.removeprefix(method)[1:].replace(",", ", ")
-    if label == ERM and row.tier != "blind":
-        details = "tuned"
+def _title(row: Row, section: Sequence[Row], given: Mapping[str, str]) -> str:
+    """It says as much as tells the row from its namesakes in the section."""
+    entry, method = row.entry, row.entry.method.name
+    namesakes = [other.entry for other in section if other.entry.label == entry.label]
     title = given.get(method) or METHOD_TITLES.get(method, method)
-    return f"{title} ({details})" if details else title
+    details = [entry.label.removeprefix(method)[1:].replace(",", ", ")]
+    if entry.label != method and entry.label in given:
+        title, details = given[entry.label], []
+    if entry.search and (entry.is_erm or not all(other.search for other in namesakes)):
+        details.append("tuned")
+    if sum(bool(other.search) == bool(entry.search) for other in namesakes) > 1:
+        details.append("yours" if entry.origin == "yours" else entry.credit.authors or "submitted")
+    return f"{title} ({', '.join(filter(None, details))})" if any(details) else title

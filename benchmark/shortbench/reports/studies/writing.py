@@ -12,10 +12,8 @@ from shortbench.reports.studies.general import against, summary, swept_settings
 from shortbench.reports.studies.thesis.charts import N, is_world, world_charts
 from shortbench.reports.studies.thesis.tables import failures_to_fit, world_tables
 from shortbench.reports.tables import Table
-from shortbench.results.current import configuration, current_runs
+from shortbench.results.current import current_runs, failures_beside
 from shortbench.results.load_results import row_of
-from shortbench.runs.records import Setup
-from shortbench.runs.store import FAILURE, Slot
 from shortbench.runs.stored import Run, dataset_reference
 from shortbench.scoring.bootstrap import REPLICATES, bootstrap
 from shortbench.scoring.intervals import estimate
@@ -34,11 +32,9 @@ def write_report(
     `thesis`, its intervals are those of Hidayat (2026)."""
     found = list(_by_dataset(current_runs(store)))
     runs = [run for _, group in found for run in group]
-    datasets = [
-        configurations_of(store, spec, group, bootstrap if thesis else estimate)
-        for spec, group in found
-        if group
-    ]
+    interval = bootstrap if thesis else estimate
+    datasets = [configurations_of(store, spec, group, interval) for spec, group in found]
+    datasets = [cells for cells in datasets if cells]
     if not datasets:
         raise UsageError(f"{store} holds no runs to report on. `shortbench sweep` makes some.")
     _check_names(metrics, keys, datasets)
@@ -47,7 +43,7 @@ def write_report(
         for cells in datasets
         for heading, folder, items in _sections(cells, metrics, keys)
     ]
-    parts = [_introduction(datasets, _unfinished(store, runs), thesis)]
+    parts = [_introduction(datasets, len(failures_beside(store, runs)), thesis)]
     total = sum(len(items) for _, _, items in sections)
     with writing_to(out, "--out"), progress("Writing the report", total) as advance:
         for heading, section, items in sections:
@@ -118,17 +114,6 @@ def _sections(
 
 def _has_content(item: Item) -> bool:
     return bool(item.rows if isinstance(item, Table) else item.panels)
-
-
-def _unfinished(store: Path, runs: Sequence[Run]) -> int:
-    """Runs that have failed, and have not finished since under any version of the code."""
-
-    def place(setup: Setup) -> tuple[str, int, int]:
-        return configuration(setup.selecting()), setup.data_seed, setup.train_seed
-
-    failures = (Slot(file.parent).last_failure() for file in store.glob(f"*/*/*/{FAILURE}"))
-    failed = {place(failure.setup) for failure in failures if failure and not failure.setup.trial}
-    return len(failed and failed - {place(run.record.setup) for run in runs})
 
 
 def _introduction(datasets: Sequence[Sequence[Configuration]], failed: int, thesis: bool) -> str:
