@@ -58,6 +58,7 @@ nav:
       - docs/formats.md
       - docs/glossary.md
       - api.md
+      - CHANGELOG.md
   - Development:
       - CONTRIBUTING.md
       - docs/architecture.md
