@@ -15,13 +15,14 @@ from shortbench.support.escaping import markdown_text
 
 @dataclass(frozen=True)
 class Text:
-    """A cell with a style, which only Markdown shows."""
+    """A cell with a style, of which each format shows what it can."""
 
     text: str
     bold: bool = False
     italic: bool = False
     code: bool = False
     link: str = ""
+    citation: str | None = None
     small_print: Sequence["str | Text"] = ()
 
     def __str__(self) -> str:

@@ -2,7 +2,9 @@
 
 import textwrap
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+
+from shortbench.reports.tables import Text
 
 _SPECIAL = str.maketrans(
     {
@@ -25,18 +27,12 @@ _SPECIAL = str.maketrans(
 _SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
-class Cell(NamedTuple):
-    text: str
-    bold: bool = False
-    citation: str | None = None
-
-
 def escaped(text: str) -> str:
     return " ".join(text.split()).translate(_SPECIAL)
 
 
 def as_float(
-    header: Sequence[Cell], sections: Sequence[tuple[str, Sequence[Sequence[Cell]]]], caption: str
+    header: Sequence[Text], sections: Sequence[tuple[str, Sequence[Sequence[Text]]]], caption: str
 ) -> str:
     lines = [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule"]
     lines.append(_row(list(map(_heading, header))))
@@ -53,13 +49,13 @@ def _row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: Text) -> str:
     text = rf"\textbf{{\boldmath {escaped(cell.text)}}}" if cell.bold else escaped(cell.text)
     return rf"{text}~\cite{{{cell.citation}}}" if cell.citation else text
 
 
-def _heading(cell: Cell) -> str:
+def _heading(cell: Text) -> str:
     """On as many lines as keep its column narrow."""
     *upper, last = textwrap.wrap(cell.text, 12, break_long_words=False, break_on_hyphens=False)
-    text = r"\\".join([*map(escaped, upper), _cell(cell._replace(text=last))])
+    text = r"\\".join([*map(escaped, upper), _cell(replace(cell, text=last))])
     return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{text}\end{{tabular}}" if upper else text

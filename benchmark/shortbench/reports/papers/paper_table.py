@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from shortbench.data.spec import headline_metrics
 from shortbench.reports.papers.caption import caption_of
-from shortbench.reports.papers.latex import Cell, as_float
+from shortbench.reports.papers.latex import as_float
 from shortbench.reports.papers.references import dataset_entry, key_of, method_entry
 from shortbench.reports.pictures.boards import Differences
-from shortbench.reports.tables import Table, Text, Value, as_markdown
+from shortbench.reports.tables import Table, Text, as_markdown
 from shortbench.reports.titles import METHOD_TITLES, dataset_title
 from shortbench.results.board import Board, Section
 from shortbench.results.rows import Row
@@ -57,10 +57,9 @@ class PaperTable:
         self._shows_runs = len(board.suite) == 1 and uneven
 
     def markdown(self) -> str:
-        lines: list[list[Value]] = []
+        lines = []
         for title, rows in self._body(cite=False):
-            lines.append([Text(title, italic=True)])
-            lines += [[Text(cell.text, bold=cell.bold) for cell in row] for row in rows]
+            lines += [[Text(title, italic=True)], *rows]
         header = [cell.text for cell in self._header(cite=False)]
         return f"{as_markdown(Table(header, lines))}\n\n{markdown_text(self._caption())}"
 
@@ -82,38 +81,38 @@ class PaperTable:
         with_gains = any(column.with_gain for column in self._columns)
         return caption_of(self._board, self._suite, self._titles, with_gains=with_gains)
 
-    def _header(self, *, cite: bool) -> list[Cell]:
+    def _header(self, *, cite: bool) -> list[Text]:
         keys = {spec.id: key_of(dataset_entry(spec)) for spec in self._board.suite if cite}
-        cells = [Cell("Method")]
+        cells = [Text("Method")]
         for column in self._columns:
             citation = keys.get(column.task) if column.task and not column.metric else None
-            cells.append(Cell(column.title, citation=citation))
-            cells += [Cell("Against ERM")] if column.with_gain else []
-        return cells + ([Cell("Runs")] if self._shows_runs else [])
+            cells.append(Text(column.title, citation=citation))
+            cells += [Text("Against ERM")] if column.with_gain else []
+        return cells + ([Text("Runs")] if self._shows_runs else [])
 
-    def _body(self, *, cite: bool) -> list[tuple[str, list[list[Cell]]]]:
-        def part(section: Section) -> tuple[str, list[list[Cell]]]:
+    def _body(self, *, cite: bool) -> list[tuple[str, list[list[Text]]]]:
+        def part(section: Section) -> tuple[str, list[list[Text]]]:
             heading = f"{section.title}: {_TIERS[section.tier]}"
             return heading, [self._line(row, cite=cite) for row in section.rows]
 
         return [part(section) for section in self._board.sections]
 
-    def _line(self, row: Row, *, cite: bool) -> list[Cell]:
+    def _line(self, row: Row, *, cite: bool) -> list[Text]:
         reference = method_entry(row.entry.method.name) if cite else None
-        cells = [Cell(self._titles[row], citation=key_of(reference))]
+        cells = [Text(self._titles[row], citation=key_of(reference))]
         for column in self._columns:
             task, text, gain = column.task, "", None
             if row.has(task):
                 dead = task and task in row.own and not column.metric and row.own[task].deaths
                 mark = "†" if task in row.stand_ins else "‡" if dead else ""
                 text, gain = f"{mark}{row.score(task, column.metric)}", row.gain(task)
-            cells.append(Cell(text, bold=(row, column) in self._best))
+            cells.append(Text(text, bold=(row, column) in self._best))
             if column.with_gain:
-                cells.append(Cell(gain.signed().replace("-", "−") if gain else ""))
+                cells.append(Text(gain.signed().replace("-", "−") if gain else ""))
         if self._shows_runs:
             (cell,) = row.own.values()
             runs, dead_runs = len(cell.runs), cell.count("dead")
-            cells.append(Cell(f"{runs} ({dead_runs} with dead models)" if dead_runs else str(runs)))
+            cells.append(Text(f"{runs} ({dead_runs} with dead models)" if dead_runs else str(runs)))
         return cells
 
 
