@@ -83,7 +83,7 @@ class BenchmarkPlan:
     in_suite: InSuite
 
     def kinds(self) -> list[Kind]:
-        """For a dry run. The seeds cannot be planned until the search has chosen."""
+        """Lists its runs for a dry run. The seeds cannot be planned until the search has chosen."""
         name = self.in_suite.entry
         if not self.searches:
             return [Kind(name, [experiment]) for experiment in self.defaults.values()]

@@ -20,7 +20,7 @@ def points_of(grid: Grid) -> list[dict[str, Any]]:
 
 
 def parse_grid(texts: Sequence[str]) -> Grid:
-    """`weight=0.1,1` as {"method.weight": ["0.1", "1"]}. Brackets keep their commas."""
+    """Reads `weight=0.1,1` as {"method.weight": ["0.1", "1"]}. Brackets keep their commas."""
     grid: dict[str, list[Any]] = {}
     for text in texts:
         key, equals, listed = (part.strip() for part in text.partition("="))

@@ -22,7 +22,7 @@ def shipped_studies() -> dict[str, Study]:
 
 
 def find_study(reference: str) -> Study:
-    """A shipped one by name, or a file. The files that it names are found from its own folder."""
+    """Finds a shipped study by name, or reads a file, whose paths start from its folder."""
     if reference in (shipped := shipped_studies()):
         return shipped[reference]
     path = Path(reference).expanduser()
@@ -45,7 +45,7 @@ def find_study(reference: str) -> Study:
 
 
 def with_method(study: Study, method: str) -> Study:
-    """Its first block alone, with `method` beside those that are there."""
+    """Returns the study's first block alone, with `method` beside those that are there."""
     first = study.runs[0]
     shared = {
         table: {k: v for k, v in getattr(first, table).items() if not k.startswith("method.")}
@@ -56,7 +56,7 @@ def with_method(study: Study, method: str) -> Study:
 
 
 def kinds_of(experiments: Sequence[Experiment]) -> list[Kind]:
-    """For a dry run: a kind for each dataset, method and recipe."""
+    """Groups experiments for a dry run, by dataset, method and recipe."""
     groups: dict[tuple[str, str], list[Experiment]] = {}
     for each in experiments:
         changes = {f"recipe.{k}": v for k, v in recipe_settings(each.spec, each.recipe).items()}

@@ -20,7 +20,7 @@ from shortbench.support.errors import ShortbenchError, UsageError
 
 
 def current_runs(store: Path, spec: DatasetSpec | None = None) -> list[Run]:
-    """One run for each configuration and pair of seeds, on one dataset or on all.
+    """Returns one run for each configuration and pair of seeds, on one dataset or on all.
 
     It says what it leaves out, and which of the rest would be trained anew if they were asked for.
     """
@@ -139,7 +139,7 @@ def failures_beside(store: Path, runs: Sequence[Run]) -> list[FailureRecord]:
 
 
 def configuration(setup: Setup) -> str:
-    """What the runs of one experiment have in common, whatever their seeds and code."""
+    """Returns what the runs of one experiment have in common, whatever their seeds and code."""
     varying: dict[str, Any] = dict.fromkeys(["data_seed", "train_seed", "fingerprint"], True)
     varying |= dict.fromkeys(["spec", "weights", "suite_code", "device"], True)
     varying["method"] = {"code"}

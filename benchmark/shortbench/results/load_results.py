@@ -12,7 +12,7 @@ from shortbench.support.defaults import DEFAULT_STORE
 
 
 def load_results(store: str | Path = DEFAULT_STORE, *, everything: bool = False) -> DataFrame:
-    """A row for each run: its settings (`method.members`, …), seeds, metrics and `path`.
+    """Returns a row for each run: its settings (`method.members`, …), seeds, metrics and `path`.
 
     Trials of searches, and runs on earlier code or data, come only with `everything`.
     """

@@ -92,5 +92,5 @@ def data_of(entry: Entry, fingerprint: str) -> str:
 
 
 def _ranks_any_copy(spec: DatasetSpec) -> bool:
-    """Whether canonical copies count as the same data, whatever their bytes."""
+    """Says whether canonical copies count as the same data, whatever their bytes."""
     return bool(spec.sources) and all(source.counted_by for source in spec.sources.values())

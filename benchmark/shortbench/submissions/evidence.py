@@ -45,7 +45,7 @@ def expected_splits(spec: DatasetSpec, *, selects: bool) -> dict[str, set[str]]:
 
 
 def metric_names(spec: DatasetSpec, *, selects: bool) -> list[str]:
-    """Those that a submission's predictions decide."""
+    """Names the metrics that a submission's predictions decide."""
     return [
         prefix + metric.name
         for prefix, splits in expected_splits(spec, selects=selects).items()
@@ -108,6 +108,6 @@ def read_targets(root: Path, fingerprint: str) -> Truth:
 
 
 def checksum(name: str, content: bytes) -> str:
-    """The same after Git has changed a source file's line endings."""
+    """It stays the same after Git has changed a source file's line endings."""
     text = name.endswith(".py")
     return hashlib.sha256(content.replace(b"\r\n", b"\n") if text else content).hexdigest()

@@ -55,7 +55,7 @@ def _cell(cell: Text) -> str:
 
 
 def _heading(cell: Text) -> str:
-    """On as many lines as keep its column narrow."""
+    """Breaks a heading into as many lines as keep its column narrow."""
     *upper, last = textwrap.wrap(cell.text, 12, break_long_words=False, break_on_hyphens=False)
     text = r"\\".join([*map(escaped, upper), _cell(replace(cell, text=last))])
     return rf"\begin{{tabular}}[b]{{@{{}}r@{{}}}}{text}\end{{tabular}}" if upper else text

@@ -19,7 +19,7 @@ class Example(NamedTuple):
 
 
 def preview(dataset: Dataset) -> Figure:
-    """A row for each split, with the classes in turn along it."""
+    """Draws a row for each split, with the classes in turn along it."""
     rows = {}
     for name, split in splits_of(dataset).items():
         rows[f"{name}\n{len(split):,}"] = [

@@ -15,7 +15,7 @@ from shortbench.support.errors import UsageError
 
 
 def errors(run: Run, sources: Path | None) -> Figure:
-    """The first mistakes on each test split."""
+    """Draws the first mistakes on each test split."""
     setup = run.record.setup
     definition = find_dataset(dataset_reference(run))
     built = definition.parameters({}).model_dump(mode="json")
@@ -38,7 +38,7 @@ def errors(run: Run, sources: Path | None) -> Figure:
 
 
 def gradients(run: Run) -> Figure:
-    """Each member's mean input-gradient map (figure 4 of Teney et al.)."""
+    """Draws each member's mean input-gradient map (figure 4 of Teney et al.)."""
     maps = run.gradient_maps.numpy()
     columns = min(len(maps), 8 if len(maps) <= 48 else 12)
     rows = math.ceil(len(maps) / columns)
@@ -57,7 +57,7 @@ def gradients(run: Run) -> Figure:
 
 
 def members(run: Run) -> Figure:
-    """Each member's accuracy on each test split, and that of the best (Table 5 of Teney et al.)."""
+    """Draws each member's test accuracies, and the best member's (Table 5 of Teney et al.)."""
     spec, scores = find_dataset(dataset_reference(run)).spec, run.record.member_metrics
     metrics = [
         m

@@ -46,6 +46,6 @@ def curve(
     *,
     dashed: bool = False,
 ) -> Curve:
-    """From each point's place, its cell, and the scores there."""
+    """Makes a curve from each point's place, its cell, and the scores there."""
     points = [Point(x, cell.interval(runs), len(runs)) for x, cell, runs in values if runs]
     return Curve(label, points, colour, dashed)

@@ -100,15 +100,16 @@ def configurations_of(
 
 
 def series_over(key: str, cells: Sequence[Configuration]) -> dict[str, list[Configuration]]:
-    """By label: the cells that differ in the setting `key` alone, in its order."""
+    """Groups the cells that differ in the setting `key` alone, by label and in its order."""
     series: dict[str, list[Configuration]] = {}
-    for cell in (cell for cell in cells if key in cell.settings):
-        series.setdefault(cell.label(key), []).append(cell)
+    for cell in cells:
+        if key in cell.settings:
+            series.setdefault(cell.label(key), []).append(cell)
     return {k: sorted(family, key=lambda c: order(c.settings[key])) for k, family in series.items()}
 
 
 def order(value: Any) -> tuple[float, str]:
-    """What is not set, then numbers by size, then all else as text."""
+    """Sorts what is not set first, then numbers by size, then all else as text."""
     if value is None:
         return -math.inf, ""
     return (value, "") if type(value) in (int, float) else (math.inf, str(value))

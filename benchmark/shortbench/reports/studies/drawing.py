@@ -20,7 +20,7 @@ _MOST_TICKS = 12
 
 
 def draw(chart: Chart) -> Figure:
-    """With no title, since a paper has a caption."""
+    """Leaves out the title, since a paper has a caption."""
     panels = chart.panels[:MOST_PANELS]
     columns = min(len(panels), 2)
     rows = math.ceil(len(panels) / columns)
@@ -40,7 +40,7 @@ def draw(chart: Chart) -> Figure:
 
 
 def _titled(label: str) -> str:
-    """With the method that it starts with as a paper calls it."""
+    """Spells the method at the start of a label as a paper does."""
     method, comma, rest = label.partition(",")
     return METHOD_TITLES.get(method, method) + comma + rest
 

@@ -9,7 +9,7 @@ from shortbench.reports.tables import Table
 
 
 def swept_settings(cells: Sequence[Configuration]) -> list[str]:
-    """Those in which some cells differ while they agree in all else."""
+    """Returns the settings in which some cells differ while they agree in all else."""
     changed = sorted({key for cell in cells for key in cell.changes})
     return [
         key
@@ -19,7 +19,7 @@ def swept_settings(cells: Sequence[Configuration]) -> list[str]:
 
 
 def against(key: str, cells: Sequence[Configuration], metrics: Sequence[str]) -> Chart:
-    """With no `metrics`, the headline ones, each as a cell's track reports it."""
+    """Charts `metrics`, or else the headline ones, each as a cell's track reports it."""
     series = series_over(key, cells)
     series = {label: family for label, family in series.items() if len(family) > 1} or series
     titles = dict(zip(metrics, metrics, strict=True)) or {

@@ -86,7 +86,7 @@ def _check_names(
 def _sections(
     cells: Sequence[Configuration], metrics: Sequence[str], keys: Sequence[str]
 ) -> Iterator[tuple[str, str, list[Item]]]:
-    """Each with its heading and its folder."""
+    """Yields each section's heading, folder and contents."""
     name, world = cells[0].entry.spec.id, is_world(cells[0])
     ready_made = world and not (metrics or keys)
     covered = {N, "method.loss", "dataset.input_mode"} if ready_made else set()

@@ -45,7 +45,7 @@ def world_charts(cells: Sequence[Configuration]) -> list[Chart]:
 def matched_pairs(
     cells: Sequence[Configuration],
 ) -> Iterator[tuple[Configuration, Configuration, int]]:
-    """Each `param_matched` cell, the deep ensemble that it matches, and that one's size."""
+    """Yields each `param_matched` cell, the deep ensemble that it matches, and that one's size."""
     singles = (cell for cell in cells if cell.entry.method.name == "param_matched")
     for single in sorted(singles, key=lambda cell: (cell.label(N), cell.settings[N])):
         size = single.settings["method.members"]
@@ -69,7 +69,7 @@ def _over_n(
 
 
 def _ends(cells: Sequence[Configuration]) -> list[tuple[int, int]]:
-    """A colour and a size, for one member and for all."""
+    """Returns a colour and a size, for one member and for all."""
     sizes = list(enumerate(cells[0].sizes))
     return sizes[:1] + sizes[1:][-1:]
 

@@ -73,7 +73,8 @@ def _members(cells: Sequence[Configuration]) -> Table:
     """The mean of all members is a steadier baseline than the first one."""
     rows = []
     for label, family in series_over(N, cells).items():
-        for cell in (cell for cell in family if cell.members > 1):
+        ensembles = [cell for cell in family if cell.members > 1]
+        for cell in ensembles:
             alone = cell.of(f"subset_mean_{SEEN}@1")
             bfr, member_bfr = cell.of("bfr"), cell.of("member_bfr")
             scores = (
