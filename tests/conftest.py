@@ -22,11 +22,14 @@ if os.environ.get("SHORTBENCH_SOURCES"):
 
 import toy  # noqa: F401 (registers the dataset `toy`)
 from fake_photos import write_original_layouts
+from fake_posts import LetterCounts, write_posts
 from fakes import write_hub_layout
 from shortbench.cli.app import main
 from shortbench.data.registry import DATASETS
 from shortbench.data.suites import SUITES
 from shortbench.methods.registry import METHODS
+from shortbench.models.backbones import from_transformers
+from shortbench.models.backbones.from_sentence_transformers import DEFAULT_ENCODER, TextEncoder
 
 
 @pytest.fixture(scope="session")
@@ -67,7 +70,7 @@ def real_sources():
 
 @pytest.fixture(scope="session")
 def fake_sources(tmp_path_factory):
-    return write_original_layouts(write_hub_layout(tmp_path_factory.mktemp("sources")))
+    return write_posts(write_original_layouts(write_hub_layout(tmp_path_factory.mktemp("sources"))))
 
 
 @pytest.fixture
@@ -84,6 +87,10 @@ def offline_backbones(monkeypatch):
         return create(name, **options)
 
     monkeypatch.setattr(timm, "create_model", made_up)
+    load, letters = from_transformers.load, (TextEncoder(LetterCounts()), "")
+    monkeypatch.setattr(
+        from_transformers, "load", lambda name: letters if name == DEFAULT_ENCODER else load(name)
+    )
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Datasets that are cut short, for tests that train on many of them."""
 
 import shortbench as sb
+from fake_posts import small_draw
 from shortbench.data.registry import Family
 from shortbench.datasets import collages
 
@@ -19,7 +20,8 @@ def build_few_rows(monkeypatch):
 def _few_rows(family, parameters, seed, sources):
     key = family.spec.id, parameters.model_dump_json(), seed
     if key not in _built:
-        data = _build(family, parameters, seed, sources)
+        small = parameters.model_copy(update=small_draw(family.spec))
+        data = _build(family, small, seed, sources)
         rows = slice(None if family.spec.fixed else ROWS)  # the made-up photographs are few already
         splits = {name: split.subset(rows) for name, split in data._splits.items()}
         _built[key] = splits, data.canonical

@@ -122,7 +122,11 @@ def test_a_copy_of_a_test_image_leaves_the_training_data():
         (SPEC + COLUMNS, ("new.png", "Cat", "2", "train"), "both 'cat' and 'Cat'"),
         (SPEC + COLUMNS, ("new.png", "cat.", "2", "train"), "both 'cat' and 'cat.'"),
         (SPEC + COLUMNS, ("new.png", "cat\0", "2", "train"), r"both 'cat' and 'cat\\x00'"),
-        (SPEC + COLUMNS, ("new.png", "cta", "2", "test"), "no training image has the label 'cta'"),
+        (
+            SPEC + COLUMNS,
+            ("new.png", "cta", "2", "test"),
+            "no training example has the label 'cta'",
+        ),
         (SPEC + COLUMNS, ("new.png", "cat", "2", "spare"), "'spare' has no role"),
         (SPEC + COLUMNS, ("train/Thumbs.db", "cat", "2", "train"), r"the image .*Thumbs\.db"),
     ],

@@ -117,7 +117,7 @@ def test_pacs_is_its_four_folds(fake_sources):
 
 def test_a_task_knows_no_file_of_the_test_split(fake_sources):
     task = make_task(dataset=sb.get_dataset("bar", sources=fake_sources))
-    assert {path.parent.name for path in task.train.content.files} == {"train"}
+    assert {path.parent.name for path in task.train.content.items} == {"train"}
 
 
 def test_features_are_the_backbones_and_are_computed_once(fake_sources, cache, monkeypatch):
@@ -125,12 +125,14 @@ def test_features_are_the_backbones_and_are_computed_once(fake_sources, cache, m
     compute = feature_cache._compute
     recipe = data.spec.recipe.replace(backbone=fake_photos.BACKBONE)
     monkeypatch.setattr(
-        feature_cache, "_compute", lambda n, s: computed.append(len(s)) or compute(n, s)
+        feature_cache, "_compute", lambda n, s, side: computed.append(len(s)) or compute(n, s, side)
     )
 
     def get(rows):
-        splits = {"it": data.split("train").subset(rows)}
-        return feature_cache.as_inputs(splits, recipe, torch.device("cpu"))["it"].inputs()
+        splits = {"train": data.split("train").subset(rows)}
+        return feature_cache.as_inputs(splits, data.spec, recipe, torch.device("cpu"))[
+            "train"
+        ].inputs()
 
     first, x = get(slice(5)), data.split("train").inputs(slice(5))
     small = torch.nn.functional.interpolate(x, 160, mode="bilinear")

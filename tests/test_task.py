@@ -41,7 +41,7 @@ def test_unlabeled_data_has_no_labels_and_no_groups():
 def test_other_metadata_is_never_given():
     task = make_task({"groups"})
     assert list(task.train[0][2]) == ["group"]
-    with pytest.raises(UndeclaredError, match="No method can read"):
+    with pytest.raises(UndeclaredError, match="cannot read the metadata column"):
         task.train.metadata["colour"]
 
 

@@ -44,7 +44,8 @@ def one_epoch(monkeypatch, fake_sources, offline_backbones):
 
     def short(family):
         recipe, fixed = family.spec.recipe, family.spec.fixed
-        recipe = recipe.replace(epochs=1, backbone=recipe.backbone and BACKBONE)
+        on_photos = recipe.backbone and family.spec.inputs == "images"
+        recipe = recipe.replace(epochs=1, backbone=BACKBONE if on_photos else recipe.backbone)
         seeds = {"data_seeds": 1, "train_seeds": 2} if fixed else {"data_seeds": 2}
         changes = {"recipe": recipe, "fingerprints": (), **seeds}
         return replace(family, spec=family.spec.model_copy(update=changes))

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from shortbench.audits.arrays import as_array, read_split
 from shortbench.audits.findings import Audit, Rate, judge
 from shortbench.audits.shortcut import find_shortcut
-from shortbench.data.dataset import Dataset, refuse_folds, truth_of
+from shortbench.data.dataset import Dataset, refuse_folds, refuse_without_images, truth_of
 from shortbench.data.registry import get_dataset
 from shortbench.data.sources.images import Integers
 from shortbench.data.split import Split, in_order
@@ -38,8 +38,9 @@ def audit(
     """Says whether a trained model relies on a dataset's shortcut, and where it fails.
 
     Args:
-        model: A torch module, which runs on its own device, or any function from a batch of images
-            in [0, 1] to labels, logits or probabilities. Or its predictions, as for `sb.score`.
+        model: A torch module, which runs on its own device, or any function from a batch (images
+            in [0, 1], features, or a list of texts) to labels, logits or probabilities. Or its
+            predictions, as for `sb.score`.
         data: From `sb.get_dataset`, or what that takes.
         splits: Left out: the test splits that have examples on both sides of the shortcut.
         transform: Applied to each image, as by `data.split`.
@@ -76,6 +77,7 @@ def audit(
     ends = np.cumsum([len(truth[name]["label"]) for name in names])[:-1]
 
     def errors() -> list[Example]:
+        refuse_without_images(spec, "a picture of errors")
         return [
             Example(
                 data.split(places[i][0]).inputs(places[i][1]),
@@ -127,7 +129,7 @@ def _outputs(model: Callable[[Tensor], Any], split: Split) -> NDArray[Any]:
     parts = []
     with torch.no_grad(), evaluating(model), progress("Predicting", len(split)) as advance:
         for x in in_order(split):
-            given = model(x.to(like))
+            given = model(x.to(like) if isinstance(x, Tensor) else x)
             parts.append(np.atleast_1d(as_array(getattr(given, "logits", given))))
             advance(len(x))
     return np.concatenate(parts)

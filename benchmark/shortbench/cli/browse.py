@@ -39,10 +39,11 @@ def list_(
 def info(name: Annotated[str, Argument(help="A dataset, a method or a method's file.")]) -> None:
     """Describe a dataset or a method, with all its settings."""
     from shortbench.data.registry import DATASETS, find_dataset, is_own_dataset, is_registered
+    from shortbench.data.stored import find_record
     from shortbench.methods.registry import METHODS, find_method
     from shortbench.reports.descriptions import describe_dataset, describe_method
 
-    if is_registered(name) or is_own_dataset(name):
+    if is_registered(name) or is_own_dataset(name) or find_record(name):
         print(describe_dataset(find_dataset(name).spec))
     elif name.partition(":")[0] in METHODS.names() or ".py" in name:
         print(describe_method(find_method(name)[0]))

@@ -31,7 +31,7 @@ def download(
     check_architecture(recipe)
     if pretrained := pretrained_network(recipe):
         fetch(pretrained)
-    mark = "" if built.canonical else ", with non-canonical images"
+    mark = "" if built.canonical else ", with non-canonical sources"
     print(f"{built.spec.id} is ready{mark}. The cache is in {cache_folder()}")
 
 

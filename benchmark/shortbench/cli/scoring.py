@@ -78,5 +78,6 @@ def audit(
         subject = read_predictions(Path(model), built)
     found = audit(subject, built, splits=splits or (), transform=transform, shortcut=shortcut)
     print(found.model_dump_json(indent=2) if json else found)
-    save_picture(found.picture(), out)
-    note(f"The worst group's errors are in {out}")
+    if built.spec.inputs == "images":
+        save_picture(found.picture(), out)
+        note(f"The worst group's errors are in {out}")

@@ -51,7 +51,7 @@ class Training:
             raise unknown("executor", self.executor, ["local", "slurm"])
         elif self.slurm:
             raise UsageError("--slurm needs --executor slurm.")
-        planner = Planner(executor.device(self.device), self.sources)
+        planner = Planner(executor.device(self.device), self.sources, self.out)
         return Runner(self.out, executor, self.force), planner
 
 

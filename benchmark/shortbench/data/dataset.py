@@ -4,6 +4,7 @@ import copy
 import hashlib
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 
 import torch
 
@@ -37,6 +38,8 @@ class Dataset:
         self.parameters = parameters
         self.seed = seed
         self.canonical = canonical
+        self.kept_at: Path | None = None
+        """Its record in the store, if `sb.make_dataset` has returned it."""
         self._splits = {name: splits[name] for name in spec.splits}
         _check_examples(spec, self._splits)
 
@@ -71,12 +74,12 @@ class Dataset:
 
 def _check_examples(spec: DatasetSpec, splits: Mapping[str, Split]) -> None:
     if empty := [name for name, split in splits.items() if not len(split)]:
-        raise UsageError(f"The split {empty[0]} of {spec.name} has no images. Is the copy whole?")
+        raise UsageError(f"The split {empty[0]} of {spec.name} has no examples. Is the copy whole?")
     for metric in spec.metrics:
         for name in metric.splits if metric.groups else ():
             if not torch.isin(splits[name].metadata["group"], torch.tensor(metric.groups)).any():
                 raise UsageError(
-                    f"The split {name} of {spec.name} has no images of the group "
+                    f"The split {name} of {spec.name} has no examples of the group "
                     f"{spec.groups[metric.groups[0]]!r}. Is the copy whole?"
                 )
 
@@ -87,6 +90,11 @@ def refuse_folds(spec: DatasetSpec, what: str) -> None:
             f"{spec.name} trains anew for each of its folds, so it has no single {what}. Use one "
             f"of them: {', '.join(spec.folds)}."
         )
+
+
+def refuse_without_images(spec: DatasetSpec, what: str) -> None:
+    if spec.inputs != "images":
+        raise UsageError(f"The inputs of {spec.name} are {spec.inputs}, and {what} needs images.")
 
 
 def splits_of(dataset: Dataset) -> Mapping[str, Split]:
@@ -125,7 +133,7 @@ def targets_of(dataset: Dataset) -> Truth:
 
 
 def content_digest(dataset: Dataset) -> str:
-    inputs = {name: split.content.rows.numpy() for name, split in dataset._splits.items()}
+    inputs = {name: split.content.identity() for name, split in dataset._splits.items()}
     return _digest({k: {**columns, "image": inputs[k]} for k, columns in truth_of(dataset).items()})
 
 

@@ -12,7 +12,13 @@ from huggingface_hub import DatasetCardData
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shortbench.data.changes import parameter_changes
-from shortbench.data.dataset import Dataset, refuse_folds, splits_of, truth_of
+from shortbench.data.dataset import (
+    Dataset,
+    refuse_folds,
+    refuse_without_images,
+    splits_of,
+    truth_of,
+)
 from shortbench.data.manifest import (
     FILE_NAME,
     MANIFEST,
@@ -22,7 +28,7 @@ from shortbench.data.manifest import (
     split_file,
 )
 from shortbench.data.photos import PhotoInputs
-from shortbench.data.registry import is_registered
+from shortbench.data.registry import is_installed
 from shortbench.support.errors import UsageError
 from shortbench.support.escaping import markdown_code, markdown_text
 from shortbench.support.files import writing_to
@@ -39,6 +45,7 @@ def check_destination(folder: Path) -> None:
 def export(dataset: Dataset, folder: Path) -> None:
     """The folder appears whole or not at all."""
     refuse_folds(dataset.spec, "export")
+    refuse_without_images(dataset.spec, "an export")
     manifest = Manifest(
         spec=dataset.spec,
         parameters=FixedParameters(**dataset.parameters.model_dump(mode="json")),
@@ -94,7 +101,7 @@ def _card(dataset: Dataset) -> str:
     arguments = [spec.id, "--data-seed", str(dataset.seed)]
     for key, value in changes.items():
         arguments += ["--set", setting_text(f"dataset.{key}", value)]
-    named = shlex.join(arguments) if is_registered(spec.name) else "THIS_FOLDER"
+    named = shlex.join(arguments) if is_installed(spec) else "THIS_FOLDER"
     templates = Environment(loader=PackageLoader("shortbench.data", "."), undefined=StrictUndefined)
     templates.filters |= {"text": markdown_text, "code": markdown_code}
     return templates.get_template("card.md.jinja").render(

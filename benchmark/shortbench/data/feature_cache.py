@@ -1,8 +1,10 @@
 """A frozen backbone's features, computed once and kept on disk."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,11 +15,14 @@ from torch import Tensor
 
 from shortbench.data.features import FeatureInputs
 from shortbench.data.inputs import Inputs
+from shortbench.data.spec import DatasetSpec
 from shortbench.data.split import Split, with_content
-from shortbench.models.backbones.backbone import Backbone, fingerprint
+from shortbench.models.backbones.backbone import Backbone, fingerprint, text_encoder
+from shortbench.models.backbones.from_sentence_transformers import TextEncoder
 from shortbench.models.recipe import Recipe
 from shortbench.support.cache import cache_folder, writing_to_cache
 from shortbench.support.console import warn
+from shortbench.support.errors import UsageError
 from shortbench.support.files import slug, write_atomically
 from shortbench.support.locks import locked
 from shortbench.support.progress import progress
@@ -27,60 +32,83 @@ _PREPARATION = 1
 """Counts the changes to how an image is prepared for a backbone."""
 
 
-def as_inputs(
-    splits: Mapping[str, Split], recipe: Recipe, device: torch.device
-) -> Mapping[str, Split]:
-    """The splits as the recipe's model takes them.
+def check_inputs(spec: DatasetSpec, recipe: Recipe) -> None:
+    """Refuses a recipe that cannot take the dataset's kind of inputs."""
+    if spec.inputs == "texts" and not recipe.frozen:
+        raise UsageError(f"The texts of {spec.name} need a frozen encoder as recipe.backbone.")
+    if spec.inputs == "features" and recipe.backbone:
+        raise UsageError(f"The inputs of {spec.name} are features already. Set no recipe.backbone.")
 
-    An input's features are computed once, whichever datasets it is in.
-    """
-    if recipe.backbone is None or recipe.finetune:
-        return splits
+
+def as_inputs(
+    splits: Mapping[str, Split], spec: DatasetSpec, recipe: Recipe, device: torch.device
+) -> Mapping[str, Split]:
+    """The splits as the recipe's model takes them."""
+    contents: dict[str, Any] = {name: split.content for name, split in splits.items()}
+    if recipe.frozen:
+        contents = _features(contents, spec, recipe, device)
+    if spec.centred and isinstance(contents["train"], FeatureInputs):
+        centre, scale = contents["train"].moments()
+        contents = {k: replace(each, centre=centre, scale=scale) for k, each in contents.items()}
+    return {name: with_content(split, contents[name]) for name, split in splits.items()}
+
+
+def _features(
+    contents: Mapping[str, Inputs], spec: DatasetSpec, recipe: Recipe, device: torch.device
+) -> dict[str, FeatureInputs]:
+    """An input's features are computed once, whichever datasets it is in."""
     folder = _folder(recipe, device)
-    keys = {name: split.content.keys() for name, split in splits.items()}
+    keys = {name: _keys(content, spec) for name, content in contents.items()}
     wanted = set[bytes]().union(*keys.values())
     with writing_to_cache():
         known = dict(_read(folder, wanted))
         if not wanted <= known.keys():
             with locked(folder / ".lock"):
                 known.update(_read(folder, wanted - known.keys()))  # another process's work
-                contents = [split.content for split in splits.values()]
-                known.update(
-                    _fill(folder, contents, wanted - known.keys(), recipe.backbone, device)
-                )
-    return {
-        name: with_content(split, FeatureInputs(torch.stack([known[key] for key in keys[name]])))
-        for name, split in splits.items()
-    }
+                if missing := wanted - known.keys():
+                    known.update(_fill(contents.values(), missing, spec, recipe, device))
+    return {name: FeatureInputs(torch.stack([known[key] for key in keys[name]])) for name in keys}
+
+
+def _keys(content: Inputs, spec: DatasetSpec) -> list[bytes]:
+    keys = content.keys()
+    return (
+        [hashlib.sha256(b"%d " % spec.side + key).digest() for key in keys] if spec.side else keys
+    )
 
 
 def _fill(
-    folder: Path, contents: Sequence[Inputs], missing: set[bytes], name: str, device: torch.device
+    contents: Iterable[Inputs],
+    missing: set[bytes],
+    spec: DatasetSpec,
+    recipe: Recipe,
+    device: torch.device,
 ) -> Iterator[tuple[bytes, Tensor]]:
     """Computes the `missing` features, and saves them as it goes, so that it can be resumed."""
-    if not missing:
-        return
+    name, folder = recipe.backbone or "", _folder(recipe, device)
     with torch.random.fork_rng(devices=[]):  # a run's draws must not depend on the cache
-        backbone = Backbone(name).to(device).eval()
+        encoder = (text_encoder if spec.inputs == "texts" else Backbone)(name).to(device).eval()
     with progress(f"Computing features with {name}, once", len(missing)) as advance:
         for content in contents:
-            rows = {key: row for row, key in enumerate(content.keys()) if key in missing}
+            rows = {key: row for row, key in enumerate(_keys(content, spec)) if key in missing}
             missing, keys = missing - rows.keys(), list(rows)
             for start in range(0, len(keys), _ROWS_IN_A_FILE):
                 part = keys[start : start + _ROWS_IN_A_FILE]
                 inputs = content.subset(np.array([rows[key] for key in part]))
-                features = _compute(backbone, inputs.to(device))
+                features = _compute(encoder, inputs.to(device), spec.side)
                 _write(folder, part, features)
                 yield from zip(part, features, strict=True)
                 advance(len(part))
 
 
 @torch.no_grad()
-def _compute(backbone: Backbone, inputs: Inputs) -> Tensor:
-    batches = inputs.batches(None, 16)
-    if backbone.size not in (None, inputs.shape[1:]):
-        batches = (F.interpolate(x, backbone.size, mode="bilinear") for x in batches)
-    return torch.cat([backbone(x) for x in batches]).cpu()
+def _compute(encoder: Backbone | TextEncoder, inputs: Inputs, side: int | None) -> Tensor:
+    if isinstance(encoder, TextEncoder):
+        return torch.as_tensor(encoder(inputs.batch(slice(None))))
+    batches, size = inputs.batches(None, 16), (side, side) if side else encoder.size
+    if size not in (None, inputs.shape[1:]):
+        batches = (F.interpolate(x, size, mode="bilinear", antialias=bool(side)) for x in batches)
+    return torch.cat([encoder(x) for x in batches]).cpu()
 
 
 def _checksum(keys: Tensor, features: Tensor) -> str:

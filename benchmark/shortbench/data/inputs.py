@@ -2,10 +2,11 @@
 
 import io
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from PIL import Image
@@ -20,10 +21,12 @@ Index = int | slice | Tensor | NDArray[Any]
 @dataclass(frozen=True, eq=False)
 class Inputs(ABC):
     rows: Tensor
-    """One for each example. A dataset's fingerprint covers them."""
+    """One for each example: the example itself, or what stands for it."""
 
     rows_at_once: ClassVar[int] = 256
     """How many a model is given at a time to predict."""
+    copies_leak: ClassVar[bool] = True
+    """Whether two equal inputs are one example, which must then be in one split only."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,6 +54,10 @@ class Inputs(ABC):
     def joined(self, others: Sequence[Self]) -> Self:
         """A copy, with the examples of `others` at its end."""
         return replace(self, rows=torch.cat([part.rows for part in (self, *others)]))
+
+    def identity(self) -> NDArray[Any]:
+        """What a dataset's fingerprint covers."""
+        return self.rows.numpy()
 
     def keys(self) -> list[bytes]:
         """For each example, the SHA-256 under which its features are cached."""
@@ -92,6 +99,28 @@ class PixelInputs(Inputs):
 
     def images(self) -> Tensor:
         return self.rows
+
+
+@dataclass(frozen=True, eq=False)
+class DigestedInputs(Inputs):
+    """Examples that no tensor holds. Each row is the SHA-256 of one of `items`."""
+
+    items: NDArray[Any]
+
+    def subset(self, index: Index) -> Self:
+        return replace(super().subset(index), items=self.items[on_cpu(index)])
+
+    def joined(self, others: Sequence[Self]) -> Self:
+        items = np.concatenate([part.items for part in (self, *others)])
+        return replace(super().joined(others), items=items)
+
+    def keys(self) -> list[bytes]:
+        return [row.tobytes() for row in self.rows.numpy()]
+
+
+def digest_rows(digests: Iterable[str]) -> Tensor:
+    """Hexadecimal SHA-256 digests as uint8 [N, 32]."""
+    return torch.tensor(np.frombuffer(bytes.fromhex("".join(digests)), np.uint8)).reshape(-1, 32)
 
 
 def on_cpu(index: Index) -> Any:

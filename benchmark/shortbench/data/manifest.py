@@ -20,9 +20,9 @@ class FixedParameters(Parameters):
 
 class Manifest(Stored):
     # Each version's spec has more fields, with the right defaults. From 3, tables may have names.
-    upgrades = {2: dict, 3: dict}
+    upgrades = {2: dict, 3: dict, 4: dict}
 
-    format_version: Literal[3] = 3
+    format_version: Literal[4] = 4
     spec: DatasetSpec
     """In full, so that an export opens without the plugin that built it."""
     parameters: FixedParameters

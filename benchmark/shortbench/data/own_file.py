@@ -1,9 +1,18 @@
-"""The TOML file that describes a user's own images."""
+"""The TOML file that describes a user's own images or texts."""
 
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
+from shortbench.data.sources.listings import Table
 from shortbench.data.spec import Name
 from shortbench.support.formats import Stored
 from shortbench.support.records import Names, Record
@@ -13,9 +22,13 @@ from shortbench.support.spreadsheets import UTF_8
 class Columns(Record):
     image: str | None = None
     """Left out: `file_name` in a CSV file, and `image` in Parquet files."""
+    text: Annotated[Names, Field(max_length=2)] = ()
+    """In place of images: a column of texts, or two for pairs."""
     label: str = "label"
+    attributes: Names = ()
+    """What may be a shortcut. A group is a class with a value of each."""
     group: Names = ()
-    """A group is a combination of these columns' values."""
+    """In place of attributes: a group is a combination of these columns' values."""
     split: str = "split"
 
 
@@ -49,11 +62,13 @@ def _known_encoding(name: str) -> str:
 
 
 class OwnDatasetFile(Stored):
-    format_version: Literal[1] = 1
+    upgrades = {2: dict}  # it adds texts, attributes and `strength`
+
+    format_version: Literal[2] = 2
     name: Name
     version: PositiveInt = 1
-    description: str = "Your own images"
-    images: str
+    description: str = ""
+    images: str | None = None
     """A folder, from the TOML file's own, or hf://owner/name[@revision]."""
     metadata: Annotated[tuple[Metadata, ...], BeforeValidator(_as_tables)] = ()
     """A table, or several that are joined on the image's column. Left out: the metadata files in
@@ -66,9 +81,33 @@ class OwnDatasetFile(Stored):
     """The columns that the folders above an image give."""
     columns: Columns = Columns()
     splits: SplitValues = SplitValues()
+    strength: float | None = None
+    """In place of a column of splits: draw them, with the first attribute as the shortcut."""
     names: dict[str, dict[str, str]] = {}
     """For a column, what its values stand for."""
     recipe: dict[str, Any] = {}
     """Changes to the recipe for frozen features."""
     finetuning: dict[str, Any] = {}
     """Changes to the recipe for fine-tuning."""
+
+    @model_validator(mode="after")
+    def _says_each_thing_once(self) -> Self:
+        if bool(self.images) == bool(self.columns.text):
+            raise ValueError("Give either `images`, or columns.text")
+        if self.columns.text and not self.metadata:
+            raise ValueError("Name the table of texts as `metadata`")
+        if self.columns.group and self.columns.attributes:
+            raise ValueError("Give either columns.attributes or columns.group")
+        if self.strength is not None and "splits" in self.model_fields_set:
+            raise ValueError("Give either `strength` or [splits]")
+        return self
+
+    def value_columns(self) -> list[str]:
+        named = self.columns
+        split = [named.split] if self.strength is None else []
+        return list(dict.fromkeys([named.label, *named.group, *named.attributes, *split]))
+
+    def tables(self, here: Path, root: Path) -> list[Table]:
+        """`here` is the folder of this file, and `root` that of the images."""
+        paths = [(here / Path(entry.file).expanduser(), entry.header) for entry in self.metadata]
+        return [Table(path, root, self.encoding, header) for path, header in paths]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL.Image import Image
 from torch import Tensor
 
-from shortbench.data.inputs import Index, Inputs, on_cpu
+from shortbench.data.inputs import DigestedInputs, Index, digest_rows, on_cpu
 from shortbench.data.sources.decoding import SIDE, decode_ahead, decode_photo, open_photo
 from shortbench.data.sources.images import digest
 from shortbench.support.cache import cache_folder, writing_to_cache
@@ -24,10 +24,9 @@ _MOST_THREADS = 16
 
 
 @dataclass(frozen=True, eq=False)
-class PhotoInputs(Inputs):
-    """Each row is the SHA-256 of a file."""
+class PhotoInputs(DigestedInputs):
+    """Its items are the paths of files."""
 
-    files: NDArray[Any]
     names: NDArray[Any] | None = None
 
     rows_at_once = 32
@@ -35,11 +34,11 @@ class PhotoInputs(Inputs):
     @classmethod
     def of(cls, files: Sequence[Path], names: Sequence[str] | None = None) -> Self:
         """Raises an error that names the files that cannot be read."""
-        digests = np.frombuffer(bytes.fromhex("".join(map(file_digest, files))), np.uint8)
-        _check_once(files, digest(np.unique(digests.reshape(-1, 32), axis=0)))
+        digests = digest_rows(map(file_digest, files))
+        _check_once(files, digest(np.unique(digests.numpy(), axis=0)))
         return cls(
-            rows=torch.tensor(digests).reshape(-1, 32),
-            files=np.array([file.absolute() for file in files], dtype=object),
+            rows=digests,
+            items=np.array([file.absolute() for file in files], dtype=object),
             names=np.array(names, dtype=object) if names else None,
         )
 
@@ -48,33 +47,29 @@ class PhotoInputs(Inputs):
         return 3, SIDE, SIDE
 
     def batch(self, index: Index) -> Tensor:
-        (photos,) = self._decoded([np.asarray(self.files[on_cpu(index)])])
+        (photos,) = self._decoded([np.asarray(self.items[on_cpu(index)])])
         return photos
 
     def batches(self, order: Tensor | None, size: int) -> Iterator[Tensor]:
-        files = self.files if order is None else self.files[on_cpu(order)]
+        files = self.items if order is None else self.items[on_cpu(order)]
         starts = range(0, files.shape[-1], size)
         return self._decoded([files[..., start : start + size] for start in starts])
 
     def subset(self, index: Index) -> Self:
         names = None if self.names is None else self.names[on_cpu(index)]
-        return replace(super().subset(index), files=self.files[on_cpu(index)], names=names)
+        return replace(super().subset(index), names=names)
 
     def joined(self, others: Sequence[Self]) -> Self:
-        files = np.concatenate([part.files for part in (self, *others)])
-        return replace(super().joined(others), files=files, names=None)
-
-    def keys(self) -> list[bytes]:
-        return [row.tobytes() for row in self.rows.numpy()]
+        return replace(super().joined(others), names=None)
 
     def file_names(self) -> list[str] | None:
         return None if self.names is None else list(self.names)
 
     def picture(self, row: int) -> Image:
-        return open_photo(self.files[row])
+        return open_photo(self.items[row])
 
     def as_file(self, row: int) -> bytes:
-        return Path(self.files[row]).read_bytes()
+        return Path(self.items[row]).read_bytes()
 
     def _decoded(self, batches: Sequence[NDArray[Any]]) -> Iterator[Tensor]:
         device = self.rows.device

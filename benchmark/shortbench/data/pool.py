@@ -1,6 +1,6 @@
 """Labelled examples that are yet to be dealt into splits."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,15 +23,19 @@ class Pool:
     @cached_property
     def fingerprint(self) -> str:
         columns = (self.columns[name] for name in sorted(self.columns))
-        return digest(self.content.rows.numpy(), *columns)
+        return digest(self.content.identity(), *columns)
 
     @cached_property
-    def keys(self) -> list[bytes]:
-        """Copies of one input have the same key."""
-        return self.content.keys()
+    def keys(self) -> Sequence[bytes | int]:
+        """Copies of one example have the same key."""
+        return self.content.keys() if self.content.copies_leak else range(len(self.content))
 
     def rows_of(self, label: int) -> Integers:
         return np.flatnonzero(self.columns["label"] == label)
+
+    def distinct_rows(self) -> Integers:
+        """The first copy of each example."""
+        return np.sort(np.unique(np.array(self.keys), return_index=True)[1])
 
     def subset(self, rows: Integers) -> "Pool":
         columns = {name: column[rows] for name, column in self.columns.items()}

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeVar
 
 from shortbench.data.dataset import Dataset
 from shortbench.data.exports import Export, open_export
-from shortbench.data.own import read_own_dataset
+from shortbench.data.own_tables import read_own_dataset
 from shortbench.data.sources.loading import load_sources
 from shortbench.data.spec import DatasetSpec, Parameters
 from shortbench.data.split import Split
+from shortbench.data.stored import StoredDataset, find_record
 from shortbench.support import hub
+from shortbench.support.defaults import DEFAULT_STORE
 from shortbench.support.errors import UsageError
+from shortbench.support.formats import read_record
 from shortbench.support.plugins import Registry
 from shortbench.support.settings import validated
 
@@ -27,6 +31,8 @@ class Family:
 
     spec: DatasetSpec
     builder: Builder
+    kept_at: Path | None = None
+    """Its record in a store, if `sb.make_dataset` has made it."""
 
     def parameters(self, changes: Mapping[str, Any]) -> Parameters:
         defaults = self.spec.parameters
@@ -81,6 +87,9 @@ Reference = str | Path | Dataset
 
 DATASETS = Registry[Family]("dataset", "shortbench.datasets")
 
+_ALSO_IN_USERS_FILES = {"celeba", "civilcomments", "edos", "utkface"}
+"""Names that users' TOML files could have before these datasets were built in."""
+
 
 def register_dataset(spec: DatasetSpec) -> Callable[[B], B]:
     """Decorates `build(sources, parameters, seed)`, which returns the spec's splits by name."""
@@ -94,10 +103,14 @@ def register_dataset(spec: DatasetSpec) -> Callable[[B], B]:
     return register
 
 
-def find_dataset(reference: Reference) -> Definition:
-    """`name` for the newest version, `name@version`, a TOML file, an export or a built dataset."""
+def find_dataset(reference: Reference, store: Path = DEFAULT_STORE) -> Definition:
+    """`name` for the newest version, `name@version`, a TOML file, an export or a built dataset.
+
+    The name may be that of a dataset which `sb.make_dataset` has kept in `store`.
+    """
     if isinstance(reference, Dataset):
-        return Built(reference)
+        kept = reference.kept_at and reference.kept_at.is_file() and _kept(reference.kept_at)
+        return kept if kept and kept.spec == reference.spec else Built(reference)
     if isinstance(reference, Path):
         reference = str(reference.expanduser().absolute())
     if not isinstance(reference, str):
@@ -106,8 +119,11 @@ def find_dataset(reference: Reference) -> Definition:
             f"{type(reference).__name__}."
         )
     if is_own_dataset(reference):
-        images = read_own_dataset(Path(reference).expanduser(), taken=DATASETS.names())
-        return Family(images.spec, images.build)
+        taken = set(DATASETS.names()) - _ALSO_IN_USERS_FILES
+        described = read_own_dataset(Path(reference).expanduser(), taken)
+        return Family(described.spec, described.build)
+    if not is_registered(reference) and (record := find_record(reference, store)):
+        return _kept(record)
     if reference.endswith(".py"):
         raise UsageError(
             "A dataset cannot be given as a Python file. Install it as a package with an entry "
@@ -119,8 +135,19 @@ def find_dataset(reference: Reference) -> Definition:
     return DATASETS.find(reference)
 
 
+def _kept(path: Path) -> Family:
+    record = read_record(StoredDataset, path)
+    return Family(record.spec, partial(record.build, path.parent), path)
+
+
 def is_registered(reference: str) -> bool:
     return reference.partition("@")[0] in DATASETS.names()
+
+
+def is_installed(spec: DatasetSpec) -> bool:
+    """Whether anyone can build it by its name."""
+    is_namesake = spec.name in _ALSO_IN_USERS_FILES and not spec.sources
+    return is_registered(spec.name) and not is_namesake
 
 
 def is_own_dataset(reference: str) -> bool:
@@ -129,6 +156,8 @@ def is_own_dataset(reference: str) -> bool:
 
 def lasting_reference(reference: Reference, definition: Definition) -> str:
     """Returns what finds the dataset again from any folder, as far as anything does."""
+    if isinstance(definition, Family) and definition.kept_at:
+        return str(definition.kept_at)
     if isinstance(reference, Dataset) or (isinstance(reference, str) and is_registered(reference)):
         return definition.spec.id
     if isinstance(reference, str) and reference.startswith(hub.PREFIX):
@@ -161,4 +190,4 @@ def build_dataset(
 
 
 def newest_version(spec: DatasetSpec) -> DatasetSpec:
-    return DATASETS.get(spec.name).spec if is_registered(spec.name) else spec
+    return DATASETS.get(spec.name).spec if is_installed(spec) else spec

@@ -17,6 +17,7 @@ from shortbench.support.errors import UsageError
 from shortbench.support.records import Record
 
 Role = Literal["train", "val", "ood_val", "test"]
+InputKind = Literal["images", "texts", "features"]
 
 
 def _plain(name: str) -> str:
@@ -92,11 +93,16 @@ class DatasetSpec(Record):
     version: PositiveInt
     description: str
     citation: str = ""
+    terms: str = ""
+    """Under which its sources may be used."""
     sources: dict[str, Source] = {}
     """What the builder receives, under these names."""
     parameters: SerializeAsAny[Parameters] = Parameters()
     """The protocol's values."""
+    inputs: InputKind = "images"
     classes: tuple[str, ...] = Field(min_length=2)
+    attributes: dict[str, tuple[str, ...]] = {}
+    """Metadata columns that may be shortcuts, with the names of their values."""
     splits: dict[Name, Role]
     groups: tuple[str, ...] = ()
     """Names for the values of the metadata column `group`, if the dataset has one."""
@@ -108,6 +114,11 @@ class DatasetSpec(Record):
     folds: tuple[str, ...] = ()
     """Datasets that this one joins. A run fits the method anew to each, on the rows that have its
     position in the metadata column `fold`."""
+    centred: bool = False
+    """Whether features are centred on their training mean, and divided by one number: their root
+    mean square in training."""
+    side: PositiveInt | None = None
+    """The pixels to which images are scaled for a frozen backbone, if not those that it prefers."""
     recipe: Recipe
     finetuning: Recipe | None = None
     """The recipe under `recipe.finetune=true`. Its results are ranked apart."""

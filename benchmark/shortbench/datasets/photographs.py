@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shortbench.data.photo_protocol import group_metrics, recipes
+from shortbench.data.conventions import group_metrics, recipes
 from shortbench.data.pool import Pool
 from shortbench.data.registry import register_dataset
 from shortbench.data.sources.albums import BAR_CLASSES, PACS_CLASSES, PACS_DOMAINS

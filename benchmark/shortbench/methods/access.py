@@ -44,8 +44,8 @@ def allowed(
             split._labels, split._labelled = torch.full_like(split._labels, -1), False
             return split.to(device)
         split.metadata = _Declared()
-        if "groups" in uses:
-            split.metadata["group"] = torch.cat([part.metadata["group"] for part in parts])
+        for column in ("group", *spec.attributes) if "groups" in uses else ():
+            split.metadata[column] = torch.cat([part.metadata[column] for part in parts])
         return split.to(device)
 
     shifted = spec.splits_for("ood_val")
@@ -65,6 +65,6 @@ class _Declared(dict[str, Tensor]):
         if column == "group":
             raise UndeclaredError.of("group labels", "groups")
         raise UndeclaredError(
-            f'No method can read the metadata column {column!r}. With uses = {{"groups"}} it gets '
-            "the column 'group'."
+            f'This method cannot read the metadata column {column!r}. With uses = {{"groups"}} it '
+            "gets the column 'group' and the dataset's attributes, and no other."
         )

@@ -58,7 +58,7 @@ def evaluate(
         save_models: Keep the members' weights beside the record.
     """
     local = Local(checked_count("jobs", jobs))
-    planner = Planner(local.device(device), sources)
+    planner = Planner(local.device(device), sources, Path(out).expanduser())
     experiment = planner.plan(method, dataset, settings or {}, (data_seeds, train_seeds), select)
     runner = Runner(Path(out).expanduser(), local, force, save_models)
     return result_for(runner, experiment)

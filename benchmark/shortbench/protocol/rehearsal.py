@@ -46,7 +46,7 @@ def _scaled_up(job: Job, epochs: int, batches: int) -> float:
 
     def seconds_on(share: float) -> float:
         sample = {k: split.subset(_spread(len(split), share)) for k, split in seen.items()}
-        inputs = as_inputs(sample, recipe, experiment.device)
+        inputs = as_inputs(sample, experiment.spec, recipe, experiment.device)
         data = allowed(experiment.spec, inputs, experiment.uses, experiment.device)
         task = Task(data, recipe, experiment.device, 0, Journal("Rehearsing"))
         with running(experiment.method, experiment.code, {}) as (method, folder):

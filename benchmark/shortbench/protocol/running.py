@@ -33,7 +33,8 @@ def complete(runner: Runner, jobs: Sequence[Job]) -> Failures:
     frozen = {j.setup.dataset.id: j for j in jobs if j.setup.recipe.frozen and not j.trained()}
     if isinstance(runner.executor, Local):  # with every core, where a worker would have one
         for job in frozen.values():
-            as_inputs(splits_of(job.dataset()), job.setup.recipe, job.experiment.device)
+            data = job.dataset()
+            as_inputs(splits_of(data), data.spec, job.setup.recipe, job.experiment.device)
     failures = runner.complete(jobs)
     if others := {slot: failure for slot, failure in failures.items() if not failure.in_method}:
         raise first_error(others)

@@ -75,6 +75,7 @@ def describe_dataset(spec: DatasetSpec) -> str:
         _block("Metrics", metrics),
         f"Sources: {', '.join(map(str, spec.sources.values())) or 'none'}\n"
         f"A full result: --data-seeds {spec.data_seeds} --train-seeds {spec.train_seeds}",
+        spec.terms and f"Terms: {spec.terms}",
         spec.citation and f"Cite: {spec.citation}",
     )
 

@@ -8,7 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from shortbench.data.registry import find_dataset, is_registered
+from shortbench.data.changes import parameter_changes
+from shortbench.data.registry import find_dataset, is_installed, is_own_dataset
 from shortbench.data.spec import DatasetSpec
 from shortbench.results.search import searches_for
 from shortbench.runs.records import FailureRecord, Request, Setup
@@ -75,17 +76,25 @@ def _is_trial(run: Run, request: Request | None, store: Path) -> bool:
 
 
 def _on_present_data(runs: Sequence[Run], spec: DatasetSpec | None) -> list[Run]:
-    """A user's own images can change, or another set take their name, without a new version."""
-    latest = {run.record.setup.dataset.id: run for run in runs}
-    pins = {}
-    for name in latest.keys() - set(filter(is_registered, latest)):
-        if spec is None and dataset_reference(latest[name]).startswith(hub.PREFIX):
-            continue  # reading a store needs no network
-        with suppress(ShortbenchError):  # the data may be on another machine
-            present = spec or find_dataset(dataset_reference(latest[name])).spec
-            pins[name] = present.fingerprints if present.fixed else ()
-    setups = ((run, run.record.setup) for run in runs)
-    return [run for run, s in setups if s.fingerprint.startswith(pins.get(s.dataset.id) or "")]
+    """A user's own data can change, or other data take its name, without a new version."""
+    specs = {spec.id: spec} if spec else {}
+    for name, run in {run.record.setup.dataset.id: run for run in runs}.items():
+        # Reading a store needs no network, and the data may be on another machine.
+        if name not in specs and not dataset_reference(run).startswith(hub.PREFIX):
+            with suppress(ShortbenchError):
+                specs[name] = find_dataset(dataset_reference(run)).spec
+    return [run for run in runs if _may_be_on(specs.get(run.record.setup.dataset.id), run)]
+
+
+def _may_be_on(spec: DatasetSpec | None, run: Run) -> bool:
+    setup = run.record.setup
+    if spec is None:
+        return True
+    if is_installed(spec):
+        return not is_own_dataset(dataset_reference(run))
+    if not spec.fixed and (spec.sources or parameter_changes(spec, setup.dataset.parameters)):
+        return True  # other sources or parameters have fingerprints that the spec does not know
+    return setup.fingerprint.startswith(spec.fingerprints[setup.data_seed :][:1] or "")
 
 
 def _of_the_latest_versions(runs: Sequence[Run], times: dict[Path, datetime]) -> list[Run]:

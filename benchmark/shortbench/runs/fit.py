@@ -85,9 +85,11 @@ class Fit:
             running(experiment.method, experiment.code, self._opened) as (method, folder),
             isolated(method, seed, self._device),
         ):
-            given = as_inputs(given, recipe, self._device)
+            given = as_inputs(given, experiment.spec, recipe, self._device)
             is_halved = self._given is not self._dataset
-            scored = as_inputs(scored, recipe, self._device) if is_halved else given
+            scored = (
+                as_inputs(scored, experiment.spec, recipe, self._device) if is_halved else given
+            )
             self._method_has_begun = True
             predictor = self._fit(method, folder, given, seed)
             return predictor, self._predict(predictor, scored), self._gradient_maps(predictor)

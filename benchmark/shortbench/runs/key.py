@@ -30,7 +30,7 @@ def spec_digest(spec: DatasetSpec) -> str:
     """Without its prose, and without what the rest of a setup covers: the data and the seeds."""
     deciding = spec.model_dump(
         mode="json",
-        include={"splits", "metrics", "selections", "recipe"},
+        include={"splits", "metrics", "selections", "recipe", "centred", "side"},
         exclude={"metrics": {"__all__": {"description", "headline"}}},
         exclude_defaults=True,  # so that a field that a later release adds changes no key
     )

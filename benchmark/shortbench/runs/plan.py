@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, get_args
 
 import torch
 
 from shortbench.data.dataset import Dataset, info_of
+from shortbench.data.feature_cache import check_inputs
 from shortbench.data.features import needs_pixels
 from shortbench.data.registry import Definition, Reference, find_dataset, lasting_reference
 from shortbench.data.spec import DatasetSpec, Parameters
@@ -26,6 +27,7 @@ from shortbench.runs.key import TRAINING_VERSION, revision, spec_digest
 from shortbench.runs.records import MethodInfo, Setup, settings_of
 from shortbench.runs.resolving import hyperparameters_of, resolved_method, resolved_recipe
 from shortbench.support.code import Code
+from shortbench.support.defaults import DEFAULT_STORE
 from shortbench.support.errors import UsageError, unknown
 from shortbench.support.settings import split_settings
 
@@ -105,9 +107,12 @@ class Planner:
 
     device: torch.device
     sources: str | Path | None
+    store: Path = DEFAULT_STORE
+    """Where to look for datasets that `sb.make_dataset` has kept."""
 
     def __post_init__(self) -> None:
-        self.find_dataset = cache(find_dataset)  # finding a user's own dataset reads all its images
+        # Finding a user's own dataset reads all its images.
+        self.find_dataset = cache(partial(find_dataset, store=self.store))
         # A command has one version of each method, whatever is edited meanwhile.
         self._find_method = cache(find_method)
 
@@ -129,8 +134,9 @@ class Planner:
         check_available(spec, uses, f"The method {name_of(type(instance))}")
         recipe = resolved_recipe(spec, fallback["recipe"] | sections["recipe"])
         check_architecture(recipe)
-        if recipe.frozen and instance.needs_pixels:
-            raise needs_pixels(f"The method {name_of(type(instance))}")
+        check_inputs(spec, recipe)
+        if instance.needs_pixels and (recipe.frozen or spec.inputs != "images"):
+            raise needs_pixels(f"The method {name_of(type(instance))}", spec.inputs)
         instance = resolved_method(instance, recipe)
         _check_json(instance)
         return Experiment(

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from shortbench.data.exports import Export
-from shortbench.data.registry import is_registered
+from shortbench.data.registry import is_installed
 from shortbench.methods.registry import package_of
 from shortbench.results.entry import Entry
 from shortbench.results.rows import Cell
@@ -48,7 +48,7 @@ def check_submittable(experiment: Experiment) -> None:
     spec = experiment.spec
     if isinstance(experiment.definition, Export):
         raise UsageError(f"An export holds one data seed. Submit with --dataset {spec.id}.")
-    if not is_registered(spec.name):
+    if not is_installed(spec):
         raise UsageError(
             f"Nobody else can build {spec.name}, so it has no leaderboard. For a table of your "
             "runs on it, use `shortbench table`."

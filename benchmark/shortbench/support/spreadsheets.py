@@ -18,12 +18,17 @@ _MOST_TITLE_ROWS = 20
 
 
 def read_table(
-    path: Path, wanted: Collection[str], encoding: str = UTF_8, header: Sequence[str] = ()
+    path: Path,
+    wanted: Collection[str],
+    encoding: str = UTF_8,
+    header: Sequence[str] = (),
+    *,
+    prose: bool = False,
 ) -> pd.DataFrame:
     """Delimited text, JSON Lines or Parquet as a frame of strings, indexed by line number.
 
     Unless `header` is given, it is the row with most of the `wanted` headings. Rows above it are
-    titles.
+    titles. With `prose`, a cell may have further lines that look like rows.
     """
     try:
         if path.suffix == ".parquet":
@@ -34,7 +39,7 @@ def read_table(
             lines = file.readlines()
         if path.suffix == ".jsonl":
             return _as_strings(_json_objects(lines))
-        return _below_header(_rows(lines), wanted, list(header))
+        return _below_header(_rows(lines, prose), wanted, list(header))
     except UnicodeError:
         raise UsageError(
             f"{path} is not {'UTF-8' if encoding == UTF_8 else encoding} text. Save it as CSV in "
@@ -63,7 +68,7 @@ def _json_objects(lines: list[str]) -> pd.DataFrame:
     return pd.DataFrame(list(objects.values()), index=list(objects), dtype=object)
 
 
-def _rows(lines: list[str]) -> dict[int, list[str]]:
+def _rows(lines: list[str], prose: bool) -> dict[int, list[str]]:
     """The rows that hold something, by the line that they start on."""
     delimiter = _delimiter("".join(lines[:200]))
     if delimiter == " ":  # columns that are lined up have spaces at either end too
@@ -72,7 +77,7 @@ def _rows(lines: list[str]) -> dict[int, list[str]]:
     rows, line = {}, 1
     try:
         for cells in reader:
-            if reader.line_num > line and _has_swallowed_a_row(cells, delimiter):
+            if not prose and reader.line_num > line and _has_swallowed_a_row(cells, delimiter):
                 raise csv.Error("it takes in the next rows")
             rows[line], line = [cell.strip() for cell in cells], reader.line_num + 1
     except csv.Error as error:

@@ -23,7 +23,7 @@ def open_photo(
         with Image.open(file) as image:
             if least_side:  # a large JPEG decodes faster at a fraction
                 image.draft(None, (least_side, least_side))
-            return _in_rgb(ImageOps.exif_transpose(image), white)
+            return upright_in_rgb(image, white)
     except Exception as error:  # each decoder has its own ways to reject damaged bytes
         known = not isinstance(error, UnidentifiedImageError)
         reason = str(error).rstrip(".") if known else "it is not in a known image format"
@@ -61,7 +61,8 @@ def usual_white(image: Image.Image) -> int:
     return 65535 if image.mode != "F" else 1 if np.asarray(image).max() <= 1 else 255
 
 
-def _in_rgb(image: Image.Image, white: float | None) -> Image.Image:
+def upright_in_rgb(image: Image.Image, white: float | None = None) -> Image.Image:
+    image = ImageOps.exif_transpose(image)
     if is_deep(image):  # Pillow would clip these to 255, not scale them
         values = np.asarray(image, dtype=np.float64) * 255 / (white or usual_white(image))
         image = Image.fromarray(values.round().clip(0, 255).astype(np.uint8))

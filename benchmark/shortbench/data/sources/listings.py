@@ -1,8 +1,10 @@
 """Image files and what is known of each, from folders' names or from tables."""
 
+import os
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +19,8 @@ ROOT, PATH = "<root>", "<path>"
 """The columns of an image's path, as it is listed, and of the folder that it starts from."""
 NAME = "<name>"
 """The column of what an image's file was called before it was packed into a table."""
+TEXT = "<text>"
+"""The column that a listing of texts has in place of those of an image."""
 
 _SUFFIXES = (
     ".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif",
@@ -48,7 +52,8 @@ class Listing:
         return self.rows.reindex(columns=[NAME])[NAME]
 
     def files(self) -> list[Path]:
-        files = self.rows[[PLACE, ROOT, PATH]].apply(lambda row: _find_file(*row), axis=1)
+        listed = self.rows[[PLACE, ROOT, PATH]].to_numpy()
+        files = pd.Series([_find_file(*row) for row in listed], self.rows.index, dtype=object)
         loose = self.packed_names().isna()
         _refuse_repeats(self.rows[loose], files[loose])
         return list(files)
@@ -60,10 +65,10 @@ def _find_file(place: str, root: Path, path: str) -> Path:
     slashed = path.replace("\\", "/")
     spellings = [path, slashed, *(unicodedata.normalize(form, slashed) for form in ("NFC", "NFD"))]
     # Some collections list ids, with no extension.
-    spellings += [slashed + ending for suffix in _SUFFIXES for ending in (suffix, suffix.upper())]
-    for spelling in spellings:
-        if (root / spelling).is_file():
-            return root / spelling
+    completed = (slashed + ending for suffix in _SUFFIXES for ending in (suffix, suffix.upper()))
+    for spelling in chain(spellings, completed):
+        if (file := root / spelling).is_file():
+            return file
     raise UsageError(f"{place} names the image {path}, but there is no file {root / slashed}.")
 
 
@@ -77,9 +82,9 @@ def _refuse_repeats(rows: pd.DataFrame, keys: pd.Series) -> None:
 def files_under(root: Path) -> list[Path]:
     """Without hidden ones, and what macOS adds to archives."""
     found: list[Path] = []
-    for path in sorted(root.iterdir()):
-        if not path.name.startswith((".", "__MACOSX")):
-            found += files_under(path) if path.is_dir() else [path]
+    for entry in sorted(os.scandir(root), key=lambda entry: entry.name):
+        if not entry.name.startswith((".", "__MACOSX")):
+            found += files_under(root / entry.name) if entry.is_dir() else [root / entry.name]
     return found
 
 
@@ -134,22 +139,39 @@ def from_tables(
     return Listing(rows.reset_index(drop=True))
 
 
+def texts_in(
+    table: Table, texts: Sequence[str], columns: Sequence[str], optional: Collection[str]
+) -> pd.DataFrame:
+    """The table's `columns`, and its columns of `texts` as they are written."""
+    cells = read_table(table.path, [*texts, *columns], table.encoding, table.header, prose=True)
+    for name in (*texts, *columns):
+        if name not in optional and _column(table, cells, name) is None:
+            raise unknown(f"column of {table.path}:", name, filter(None, cells.columns))
+    as_written = {name: _column(table, cells, name) for name in texts}
+    return _values(table, cells, columns).assign(**as_written)
+
+
 def _listed_rows(
     table: Table, cells: pd.DataFrame, image: str, columns: Sequence[str]
 ) -> pd.DataFrame:
-    def column(name: str) -> pd.Series | None:
-        found = cells.loc[:, cells.columns.map(likeness) == likeness(name)]
-        if found.shape[1] > 1:
-            raise UsageError(f"{table.path} has two columns named {name!r}.")
-        return found.iloc[:, 0] if found.shape[1] else None
-
-    if (paths := column(image)) is None:
+    if (paths := _column(table, cells, image)) is None:
         paths = cells.iloc[:, 0]  # a first column with no heading, unless it numbers the rows
         if paths.name or paths.iloc[0] in ("0", "1"):
             raise unknown(f"column of {table.path}:", image, filter(None, cells.columns))
-    places = [f"Line {line} of {table.path}" for line in cells.index]
-    rows = pd.DataFrame({PLACE: places, ROOT: table.root, PATH: paths})
+    return _values(table, cells, columns).assign(**{ROOT: table.root, PATH: paths})
+
+
+def _values(table: Table, cells: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """Those of the columns that the table has."""
+    rows = pd.DataFrame({PLACE: [f"Line {n} of {table.path}" for n in cells.index]}, cells.index)
     for name in columns:
-        if (values := column(name)) is not None:
+        if (values := _column(table, cells, name)) is not None:
             rows[name] = values.map(plain_value)
     return rows
+
+
+def _column(table: Table, cells: pd.DataFrame, name: str) -> pd.Series | None:
+    found = cells.loc[:, cells.columns.map(likeness) == likeness(name)]
+    if found.shape[1] > 1:
+        raise UsageError(f"{table.path} has two columns named {name!r}.")
+    return found.iloc[:, 0] if found.shape[1] else None

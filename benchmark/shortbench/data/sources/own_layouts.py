@@ -1,5 +1,6 @@
-"""Finding a user's own images, in whichever layout they have them."""
+"""Finding a user's own images or texts, in whichever layout they have them."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,30 +18,28 @@ from shortbench.support.spreadsheets import plain_value
 _USUAL_TABLES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")
 
 
-def images_folder(file: OwnDatasetFile, here: Path) -> Path:
+def images_folder(images: str, here: Path) -> Path:
     """`here` is the folder of the TOML file."""
-    if file.images.startswith(hub.PREFIX):
+    if images.startswith(hub.PREFIX):
         with writing_to_cache():
-            return hub.download_all(file.images)
-    root = here / Path(file.images).expanduser()
+            return hub.download_all(images)
+    root = here / Path(images).expanduser()
     if not root.is_dir():
         raise UsageError(f"There is no folder {root}, which `images` names.")
     return root
 
 
 def list_images(file: OwnDatasetFile, here: Path, root: Path) -> Listing:
-    named = file.columns
-    columns = list(dict.fromkeys([named.label, *named.group, named.split]))
+    named, columns = file.columns, file.value_columns()
 
     def from_tables(*tables: Table) -> Listing:
         listing = listings.from_tables(tables, named.image or "file_name", columns, ["split"])
-        if named.split not in listing.rows:
+        if named.split in columns and named.split not in listing.rows:
             listing.rows[named.split] = _splits_from_folders(listing, root)
         return listing
 
     if file.metadata:
-        paths = [(here / Path(entry.file).expanduser(), entry.header) for entry in file.metadata]
-        return from_tables(*(Table(path, root, file.encoding, header) for path, header in paths))
+        return from_tables(*file.tables(here, root))
     at_the_top = [root / name for name in _USUAL_TABLES if (root / name).is_file()]
     present = at_the_top[:1] or listings.files_under(root)
     if found := [path for path in present if path.name in _USUAL_TABLES]:
@@ -52,6 +51,17 @@ def list_images(file: OwnDatasetFile, here: Path, root: Path) -> Listing:
         kind = "column (there is no metadata.csv, so see `folders`)"
         raise unknown(kind, missing[0], file.folders)
     return listings.from_folders(root, file.folders, filter(is_image, present))
+
+
+def list_texts(file: OwnDatasetFile, here: Path) -> Listing:
+    """Several tables follow one another. With no column of splits, each is named for its own."""
+    parts, columns = [], file.value_columns()
+    for table in file.tables(here, here):
+        rows = listings.texts_in(table, file.columns.text, columns, optional=["split"])
+        if "split" not in rows:
+            rows["split"] = re.sub(r"-\d.*", "", table.path.stem)
+        parts.append(Listing(rows))
+    return Listing.joined(parts)
 
 
 def _splits_from_folders(listing: Listing, root: Path) -> list[str]:

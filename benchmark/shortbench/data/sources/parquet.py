@@ -64,7 +64,8 @@ def _listing(file: Path, image: str, columns: Sequence[str] | None) -> Listing:
         raise UnreadableError(
             f"Cannot read {file}: it is damaged or holds something else ({error})."
         ) from error
-    table = pd.DataFrame([_located(row[image], file, n) for n, row in enumerate(cells, 1)])
+    located = [_located(row[image], file, number) for number, row in enumerate(cells, 1)]
+    table = pd.DataFrame(located, columns=[PLACE, ROOT, PATH, NAME])
     split = file.parent.name if file.stem.isdecimal() else re.sub(r"-\d.*", "", file.stem)
     for name in wanted:
         values = rows.data[name].to_pylist() if name in rows.column_names else [split] * len(rows)

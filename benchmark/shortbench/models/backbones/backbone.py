@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from shortbench.models.backbones import from_timm, from_transformers
+from shortbench.models.backbones import from_sentence_transformers, from_timm, from_transformers
+from shortbench.models.backbones.from_sentence_transformers import TextEncoder
 from shortbench.models.backbones.weights import is_cached
 from shortbench.models.recipe import Recipe
 from shortbench.support.code import code_of_file
@@ -22,6 +23,7 @@ from shortbench.support.scripts import model_in, python_file
 from shortbench.support.watching import watching
 
 _SIDE = 224
+_PINNED = from_timm.PINNED, from_sentence_transformers.PINNED
 
 
 class Backbone(nn.Module):
@@ -37,6 +39,8 @@ class Backbone(nn.Module):
             self.prepare, self.size = preparation, preparation.size
         else:
             self.network = copy.deepcopy(_prototype(name)[0])
+        if isinstance(self.network, TextEncoder):
+            raise UsageError(f"The backbone {name} reads texts, and the inputs are images.")
         anywhere = next(self.network.parameters(), torch.zeros(()))
         with torch.no_grad():
             zeros = torch.zeros(1, 3, *(self.size or (_SIDE, _SIDE)), device=anywhere.device)
@@ -53,6 +57,13 @@ class Backbone(nn.Module):
                 "give one tensor of features, [images, features]."
             )
         return features.flatten(1)
+
+
+def text_encoder(name: str) -> TextEncoder:
+    encoder = None if _is_timm(name) else _prototype(name)[0]
+    if not isinstance(encoder, TextEncoder):
+        raise UsageError(f"The backbone {name} reads images, and the inputs are texts.")
+    return copy.deepcopy(encoder)
 
 
 def check_backbone(name: str) -> None:
@@ -74,15 +85,15 @@ def fingerprint(recipe: Recipe) -> str | None:
     """Of the recipe's pretrained network, which is fetched if need be. None if it has none, or one
     that every release pins."""
     name = pretrained_network(recipe)
-    return None if name is None or name in from_timm.PINNED else _fingerprint(name)
+    return None if name is None or any(name in pins for pins in _PINNED) else _fingerprint(name)
 
 
 def fetch(name: str) -> None:
     """Leaves all that it needs in the Hub's cache."""
     if _is_timm(name):
         from_timm.weights(name)
-    else:
-        _prototype(name)
+    elif name not in from_sentence_transformers.PINNED or not has_weights(name):
+        _prototype(name)  # the import alone takes seconds
 
 
 def has_weights(name: str) -> bool:

@@ -1,13 +1,13 @@
-"""Vision models of the `transformers` library, from the Hub or from a folder."""
+"""Models of the `transformers` library, from the Hub or from a folder."""
 
 import re
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from shortbench.models.backbones import from_sentence_transformers
 from shortbench.models.backbones.weights import from_hub
 from shortbench.support.errors import UsageError
 from shortbench.support.hub import PREFIX
@@ -38,14 +38,14 @@ def check(name: str) -> None:
             f"recipe.backbone is {name}, which is neither a folder nor a Hub model such as "
             "facebook/dinov2-small."
         )
-    if find_spec("transformers") is None:
-        raise UsageError(f"The backbone {name} needs transformers: pip install transformers")
 
 
 def repository(name: str) -> tuple[str, str] | None:
     """With the revision, unless it is a folder."""
     found = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?", name.removeprefix(PREFIX))
-    return (found[1], found[2] or "main") if found and not Path(name).is_dir() else None
+    if not found or Path(name).is_dir():
+        return None
+    return found[1], found[2] or from_sentence_transformers.PINNED.get(name, "main")
 
 
 def load(name: str) -> tuple[nn.Module, str]:
@@ -57,17 +57,22 @@ def load(name: str) -> tuple[nn.Module, str]:
     except (OSError, ValueError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise UsageError(
-            f"{name} does not hold a model and an image processor from save_pretrained ({cause})."
+            f"{name} does not hold a model and an image processor or a tokenizer from "
+            f"save_pretrained ({cause})."
         ) from error
 
 
 def _load(place: str, revision: str) -> tuple[nn.Module, str]:
-    from transformers import AutoImageProcessor, AutoModel, logging
+    from transformers import AutoConfig, AutoImageProcessor, AutoModel, logging
 
+    if from_sentence_transformers.PINNED.get(place) == revision:
+        place = from_sentence_transformers.pinned_folder(place)
     options = {"revision": revision, "trust_remote_code": False}
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # it would list the classifier's weights as unused
     try:
+        if hasattr(AutoConfig.from_pretrained(place, **options), "vocab_size"):
+            return from_sentence_transformers.load(place, options)
         processor = AutoImageProcessor.from_pretrained(place, **options)
         model, report = AutoModel.from_pretrained(
             place, dtype=torch.float32, output_loading_info=True, **options

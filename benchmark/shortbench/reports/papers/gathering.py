@@ -40,7 +40,8 @@ def board_of_suite(suite: Suite, store: Path, root: Path) -> Board:
 def board_of_datasets(
     references: Sequence[str], settings: Mapping[str, Any], store: Path, root: Path
 ) -> Board:
-    definitions = {found.spec.id: found for found in map(find_dataset, references)}.values()
+    named = (find_dataset(reference, store) for reference in references)
+    definitions = {found.spec.id: found for found in named}.values()
     frames = [
         _scores_on(each.spec, each.parameters(settings).model_dump(mode="json"), store, root)
         for each in definitions

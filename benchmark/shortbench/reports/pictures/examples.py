@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from shortbench.data.dataset import Dataset, splits_of
+from shortbench.data.dataset import Dataset, refuse_without_images, splits_of
 from shortbench.data.sources.images import Integers
 
 COLUMNS = 10
@@ -20,6 +20,7 @@ class Example(NamedTuple):
 
 def preview(dataset: Dataset) -> Figure:
     """Draws a row for each split, with the classes in turn along it."""
+    refuse_without_images(dataset.spec, "a preview")
     rows = {}
     for name, split in splits_of(dataset).items():
         rows[f"{name}\n{len(split):,}"] = [

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from shortbench.data.dataset import refuse_without_images
 from shortbench.data.registry import find_dataset
 from shortbench.reports.pictures.examples import Example, example_grid
 from shortbench.runs.stored import Run, dataset_reference
@@ -18,6 +19,7 @@ def errors(run: Run, sources: Path | None) -> Figure:
     """Draws the first mistakes on each test split."""
     setup = run.record.setup
     definition = find_dataset(dataset_reference(run))
+    refuse_without_images(definition.spec, "a picture of errors")
     built = definition.parameters({}).model_dump(mode="json")
     changes = {k: v for k, v in setup.dataset.parameters.items() if v != built.get(k)}
     dataset = definition.build(definition.parameters(changes), setup.data_seed, sources)

@@ -1,0 +1,98 @@
+"""Drawing splits with a shortcut of a given strength from any pool of labelled examples."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, PositiveInt
+
+from shortbench.data.pool import VALIDATION_SHARE, Pool
+from shortbench.data.sampling import stream
+from shortbench.data.sources.images import Integers
+from shortbench.data.spec import Parameters
+from shortbench.support.errors import UsageError
+
+_FEWEST_IN_A_GROUP = 10
+
+
+class DrawParameters(Parameters):
+    spurious_strength: float = Field(ge=0, le=1)
+    """The share of each class in train and val that has the attribute's value for that class."""
+    train_per_class: PositiveInt = 2000
+    """Training examples of each class. val has a tenth as many."""
+    test_per_group: PositiveInt = 400
+    """Test examples of each pair of a class and a value."""
+    ood_val_per_group: PositiveInt = 150
+    """Shifted validation examples of each such pair."""
+
+
+class Shortcut:
+    """The first of the attributes, in a pool. Copies of one input count once."""
+
+    def __init__(
+        self, pool: Pool, classes: Sequence[str], attributes: Mapping[str, Sequence[str]]
+    ) -> None:
+        attribute, values = next(iter(attributes.items()), ("", ()))
+        if len(values) < 2:
+            raise UsageError("A strength needs an attribute with two values or more.")
+        self._names = [f"{label}, {value}" for label in classes for value in values]
+        rows = pool.distinct_rows()
+        cells = (pool.columns["label"] * len(values) + pool.columns[attribute])[rows]
+        self._rows = [rows[cells == cell] for cell in range(len(self._names))]
+        self._counts = np.array([len(cell) for cell in self._rows]).reshape(-1, len(values))
+
+    def draw(self, parameters: DrawParameters, seed: int) -> dict[str, Integers]:
+        """The rows of each split. Those of test and ood_val are the same at any strength."""
+        strength, shares = parameters.spurious_strength, self._shares(parameters.spurious_strength)
+        parts: dict[str, list[Integers]] = {"test": [], "ood_val": [], "val": [], "train": []}
+        for cell, (rows, share) in enumerate(zip(self._rows, shares.ravel(), strict=True)):
+            train = round(share * parameters.train_per_class)
+            held_out = [parameters.test_per_group, parameters.ood_val_per_group]
+            ends = np.cumsum([*held_out, round(VALIDATION_SHARE * train), train])
+            if ends[-1] > len(rows):
+                raise self._too_small(cell, f"a strength of {strength} takes {ends[-1]:,}")
+            if share and not train:
+                raise UsageError(
+                    f"At a strength of {strength}, the group {self._names[cell]!r} gets none of "
+                    f"the {parameters.train_per_class:,} training examples of its class."
+                )
+            shuffled = stream(seed, f"group {cell}").permutation(rows)
+            for drawn, part in zip(parts.values(), np.split(shuffled, ends), strict=False):
+                drawn.append(part)
+        return {k: stream(seed, k).permutation(np.concatenate(v)) for k, v in parts.items()}
+
+    def largest(self, strength: float) -> DrawParameters:
+        """Holds out three tenths of the smallest group's size, and trains on all that it can."""
+        if not 0 <= strength <= 1:
+            raise UsageError(f"A strength is a share from 0 to 1, not {strength}.")
+        smallest, shares = int(self._counts.min()), self._shares(strength)
+        if smallest < _FEWEST_IN_A_GROUP:
+            raise self._too_small(int(self._counts.argmin()), f"it takes {_FEWEST_IN_A_GROUP}")
+        test, ood_val = smallest // 5, smallest // 10
+        room = (self._counts - test - ood_val - 1) / (1 + VALIDATION_SHARE)  # 1 for rounding
+        return DrawParameters(
+            spurious_strength=strength,
+            train_per_class=int((room[shares > 0] / shares[shares > 0]).min()),
+            test_per_group=test,
+            ood_val_per_group=ood_val,
+        )
+
+    def _shares(self, strength: float) -> NDArray[np.float64]:
+        """[classes, values]. The classes get unlike values, as the pool most suggests."""
+        from scipy.optimize import linear_sum_assignment
+
+        classes, values = self._counts.shape
+        within_class = self._counts / self._counts.sum(1, keepdims=True).clip(min=1)
+        lift = np.tile(within_class - within_class.mean(0), math.ceil(classes / values))
+        shares = np.full((classes, values), (1 - strength) / (values - 1))
+        shares[np.arange(classes), linear_sum_assignment(lift, maximize=True)[1] % values] = (
+            strength
+        )
+        return shares
+
+    def _too_small(self, cell: int, need: str) -> UsageError:
+        return UsageError(
+            f"The group {self._names[cell]!r} is too small to draw from: it "
+            f"has {len(self._rows[cell]):,} distinct examples, and {need}."
+        )
