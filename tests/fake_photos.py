@@ -2,6 +2,8 @@
 
 import io
 import itertools
+import re
+import tarfile
 import zlib
 
 import numpy as np
@@ -10,7 +12,7 @@ import pyarrow.parquet
 from PIL import Image
 
 from fakes import write
-from shortbench.data.sources.albums import BAR_CLASSES, PACS_CLASSES, PACS_DOMAINS
+from shortbench.data.sources.albums import ALBUMS, BAR_CLASSES, PACS_CLASSES, PACS_DOMAINS
 
 BACKBONE = "test_resnet.r160_in1k"
 """Tiny. The fixture `offline_backbones` makes its weights up."""
@@ -47,7 +49,34 @@ BIRDS = {
 }
 
 
+FACES = {
+    f"{age}_{gender}_{n % 5}_2017{n:013}.jpg.chip.jpg": photo(int(age >= 40), age, gender, n)
+    for age, gender in itertools.product((20, 29, 30, 40, 90), (0, 1))
+    for n in range(6 + 2 * (gender == (age < 40)))
+}
+CELEBRITIES = [
+    {"image": photo(blond, split, male, n), "Blond_Hair": blond, "Male": male, "split": split}
+    for split, blond, male in itertools.product(range(3), (False, True), (False, True))
+    for n in range(2 + (split == 0))
+]
+
+
+def write_celeba(root):
+    attributes, partition = [str(len(CELEBRITIES)), "Bald Blond_Hair Male "], []
+    for number, row in enumerate(CELEBRITIES, 1):
+        write(root / f"img_align_celeba/{number:06}.jpg", row["image"])
+        attributes.append(
+            f"{number:06}.jpg -1 {2 * row['Blond_Hair'] - 1:2} {2 * row['Male'] - 1:2}"
+        )
+        partition.append(f"{number:06}.jpg {row['split']}")
+    write(root / "list_attr_celeba.txt", "\r\n".join(attributes).encode())
+    write(root / "list_eval_partition.txt", "\n".join(partition).encode())
+
+
 def write_original_layouts(root):
+    write_celeba(root / "celeba")
+    for name, content in FACES.items():
+        write(root / "UTKFace" / name, content)
     for split, count in (("train", 3), ("test", 1)):
         for (label, name), n in itertools.product(enumerate(BAR_CLASSES), range(count)):
             write(root / "BAR" / split / f"{name}_{n}.jpg", photo(label, split, n))
@@ -71,4 +100,17 @@ def write_hub_layouts(root):
     write_parquet(root / "flwrlabs/pacs/data/train-00000-of-00001.parquet", PACS[::-1])
     for split, rows in BIRDS.items():
         write_parquet(root / f"grodino/waterbirds/data/{split}-00000-of-00001.parquet", rows[::-1])
+    for file in ALBUMS["celeba"].hub_files:
+        split, shard, shards = re.search(r"/(\w+)-(\d+)-of-(\d+)", file).groups()
+        rows = [row for row in CELEBRITIES if ("train", "valid", "test")[row["split"]] == split]
+        table = pyarrow.Table.from_pylist(
+            [row | {"image": {"bytes": row["image"], "path": None}} for row in rows]
+        )
+        part = table.drop_columns("split").filter(np.arange(len(rows)) % int(shards) == int(shard))
+        pyarrow.parquet.write_table(part, write(root / "flwrlabs/celeba" / file, b""))
+    with tarfile.open(write(root / "py97/UTKFace-Cropped/UTKFace.tar.gz", b""), "w:gz") as archive:
+        for name, content in FACES.items():
+            member = tarfile.TarInfo(f"UTKFace/{name}")
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
     return root

@@ -10,7 +10,8 @@ from few_rows import build_few_rows
 from shortbench.data.registry import DATASETS
 from shortbench.methods.registry import METHODS
 
-NAMES = [name for name in DATASETS.names() if name != "toy"]
+NAMES = [name for name in DATASETS.names() if name not in ("toy", "celeba", "civilcomments")]
+"""Those two differ from utkface and edos only in how their rows are chosen."""
 VARIANTS = [
     "deep_ensemble:shared_batches=true,loss=cross_entropy",
     "dfr:reweight_on=validation",
@@ -24,7 +25,7 @@ def refusal(method, dataset):
         return "needs group labels"
     if method in ("dfr", "divdis", "self_finetuning") and dataset.startswith(("pacs", "bar")):
         return "needs shifted validation data"
-    if method in ("augmentation", "wrn") and dataset.startswith(("pacs", "bar", "waterbirds")):
+    if method in ("augmentation", "wrn") and DATASETS.get(dataset).spec.recipe.backbone:
         return "needs pixels"
     return None
 
@@ -43,9 +44,10 @@ def test_a_pair_runs_or_refuses(method, dataset, fake_sources, monkeypatch):
         settings["method.members"] = 2
     if method == "wrn":
         settings["method.depth"] = 10
-    if DATASETS.get(dataset).spec.recipe.backbone:
+    spec = DATASETS.get(dataset).spec
+    if spec.recipe.backbone and spec.inputs == "images":
         settings |= {"recipe.backbone": BACKBONE}
-        settings |= {} if dataset == "waterbirds" else {"recipe.width": 32}
+        settings |= {} if spec.recipe.model == "linear" else {"recipe.width": 32}
     if reason := refusal(method, dataset):
         with pytest.raises(sb.ShortbenchError, match=reason):
             sb.evaluate(method, dataset, settings=settings, sources=fake_sources)

@@ -18,6 +18,7 @@ import shortbench as sb
         "mnist_cifar_partial@2",
         "collages_2block@2",
         "colored_mnist@2",
+        "edos@1",
     ],
 )
 def test_real_data_has_the_fingerprints_that_its_spec_pins(real_sources, name):

@@ -10,6 +10,7 @@ import threading
 from base64 import b64decode
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import pytest
 import safetensors.torch
@@ -20,10 +21,12 @@ from huggingface_hub import HfApi, constants, file_download
 import fake_photos
 import fakes
 import shortbench as sb
+from fake_posts import save_tiny_bert, small_draw, write_posts
+from shortbench.data.registry import DATASETS, find_dataset
 from shortbench.data.sources.albums import ALBUMS
 from shortbench.data.sources.collections import COLLECTIONS
 from shortbench.data.sources.loading import load_sources
-from shortbench.models.backbones import from_timm
+from shortbench.models.backbones import backbone, from_sentence_transformers, from_timm
 from shortbench.models.backbones.from_timm import PINNED
 
 DIGITS = sb.Source(collection="mnist", split="test", classes=(0, 1))
@@ -34,7 +37,7 @@ class Handler(BaseHTTPRequestHandler):
         self.answer()
 
     def do_GET(self):
-        if found := re.match(r"/api/datasets/(.+)/(revision|tree)/", self.path):
+        if found := re.match(r"/api/(?:datasets|models)/(.+)/(revision|tree)/", self.path):
             return self.describe(*found.groups())
         content, faults = self.answer(), self.server.faults
         self.server.fetched.append(self.path)
@@ -73,7 +76,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def answer(self):
         repo, revision, file = re.fullmatch(
-            r"(?:/datasets)?/(.+)/resolve/(\w+)/(.+)", self.path
+            r"(?:/datasets)?/(.+)/resolve/(\w+)/(.+)", unquote(self.path)
         ).groups()
         revision = self.server.main if revision == "main" else revision
         pinned = revision in {
@@ -82,8 +85,12 @@ class Handler(BaseHTTPRequestHandler):
         }
         status = self.server.status if pinned or revision in PINNED.values() else 404
         status = self.server.statuses.pop(0) if self.server.statuses else status
+        absent = status == 200 and not (self.server.root / repo / file).is_file()
+        status = 404 if absent else status
         content = (self.server.root / repo / file).read_bytes() if status == 200 else b""
         self.send_response(status)
+        if absent:
+            self.send_header("X-Error-Code", "EntryNotFound")
         self.send_header("ETag", f'"{hashlib.sha256(content).hexdigest()}"')
         self.send_header("X-Repo-Commit", revision)
         self.send_header("Content-Length", str(len(content)))
@@ -219,13 +226,46 @@ def test_an_uploaded_export_follows_its_branch_and_works_offline(hub, cli, tmp_p
 
 
 @pytest.mark.filterwarnings("ignore:.*not the pinned ones")
-@pytest.mark.parametrize("name", ["pacs", "waterbirds"])
-def test_photographs_come_from_the_hub(hub, name, fake_sources, tmp_path):
-    hub.root = fake_photos.write_hub_layouts(tmp_path / "hub")
+@pytest.mark.parametrize("name", ["pacs", "waterbirds", "utkface", "celeba", "civilcomments"])
+def test_photographs_and_texts_come_from_the_hub(hub, name, fake_sources, tmp_path):
+    hub.root = write_posts(fake_photos.write_hub_layouts(tmp_path / "hub"))
+    hub.faults, small = [lambda content: content[::-1]], small_draw(find_dataset(name).spec)
+    expected = sb.get_dataset(name, sources=fake_sources, **small).fingerprint
+    assert sb.get_dataset(name, **small).fingerprint == expected
+    assert sb.get_dataset(name, sources=hub.root, **small).fingerprint == expected
+
+
+def pin_to_the_made_up_posts(monkeypatch, name, **pins):
+    family = find_dataset(name)
+    sources = {"pool": family.spec.sources["pool"].model_copy(update=pins)}
+    spec = family.spec.model_copy(update={"sources": sources})
+    monkeypatch.setitem(DATASETS._items, name, {1: replace(family, spec=spec)})
+
+
+def test_texts_are_fetched_once_and_each_failure_is_named(hub, monkeypatch):
+    pin_to_the_made_up_posts(monkeypatch, "civilcomments", counts=(48, 12, 12))
+    for hub.status, cause in ((403, r"refused \(403\)"), (404, r"no such file.*\(404\)")):
+        with pytest.raises(sb.ShortbenchError, match=cause):
+            sb.get_dataset("civilcomments")
+    hub.status = 200
+    first = sb.get_dataset("civilcomments")
+    hub.status = 500
+    assert sb.get_dataset("civilcomments").fingerprint == first.fingerprint
+    assert len(hub.fetched) == 1
+
+
+def test_edos_comes_as_one_file_which_is_fetched_again_if_it_is_damaged(hub, monkeypatch):
+    url = f"{hub.endpoint}/datasets/edos/resolve/main/data/edos_labelled_aggregated.csv"
+    monkeypatch.setitem(ALBUMS, "edos", replace(ALBUMS["edos"], url=url))
+    pin_to_the_made_up_posts(monkeypatch, "edos", fingerprint=None, counts=(28, 28))
+    small = small_draw(find_dataset("edos").spec)
+    hub.statuses = [404]
+    with pytest.raises(sb.ShortbenchError, match="404"):
+        sb.get_dataset("edos", **small)
     hub.faults = [lambda content: content[::-1]]
-    assert (
-        sb.get_dataset(name).fingerprint == sb.get_dataset(name, sources=fake_sources).fingerprint
-    )
+    assert sb.get_dataset("edos", **small).canonical
+    hub.status = 500
+    assert sb.get_dataset("edos", **small).canonical
 
 
 @pytest.mark.filterwarnings("ignore:.*not the pinned ones")
@@ -233,7 +273,7 @@ def test_bar_comes_as_an_archive(hub, fake_sources, tmp_path, monkeypatch):
     hub.root = tmp_path / "files"
     shutil.make_archive(hub.root / "lab/bar/all", "zip", fake_sources, "BAR")
     url = f"{hub.endpoint}/datasets/lab/bar/resolve/main/all.zip"
-    monkeypatch.setitem(ALBUMS, "bar", replace(ALBUMS["bar"], archive=url))
+    monkeypatch.setitem(ALBUMS, "bar", replace(ALBUMS["bar"], url=url))
     hub.faults = [lambda content: content[:100]]
     with pytest.raises(sb.ShortbenchError, match=r"Cannot download .*--sources DIR"):
         sb.get_dataset("bar")
@@ -291,3 +331,25 @@ def test_damaged_weights_are_called_so_and_fetched_again(hub, weights, fault):
     hub.faults = []
     found = from_timm.weights(fake_photos.BACKBONE)
     assert all(torch.equal(found[key], weights[key]) for key in found)
+
+
+@pytest.mark.slow
+def test_the_pinned_encoder_of_texts_is_fetched_once(hub, tmp_path, monkeypatch):
+    from sentence_transformers import SentenceTransformer
+
+    name, hub.root = from_sentence_transformers.DEFAULT_ENCODER, tmp_path / "hub"
+    hub.main = from_sentence_transformers.PINNED[name]
+    save_tiny_bert("plain")
+    SentenceTransformer("plain", device="cpu").save(str(hub.root / name), create_model_card=False)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hf"))
+
+    def encode():
+        backbone.read_again()
+        return backbone.text_encoder(name).eval()(["some words"])
+
+    first = encode()
+    assert f"/{name}/resolve/{hub.main}/model.safetensors" in hub.fetched
+    hub.statuses = [500]
+    assert torch.equal(encode(), first)
+    assert hub.statuses == [500]  # nothing has asked
+    backbone.read_again()

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import shortbench as sb
-from fake_photos import photo
+from fake_photos import BACKBONE, photo
 from fakes import write
 
 FRAME = pd.DataFrame(
@@ -164,6 +164,17 @@ def test_celeba_from_made_up_files_in_its_published_layout():
     Path("list_eval_partition.txt").write_text("\n".join(partition[1:]))
     with pytest.raises(sb.ShortbenchError, match=r"Line 3 .* no value for 'partition'"):
         sb.get_dataset(toml)
+
+
+def test_a_file_may_have_the_name_of_a_dataset_that_was_built_in_later(
+    clean, cli, offline_backbones
+):
+    WHOLE.to_csv("photos/metadata.csv")
+    Path("c.toml").write_text(f'name = "celeba"\nimages = "photos"\nrecipe.backbone = "{BACKBONE}"')
+    sb.evaluate("erm", "c.toml")
+    assert "ERM" in cli("table", "--dataset", "c.toml").out
+    assert "on other data of that name" in cli("table", "--dataset", "celeba", status=2).err
+    assert "no leaderboard" in cli("submit", "--method", "erm", "--dataset", "c.toml", status=2).err
 
 
 @pytest.fixture

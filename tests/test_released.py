@@ -16,6 +16,7 @@ import pytest
 from safetensors.torch import load_file
 
 import shortbench as sb
+from fake_posts import small_draw
 from fakes import trial_sources
 from shortbench.data.registry import DATASETS, find_dataset
 from shortbench.data.suites import find_suite
@@ -114,7 +115,8 @@ def test_a_spec_is_as_it_was_released(name):
 @pytest.mark.parametrize("name", [name for name in SPECS if "digits_photos" not in name])
 @pytest.mark.slow
 def test_made_up_sources_give_the_released_bytes(fake_sources, name):
-    assert sb.get_dataset(name, sources=fake_sources).fingerprint == SPECS[name]["made_up"]
+    data = sb.get_dataset(name, sources=fake_sources, **small_draw(find_dataset(name).spec))
+    assert data.fingerprint == SPECS[name]["made_up"]
 
 
 @pytest.mark.parametrize("name", [name for name in SPECS if "digits_photos" in name])

@@ -33,10 +33,13 @@ METHOD_TITLES = {
 
 DATASET_TITLES = {
     "bar": "BAR",
+    "celeba": "CelebA",
+    "civilcomments": "CivilComments",
     "collages": "Collages",
     "collages_2block": "Two-block collages",
     "colored_mnist": "Colored MNIST",
     "digits_photos": "Digits on photos",
+    "edos": "EDOS",
     "mnist_cifar": "MNIST-CIFAR",
     "mnist_cifar_partial": "MNIST-CIFAR partial",
     "mnist_cifar_small": "MNIST-CIFAR small",
@@ -45,10 +48,15 @@ DATASET_TITLES = {
     "pacs_cartoon": "PACS cartoon",
     "pacs_photo": "PACS photo",
     "pacs_sketch": "PACS sketch",
+    "utkface": "UTKFace",
     "waterbirds": "Waterbirds",
 }
 
-BACKBONE_TITLES = {"resnet18.a1_in1k": "ResNet-18", "resnet50.a1_in1k": "ResNet-50"}
+BACKBONE_TITLES = {
+    "resnet18.a1_in1k": "ResNet-18",
+    "resnet50.a1_in1k": "ResNet-50",
+    "sentence-transformers/all-MiniLM-L6-v2": "MiniLM-L6",
+}
 
 
 def dataset_title(spec: DatasetSpec) -> str:

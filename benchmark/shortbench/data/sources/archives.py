@@ -1,25 +1,49 @@
-"""Downloading a ZIP archive into the cache."""
+"""Folders in the cache that are downloaded or unpacked."""
 
 import io
 import shutil
+import tarfile
 import zipfile
+import zlib
+from collections.abc import Callable
 from pathlib import Path
 
 from shortbench.support.cache import cache_folder, writing_to_cache
 from shortbench.support.console import note
-from shortbench.support.errors import ShortbenchError
+from shortbench.support.errors import ShortbenchError, UnreadableError
+from shortbench.support.files import file_digest
 from shortbench.support.hub import OR_COPIES, raise_if_disk
 from shortbench.support.locks import locked
 
 
-def unpacked_archive(url: str, name: str, *, again: bool = False) -> Path:
-    """The folder of its contents, which appears whole or not at all."""
-    folder = cache_folder() / "archives" / name
+def kept_folder(name: str) -> Path:
+    return cache_folder() / "archives" / name
+
+
+def downloaded(url: str, name: str, *, again: bool) -> Path:
+    """A folder that holds the file at `url`, or a ZIP archive's contents."""
+    return _filled_once(kept_folder(name), lambda folder: _download(url, folder), again=again)
+
+
+def unpacked(tar: Path) -> Path:
+    def unpack(folder: Path) -> None:
+        try:
+            shutil.unpack_archive(tar, folder, "gztar", filter="data")
+        except (tarfile.TarError, zlib.error, EOFError, OSError) as error:
+            raise_if_disk(error)
+            raise UnreadableError(f"Cannot unpack {tar}: it is damaged ({error}).") from error
+
+    return _filled_once(kept_folder(file_digest(tar)[:32]), unpack, again=False)
+
+
+def _filled_once(folder: Path, fill: Callable[[Path], None], *, again: bool) -> Path:
+    """The folder appears whole or not at all."""
     partial = folder.with_suffix(".partial")
     with writing_to_cache(), locked(folder.with_suffix(".lock")):
         try:
             if again or not folder.is_dir():
-                _unpack(url, partial)
+                partial.mkdir(exist_ok=True)
+                fill(partial)
                 shutil.rmtree(folder, ignore_errors=True)
                 partial.rename(folder)
         finally:
@@ -27,15 +51,17 @@ def unpacked_archive(url: str, name: str, *, again: bool = False) -> Path:
     return folder
 
 
-def _unpack(url: str, folder: Path) -> None:
+def _download(url: str, folder: Path) -> None:
     from huggingface_hub.utils import http_backoff  # type: ignore[attr-defined]
 
     note(f"Downloading {url}")
     try:
-        response = http_backoff(
-            "GET", url, retry_on_exceptions=(), follow_redirects=True, timeout=60
-        )
-        zipfile.ZipFile(io.BytesIO(response.raise_for_status().content)).extractall(folder)
+        reply = http_backoff("GET", url, retry_on_exceptions=(), follow_redirects=True, timeout=60)
+        content = reply.raise_for_status().content
+        if url.endswith(".zip"):
+            zipfile.ZipFile(io.BytesIO(content)).extractall(folder)
+        else:
+            (folder / url.rpartition("/")[2]).write_bytes(content)
     except Exception as error:  # the client raises its HTTP library's errors, and zipfile its own
         raise_if_disk(error)
         cause = str(error).partition("\n")[0]

@@ -43,7 +43,7 @@ def load_sources(sources: Mapping[str, Source], copies: str | Path | None) -> Lo
     strays = [str(source) for name, source in sources.items() if not _pinned(images[name], source)]
     if strays:
         warn(
-            f"The images of {' and '.join(strays)} are not the pinned ones. Results are marked "
+            f"The examples of {' and '.join(strays)} are not the pinned ones. Results are marked "
             "non-canonical, and cannot be compared with those on the published data."
         )
     return LoadedSources(images, canonical=not strays)
@@ -56,8 +56,8 @@ def to_download(sources: Iterable[Source], copies: str | Path | None) -> list[st
     names = []
     for source in sources:
         if album := ALBUMS.get(source.collection):
-            if not all(hub.cached_file(album.repo, f, album.revision) for f in album.hub_files):
-                names.append(album.repo)
+            if not album.is_downloaded():
+                names.append(album.repo or album.url)
         elif source.collection in COLLECTIONS:
             collection = COLLECTIONS[source.collection]
             if not cached_path(_cache_name(source, [collection.revision])).exists():

@@ -1,0 +1,45 @@
+"""UTKFace and CelebA."""
+
+from shortbench.data.conventions import FINETUNING, LINEAR
+from shortbench.data.spec import Source
+from shortbench.datasets.pools import register_drawn, register_official
+
+register_drawn(
+    name="utkface",
+    description="Faces of younger and older adults, whose age in training goes with their gender",
+    citation="Zhifei Zhang, Yang Song and Hairong Qi (2017). Age Progression/Regression by "
+    "Conditional Adversarial Autoencoder. CVPR.",
+    terms="For non-commercial research.",
+    source=Source(
+        collection="utkface",
+        split="all",
+        classes=(0, 1),
+        counted_by=("label", "gender"),
+        counts=(2902, 4119, 4577, 2429),
+    ),
+    classes=("20 to 29", "40 and over"),
+    attributes={"gender": ("male", "female")},
+    strength=0.9,
+    side=128,
+    recipe=LINEAR.replace(backbone="resnet18.a1_in1k"),
+    finetuning=FINETUNING.replace(backbone="resnet18.a1_in1k", learning_rate=3e-4),
+)
+
+register_official(
+    name="celeba",
+    description="Blond hair, which in training nearly always belongs to a woman",
+    citation="Ziwei Liu, Ping Luo, Xiaogang Wang and Xiaoou Tang (2015). Deep Learning Face "
+    "Attributes in the Wild. ICCV.",
+    terms="For non-commercial research.",
+    source=Source(
+        collection="celeba",
+        split="all",
+        classes=(0, 1),
+        counted_by=("split", "label", "gender"),
+        counts=(71629, 66874, 22880, 1387, 8535, 8276, 2874, 182, 9767, 7535, 2480, 180),
+    ),
+    classes=("not blond", "blond"),
+    attributes={"gender": ("female", "male")},
+    recipe=LINEAR.replace(backbone=FINETUNING.backbone),
+    finetuning=FINETUNING,
+)
