@@ -47,6 +47,7 @@ nav:
       - docs/workflow.md
       - docs/papers.md
       - docs/own-model.md
+      - docs/own-data.md
       - docs/own-images.md
       - docs/sweeps.md
       - docs/leaderboards.md
@@ -54,6 +55,7 @@ nav:
       - docs/baselines.md
       - docs/datasets.md
       - docs/photographs.md
+      - docs/texts.md
       - docs/metrics.md
       - docs/formats.md
       - docs/glossary.md

@@ -28,7 +28,7 @@ COMMANDS = sorted(
 )
 NEED_EARLIER_WORK = ("table", "report", "verify", "leaderboard", "score", "audit", "preview RUN")
 """Commands that read what an earlier command, or the reader, has made."""
-MADE_BY_THE_READER = {"my_plugin", "bright_digits", "birds.toml", "exported"}
+MADE_BY_THE_READER = {"my_plugin", "bright_digits", "birds.toml", "reviews.toml", "exported"}
 
 
 class ReachedTheData(BaseException):

@@ -22,6 +22,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import plain_loops
 import torch
 from tabulate import tabulate
@@ -255,9 +256,11 @@ def time_and_memory(work: Workload) -> tuple[float, float]:
     """Linux only. The memory is the process's peak once the dataset is built, in GB."""
     dataset(work.model, work.backgrounds)
     Path("/proc/self/clear_refs").write_text("5")
-    time_taken = ours(work)
-    peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
-    return time_taken, int(peak[1]) / 2**20
+    return ours(work), peak_memory()
+
+
+def peak_memory() -> float:
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 2**20
 
 
 def scaling(rounds: int) -> None:
@@ -281,6 +284,36 @@ def scaling(rounds: int) -> None:
     print(tabulate(rows, ["One epoch", "Seconds", "Peak memory (GB)"], "github", floatfmt=".2f"))
 
 
+def rows_of_features(rows: int) -> tuple[float, float, float]:
+    """Linux only. The CPU seconds to make a dataset and to evaluate ERM on it, and the peak memory
+    of the whole process, which holds the caller's array throughout, in GB."""
+    random = np.random.default_rng(0)
+    x = random.standard_normal((rows, 384), dtype=np.float32)
+    labels, attributes = x[:, 0] > 0, {"cue": x[:, 0] + x[:, 1] > 0}
+    roles = random.choice(["train", "val", "ood_val", "test"], rows, p=[0.7, 0.1, 0.1, 0.1])
+    make_dataset, evaluate = sb.make_dataset, sb.evaluate  # so that their imports are not timed
+    with tempfile.TemporaryDirectory() as store:
+        start = time.process_time()
+        data = make_dataset("rows", x, labels, attributes=attributes, split=roles, out=store)
+        made = time.process_time()
+        evaluate("erm", data, device="cpu", out=store)
+        return made - start, time.process_time() - made, peak_memory()
+
+
+def many_rows(rounds: int) -> None:
+    def in_a_new_process(rows: int) -> tuple[float, float, float]:
+        context = multiprocessing.get_context("spawn")
+        with ProcessPoolExecutor(1, context, torch.set_num_threads, (1,)) as process:
+            return process.submit(rows_of_features, rows).result()
+
+    table = []
+    for rows in (100_000, 1_000_000):
+        figures = torch.tensor([in_a_new_process(rows) for _ in range(rounds)]).quantile(0.5, dim=0)
+        table.append([rows, rows * 384 * 4 / 2**30, *figures.tolist()])
+    header = ["Rows of 384", "Their size (GB)", "Making (s)", "ERM (s)", "Peak memory (GB)"]
+    print(tabulate(table, header, "github", floatfmt=".2f", intfmt=","))
+
+
 def compiled(rounds: int) -> None:
     work = WORKLOADS["One LeNet"]
     first = ours(work._replace(compile=True))
@@ -298,6 +331,7 @@ def main() -> None:
         "runs": whole_runs,
         "costs": costs,
         "scaling": scaling,
+        "rows": many_rows,
         "compile": compiled,
     }
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
