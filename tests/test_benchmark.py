@@ -95,7 +95,7 @@ def test_the_score_is_a_paired_t_test_on_the_tasks_mean(benchmark, erm, cli):
         ttest_rel(ours.mean(0), theirs.mean(0)).confidence_interval()
     )
     assert not Path("results/toy@1/erm").exists()
-    assert output.err.startswith("To download from huggingface.co: nothing.\n")
+    assert output.err.startswith("To download: nothing.\n")
 
     assert f"pair@1, validated: dial has {100 * ours.mean():.1f} ±" in cli("verify").out
     row = board(cli)["dial", "validated"]

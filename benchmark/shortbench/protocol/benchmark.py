@@ -63,7 +63,7 @@ def benchmark(
             "test".
     """
     runner = Runner(Path(out).expanduser(), Local(checked_count("jobs", jobs)), force)
-    planner = Planner(runner.executor.device(device), sources)
+    planner = Planner(runner.executor.device(device), sources, runner.store)
     names = [datasets] if isinstance(datasets, str) else datasets
     plan = plan_benchmark(planner, method, find_suite(suite), tier, names)
     return run_benchmark(plan, runner, Claims(tuned_on))

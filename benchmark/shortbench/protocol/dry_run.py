@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from shortbench.data.feature_cache import may_be_cached
 from shortbench.data.sources.loading import to_download
+from shortbench.data.spec import DatasetSpec
 from shortbench.models.backbones.backbone import has_weights
 from shortbench.protocol.rehearsal import can_run_here, rehearse
 from shortbench.reports.tables import Table, as_text
@@ -16,8 +17,8 @@ from shortbench.submissions.loading import committed_scores
 from shortbench.support.progress import duration, progress
 from shortbench.support.records import Record
 
-_IMAGES_A_SECOND = 8
-"""Roughly, for a ResNet-50 on one core."""
+_IMAGES_A_SECOND, _TEXTS_A_SECOND = 8, 60
+"""Roughly, on one core: for a ResNet-50 at 224 pixels, and for the default encoder of texts."""
 
 _MOST_REHEARSALS = 30
 
@@ -34,13 +35,14 @@ class Kind(NamedTuple):
 class Needs(Record):
     downloads: list[str]
     features: int
-    """Images whose frozen features are still to be computed."""
+    """Examples whose frozen features are still to be computed."""
+    seconds_for_features: float
 
     def __str__(self) -> str:
-        text = f"To download from huggingface.co: {', '.join(self.downloads) or 'nothing'}."
+        text = f"To download: {', '.join(self.downloads) or 'nothing'}."
         if self.features:
-            time = duration(self.features / _IMAGES_A_SECOND)
-            text += f"\nOnce only: the features of {self.features:,} images, {time} on one core."
+            time = duration(self.seconds_for_features)
+            text += f"\nOnce only: the features of {self.features:,} examples, {time} on one core."
         return text
 
 
@@ -109,20 +111,29 @@ def dry_run(runner: Runner, kinds: Sequence[Kind], *, may_fetch: bool) -> DryRun
 
 
 def needs_of(experiments: Iterable[Experiment]) -> Needs:
-    downloads, features = [], {}
+    downloads, examples, seconds = [], {}, {}
     for experiment in experiments:
-        sources, backbone = experiment.spec.sources.values(), experiment.recipe.backbone
-        downloads += to_download(sources, experiment.sources)
+        spec, recipe, backbone = experiment.spec, experiment.recipe, experiment.recipe.backbone
+        downloads += to_download(spec.sources.values(), experiment.sources)
         if backbone is None:
             continue
-        images = sum(sum(source.counts or ()) for source in sources)
+        count = sum(sum(source.counts or ()) for source in spec.sources.values())
         if not has_weights(backbone):
             downloads.append(f"the weights of {backbone}")
-        if not (
-            has_weights(backbone) and may_be_cached(experiment.recipe, experiment.device, images)
-        ):
-            features[experiment.spec.id, backbone] = images
-    return Needs(downloads=list(dict.fromkeys(downloads)), features=sum(features.values()))
+        if not (has_weights(backbone) and may_be_cached(recipe, experiment.device, count)):
+            examples[spec.id, backbone] = count
+            seconds[spec.id, backbone] = count / _features_a_second(spec)
+    return Needs(
+        downloads=list(dict.fromkeys(downloads)),
+        features=sum(examples.values()),
+        seconds_for_features=sum(seconds.values()),
+    )
+
+
+def _features_a_second(spec: DatasetSpec) -> float:
+    if spec.inputs == "texts":
+        return _TEXTS_A_SECOND
+    return _IMAGES_A_SECOND * (224 / (spec.side or 224)) ** 2
 
 
 def _timed(runner: Runner, kind: Kind, *, may_rehearse: bool) -> Forecast:
