@@ -12,13 +12,13 @@ def recipe_with(spec: DatasetSpec, settings: Mapping[str, Any]) -> Recipe:
 
 
 def recipe_settings(spec: DatasetSpec, recipe: Recipe) -> dict[str, Any]:
-    """Those from which `recipe_with` makes this recipe."""
+    """Returns the settings from which `recipe_with` makes this recipe."""
     protocol = protocol_for(spec, recipe)
     return ({"finetune": True} if protocol.finetune else {}) | recipe_changes(protocol, recipe)
 
 
 def recipe_changes(old: Recipe, new: Recipe) -> dict[str, Any]:
-    """The settings that turn `old` into `new`."""
+    """Returns the settings that turn `old` into `new`."""
     changes = {k: v for k, v in new if v != getattr(old, k) and k != "rate_for_loss"}
     if new.rate_for_loss != old.rate_for_loss:  # a chosen rate holds for every loss
         changes["learning_rate"] = new.learning_rate
@@ -28,7 +28,7 @@ def recipe_changes(old: Recipe, new: Recipe) -> dict[str, Any]:
 
 
 def parameter_changes(spec: DatasetSpec, parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Of `parameters` as JSON holds them, those that are not the spec's."""
+    """Returns those of `parameters`, as JSON holds them, that are not the spec's."""
     protocol = spec.parameters.model_dump(mode="json")
     return {k: v for k, v in parameters.items() if v != protocol.get(k)}
 
@@ -36,7 +36,7 @@ def parameter_changes(spec: DatasetSpec, parameters: Mapping[str, Any]) -> dict[
 def off_protocol(
     spec: DatasetSpec, parameters: Mapping[str, Any], recipe: Recipe
 ) -> dict[str, Any]:
-    """The settings that keep a result from being ranked. Fine-tuning is a protocol of its own."""
+    """Returns the settings that keep a result from being ranked. Fine-tuning is not one."""
     changed = {f"dataset.{k}": v for k, v in parameter_changes(spec, parameters).items()}
     of_recipe = recipe_changes(protocol_for(spec, recipe), recipe)
     return changed | {f"recipe.{k}": v for k, v in of_recipe.items()}
@@ -47,7 +47,7 @@ def protocol_for(spec: DatasetSpec, recipe: Recipe) -> Recipe:
 
 
 def with_plain_sizes(spec: DatasetSpec, recipe: Recipe) -> Recipe:
-    """Each size in one spelling: the protocol's if it means the same, and never 2.0 for 2."""
+    """Spells each size in one way: as the protocol does, and never 2.0 for 2."""
     protocol, plain = protocol_for(spec, recipe).replace(model=recipe.model), {}
     for key, size in sizes_of(recipe).items():
         whole = int(size) if size == int(size) else size

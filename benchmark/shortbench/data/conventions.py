@@ -28,7 +28,7 @@ _MOST_GROUP_METRICS = 50
 
 
 def recipes(backbone: str, epochs: int) -> dict[str, Any]:
-    """A spec's two recipes, after Teney et al. (2022), appendix E."""
+    """Returns a spec's two recipes, after Teney et al. (2022), appendix E."""
     frozen = Recipe(
         model="mlp",
         width=512,
@@ -55,7 +55,7 @@ FINETUNING: Recipe = recipes("resnet50.a1_in1k", epochs=1)["finetuning"]
 def grouped_spec(
     *, tested: Sequence[int] | None = None, shifted: bool = True, **fields: Any
 ) -> DatasetSpec:
-    """A spec with these fields and the usual splits, which ranks by its worst group if it has any.
+    """Makes a spec with the usual splits, which ranks by its worst group if it has groups.
 
     Unless `groups` are given, there is one for each class and each value of every attribute.
     `tested` are the groups that the test split has, and `shifted` says whether there is `ood_val`.
@@ -93,7 +93,7 @@ def grouped_spec(
 
 
 def groups_in(pool: Pool, attributes: Mapping[str, Sequence[str]]) -> Integers:
-    """Each example's group, in the order of `grouped_spec`, unless the pool has its own."""
+    """Returns each example's group, in the order of `grouped_spec`, unless the pool has its own."""
     if "group" in pool.columns:
         return pool.columns["group"]
     groups = pool.columns["label"]
@@ -115,7 +115,7 @@ def splits_from(pool: Pool, spec: DatasetSpec, rows: Mapping[str, Integers]) -> 
 def group_metrics(
     split: str, names: Sequence[str], groups: Iterable[int], *, headline: bool
 ) -> list[Metric]:
-    """The accuracy on each of `groups`, under its name where that makes a metric's."""
+    """Makes a metric of the accuracy on each of `groups`, named after the group if it can be."""
     words = [re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_") for name in names]
     taken = {"", "test", "val", "ood_val", "mean", "worst_group"}
     if len(set(words) - taken) < len(words):

@@ -48,7 +48,7 @@ class Dataset:
         return f"Dataset({self.spec.id}, seed {self.seed}; {sizes})"
 
     def split(self, name: str, transform: Transform | None = None) -> Split:
-        """A torch dataset of (x, y, metadata).
+        """Returns a torch dataset of (x, y, metadata).
 
         Args:
             name: One of `spec.splits`.
@@ -98,12 +98,12 @@ def refuse_without_images(spec: DatasetSpec, what: str) -> None:
 
 
 def splits_of(dataset: Dataset) -> Mapping[str, Split]:
-    """With the training rows of all folds together, which no method may be given."""
+    """Returns the splits with all folds' training rows together, which no method may see."""
     return dataset._splits
 
 
 def folds_of(dataset: Dataset) -> list[Mapping[str, Split]]:
-    """The splits of each problem that a method is fitted to. Most datasets are one."""
+    """Returns the splits of each problem that a method is fitted to. Most datasets are one."""
     return [
         {name: split.subset(split.metadata["fold"] == k) for name, split in dataset._splits.items()}
         for k in range(len(dataset.spec.folds))
@@ -127,7 +127,7 @@ def truth_of(dataset: Dataset) -> Truth:
 
 
 def targets_of(dataset: Dataset) -> Truth:
-    """The labels and metadata of the test splits."""
+    """Returns the labels and metadata of the test splits."""
     truth = truth_of(dataset)
     return {name: truth[name] for name in dataset.spec.splits_for("test")}
 
@@ -138,7 +138,7 @@ def content_digest(dataset: Dataset) -> str:
 
 
 def fingerprint_of(content: str, targets: Truth) -> str:
-    """In two steps, so that a leaderboard can tie its targets to a fingerprint without images."""
+    """Hashes in two steps, so that a leaderboard can check its targets without any images."""
     return hashlib.sha256(f"{content} {_digest(targets)}".encode()).hexdigest()
 
 
@@ -152,7 +152,7 @@ def _digest(splits: Truth) -> str:
 
 
 def without_tests(dataset: Dataset, half: int | None = None) -> Dataset:
-    """What a search may touch; with `half`, only that half, 0 or 1, of its shifted splits."""
+    """Returns what a search may touch. `half`, 0 or 1, keeps that half of the shifted splits."""
     view = copy.copy(dataset)
     view._splits = {}
     for name in dataset.spec.splits_for("train", "val", "ood_val"):

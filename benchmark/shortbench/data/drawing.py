@@ -43,7 +43,7 @@ class Shortcut:
         self._counts = np.array([len(cell) for cell in self._rows]).reshape(-1, len(values))
 
     def draw(self, parameters: DrawParameters, seed: int) -> dict[str, Integers]:
-        """The rows of each split. Those of test and ood_val are the same at any strength."""
+        """Returns the rows of each split. Test and ood_val are the same at any strength."""
         strength, shares = parameters.spurious_strength, self._shares(parameters.spurious_strength)
         parts: dict[str, list[Integers]] = {"test": [], "ood_val": [], "val": [], "train": []}
         for cell, (rows, share) in enumerate(zip(self._rows, shares.ravel(), strict=True)):
@@ -79,7 +79,7 @@ class Shortcut:
         )
 
     def _shares(self, strength: float) -> NDArray[np.float64]:
-        """[classes, values]. The classes get unlike values, as the pool most suggests."""
+        """Returns [classes, values]. The classes get unlike values, as the pool most suggests."""
         from scipy.optimize import linear_sum_assignment
 
         classes, values = self._counts.shape

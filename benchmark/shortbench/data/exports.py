@@ -61,7 +61,7 @@ class Export:
 
 
 def open_export(reference: str) -> Export:
-    """A folder, or `hf://owner/name` with an optional `@revision`."""
+    """Opens a folder, or `hf://owner/name` with an optional `@revision`."""
     folder = (
         _download(reference) if reference.startswith(hub.PREFIX) else Path(reference).expanduser()
     )

@@ -43,7 +43,7 @@ def check_inputs(spec: DatasetSpec, recipe: Recipe) -> None:
 def as_inputs(
     splits: Mapping[str, Split], spec: DatasetSpec, recipe: Recipe, device: torch.device
 ) -> Mapping[str, Split]:
-    """The splits as the recipe's model takes them."""
+    """Returns the splits as the recipe's model takes them."""
     contents: dict[str, Any] = {name: split.content for name, split in splits.items()}
     if recipe.frozen:
         contents = _features(contents, spec, recipe, device)
@@ -140,7 +140,7 @@ def _read(folder: Path, wanted: set[bytes]) -> Iterator[tuple[bytes, Tensor]]:
 
 
 def may_be_cached(recipe: Recipe, device: torch.device, images: int) -> bool:
-    """A guess that reads no image: whether the cache has room for that many features."""
+    """Guesses from the size of the cache, without reading any image."""
     return len(list(_folder(recipe, device).glob("*.safetensors"))) * _ROWS_IN_A_FILE >= images
 
 

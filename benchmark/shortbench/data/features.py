@@ -44,7 +44,7 @@ class FeatureInputs(Inputs):
         raise needs_pixels("Code that reads split.images")
 
     def moments(self) -> tuple[Tensor, float]:
-        """Each feature's mean, and the root mean square of all the features around those."""
+        """Returns each feature's mean, and the root mean square of all around those means."""
         total = sum(x.double().sum(0) for x in self.batches(None, _ROWS_TO_SUM))
         mean = torch.as_tensor(total) / len(self)
         squares = sum(float((x - mean).square_().sum()) for x in self.batches(None, _ROWS_TO_SUM))

@@ -27,7 +27,7 @@ _KINDS = (
 
 
 def as_values(column: Any) -> Any:
-    """Something with a length, whose rows are counted by position."""
+    """Returns something with a length, whose rows are counted by position."""
     if isinstance(column, torch.Tensor):
         column = column.detach().cpu()
         column = (column.float() if column.is_floating_point() else column).numpy()

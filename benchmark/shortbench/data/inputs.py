@@ -37,10 +37,10 @@ class Inputs(ABC):
 
     @abstractmethod
     def batch(self, index: Index) -> Tensor:
-        """A copy of the examples at `index`, as a model takes them."""
+        """Returns a copy of the examples at `index`, as a model takes them."""
 
     def batches(self, order: Tensor | None, size: int) -> Iterator[Tensor]:
-        """The examples `order` [..., N], or all of them in turn, `size` at a time."""
+        """Yields the examples `order` [..., N], or all of them in turn, `size` at a time."""
         if order is None:
             return (self.batch(slice(start, start + size)) for start in range(0, len(self), size))
         return map(self.batch, order.split(size, dim=-1))
@@ -52,23 +52,23 @@ class Inputs(ABC):
         return replace(self, rows=self.rows.to(device))
 
     def joined(self, others: Sequence[Self]) -> Self:
-        """A copy, with the examples of `others` at its end."""
+        """Returns a copy, with the examples of `others` at its end."""
         return replace(self, rows=torch.cat([part.rows for part in (self, *others)]))
 
     def identity(self) -> NDArray[Any]:
-        """What a dataset's fingerprint covers."""
+        """Returns what a dataset's fingerprint covers."""
         return self.rows.numpy()
 
     def keys(self) -> list[bytes]:
-        """For each example, the SHA-256 under which its features are cached."""
+        """Returns the SHA-256 under which each example's features are cached."""
         return [bytes.fromhex(digest(row)) for row in self.rows.numpy()]
 
     def file_names(self) -> list[str] | None:
-        """What their owner calls the examples, if they are a user's files."""
+        """Returns what their owner calls the examples, if they are a user's files."""
         return None
 
     def images(self) -> Tensor:
-        """All the examples as uint8 [N, C, H, W], for the kinds that hold them in memory."""
+        """Returns all examples as uint8 [N, C, H, W], if this kind holds them in memory."""
         raise UsageError(
             "This split holds no `images` in memory. Take some rows with split.inputs(index), or "
             "go through them with task.batches() or a DataLoader."
@@ -78,7 +78,7 @@ class Inputs(ABC):
         return Image.fromarray(self.images()[row].cpu().permute(1, 2, 0).squeeze(-1).numpy())
 
     def as_file(self, row: int) -> bytes:
-        """One example as an export holds it."""
+        """Returns one example as an export holds it."""
         buffer = io.BytesIO()
         self.picture(row).save(buffer, "PNG")
         return buffer.getvalue()
@@ -119,10 +119,10 @@ class DigestedInputs(Inputs):
 
 
 def digest_rows(digests: Iterable[str]) -> Tensor:
-    """Hexadecimal SHA-256 digests as uint8 [N, 32]."""
+    """Turns hexadecimal SHA-256 digests into uint8 [N, 32]."""
     return torch.tensor(np.frombuffer(bytes.fromhex("".join(digests)), np.uint8)).reshape(-1, 32)
 
 
 def on_cpu(index: Index) -> Any:
-    """`index` as a NumPy array takes it."""
+    """Returns `index` as a NumPy array takes it."""
     return index.cpu().numpy() if isinstance(index, Tensor) else index

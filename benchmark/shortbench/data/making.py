@@ -82,7 +82,7 @@ def _check_name(name: str) -> None:
 
 
 def _numbered(what: str, column: Any, count: int) -> tuple[tuple[str, ...], Integers]:
-    """The names of a column's values in their order, and each row's number among those."""
+    """Returns the names of a column's values in order, and each row's number among those."""
     values = as_values(column)
     if len(values) != count:
         raise UsageError(f"There are {count:,} inputs, but {what} has {len(values):,} rows.")

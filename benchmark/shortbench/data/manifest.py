@@ -41,7 +41,7 @@ class Manifest(Stored):
 
 
 def example_id(split: str, row: int, fingerprint: str) -> str:
-    """With a bit of the fingerprint, so that predictions for other data are not scored."""
+    """An id holds a bit of the fingerprint, so that predictions for other data are refused."""
     return f"{split}-{row}-{fingerprint[:6]}"
 
 

@@ -18,7 +18,7 @@ _FEW_FEATURES, _RATE_FOR_FEW = 128, 0.03
 
 
 def usual_fields(kind: InputKind, content: Inputs, training_rows: int) -> dict[str, Any]:
-    """Those of a spec that say how to train on such inputs."""
+    """Returns the fields of a spec that say how to train on such inputs."""
     steps_an_epoch = math.ceil(training_rows / LINEAR.batch_size)
     recipe = LINEAR.replace(epochs=max(LINEAR.epochs, math.ceil(_FEWEST_STEPS / steps_an_epoch)))
     if isinstance(content, PixelInputs) and max(content.shape) <= _LARGEST_FOR_LENET:

@@ -66,7 +66,7 @@ def _photos(listing: Listing, root: Path, white: float | None) -> Inputs:
 
 
 def _described(file: OwnDatasetFile) -> dict[str, Any]:
-    """The fields of the spec that follow from the file alone."""
+    """Returns the fields of the spec that follow from the file alone."""
     kind = "images" if file.images else "texts"
     description = file.description or f"Your own {kind}"
     fields = {"name": file.name, "version": file.version, "description": description}
@@ -86,7 +86,7 @@ def _check_names(file: OwnDatasetFile, listing: Listing) -> None:
 
 
 def _roles(file: OwnDatasetFile, values: pd.Series, path: Path) -> Integers:
-    """For each row the position of its role, or −1 if it is ignored."""
+    """Returns the position of each row's role, or −1 if the row is ignored."""
     present = {value.casefold(): value for value in values.unique()}
     usual, given = dict[str, int](), dict[str, int]()
     for key, names in file.splits:
@@ -114,7 +114,7 @@ def _roles(file: OwnDatasetFile, values: pd.Series, path: Path) -> Integers:
 def _numbered(
     listing: Listing, columns: Sequence[str], path: Path
 ) -> tuple[tuple[str, ...], Integers]:
-    """The combinations of the columns' values in their natural order, and each row's number."""
+    """Returns the combinations of the columns' values in natural order, and each row's number."""
     for column in columns:
         spellings: dict[str, str] = {}
         for value in listing.column(column).unique():

@@ -34,7 +34,7 @@ class Pool:
         return np.flatnonzero(self.columns["label"] == label)
 
     def distinct_rows(self) -> Integers:
-        """The first copy of each example."""
+        """Returns the first copy of each example."""
         return np.sort(np.unique(np.array(self.keys), return_index=True)[1])
 
     def subset(self, rows: Integers) -> "Pool":
@@ -42,7 +42,7 @@ class Pool:
         return Pool(self.content.subset(rows), columns)
 
     def in_content_order(self) -> "Pool":
-        """Sorted so that no copy's file names or row order can show in a dataset."""
+        """Sorts the rows, so that no copy's file names or row order can show in a dataset."""
         columns = [self.columns[name] for name in sorted(self.columns)]
         return self.subset(np.lexsort([*columns, np.array(self.keys)]))
 
@@ -64,6 +64,6 @@ class Pool:
         return training, rows[~np.isin(rows, training)]
 
     def unseen_in(self, rows: Integers, others: Integers) -> Integers:
-        """Those of `rows` whose input has no copy among `others`."""
+        """Returns those of `rows` whose input has no copy among `others`."""
         seen = {self.keys[row] for row in others}
         return rows[np.array([self.keys[row] not in seen for row in rows], dtype=np.bool_)]

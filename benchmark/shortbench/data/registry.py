@@ -39,7 +39,7 @@ class Family:
         return validated(type(defaults), {**defaults.model_dump(), **changes}, "dataset")
 
     def seeds(self, count: int | None) -> list[int]:
-        """The first `count` data seeds; with None, those of a full result."""
+        """Returns the first `count` data seeds, or with None those of a full result."""
         if self.spec.fixed and count not in (None, 1):
             raise UsageError(
                 f"{self.spec.name} is the same for every data seed. Use --train-seeds."
@@ -104,7 +104,7 @@ def register_dataset(spec: DatasetSpec) -> Callable[[B], B]:
 
 
 def find_dataset(reference: Reference, store: Path = DEFAULT_STORE) -> Definition:
-    """`name` for the newest version, `name@version`, a TOML file, an export or a built dataset.
+    """Takes `name` or `name@version`, a TOML file, an export or a built dataset.
 
     The name may be that of a dataset which `sb.make_dataset` has kept in `store`.
     """
@@ -145,7 +145,7 @@ def is_registered(reference: str) -> bool:
 
 
 def is_installed(spec: DatasetSpec) -> bool:
-    """Whether anyone can build it by its name."""
+    """Says whether anyone can build it by its name."""
     is_namesake = spec.name in _ALSO_IN_USERS_FILES and not spec.sources
     return is_registered(spec.name) and not is_namesake
 

@@ -192,7 +192,7 @@ class DatasetInfo(Record):
 
 
 def headline_metrics(spec: DatasetSpec) -> list[Metric]:
-    """The ranking metric first."""
+    """The ranking metric comes first."""
     others = (m for m in spec.metrics_for("test") if m.headline and not m.of_members)
     return list(dict.fromkeys([spec.metric(spec.ranking_metric), *others]))
 
@@ -202,7 +202,7 @@ def chance(spec: DatasetSpec) -> float:
 
 
 def search_metric(spec: DatasetSpec) -> Metric:
-    """The ranking metric's counterpart on validation data, which is shifted where there is any."""
+    """Returns the ranking metric's counterpart on validation data, shifted if there is any."""
     ranked, metrics = spec.ranking_metric, {m.name: m for m in spec.metrics_for("val", "ood_val")}
     judges = (s.validation_metric for s in spec.selections if s.test_metric == ranked)
     shifted = (metric.name for metric in spec.metrics_for("ood_val"))
@@ -213,5 +213,5 @@ def search_metric(spec: DatasetSpec) -> Metric:
 
 
 def search_level(spec: DatasetSpec) -> Literal["validation", "ood_validation"]:
-    """The data that the standard search looks at."""
+    """Names the data that the standard search looks at."""
     return "validation" if search_metric(spec).splits == ("val",) else "ood_validation"

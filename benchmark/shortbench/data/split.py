@@ -71,7 +71,7 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
 
     @staticmethod
     def collate(examples: Sequence[Any]) -> tuple[Any, Tensor, Tensor]:
-        """A batch as WILDS has it: (x, y, rows of `metadata_array`)."""
+        """Returns a batch as WILDS has it: (x, y, rows of `metadata_array`)."""
         x, y, metadata = default_collate(list(examples))
         return x, y, torch.stack([*metadata.values(), y], dim=1)
 
@@ -80,11 +80,11 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
         return f"Split({len(self)} inputs of {shape}, metadata {list(self.metadata)})"
 
     def inputs(self, index: int | slice | Tensor | None = None) -> Tensor:
-        """The rows at `index`, or all, as a model takes them."""
+        """Returns the rows at `index`, or all, as a model takes them."""
         return self.content.batch(slice(None) if index is None else index)
 
     def subset(self, index: Array | slice) -> "Split":
-        """The rows at `index`: positions, a slice or a mask."""
+        """Returns the rows at `index`: positions, a slice or a mask."""
         return self._changed(self.content.subset(index), lambda column: column[index])
 
     def to(self, device: torch.device | str) -> "Split":
@@ -98,20 +98,20 @@ class Split(Dataset[tuple[Tensor, Tensor, dict[str, Tensor]]]):
 
 
 def with_content(split: Split, content: Inputs) -> Split:
-    """The same labels and metadata, with other inputs."""
+    """Returns the same labels and metadata, with other inputs."""
     new = copy.copy(split)
     new.content, new.metadata = content, copy.copy(split.metadata)
     return new
 
 
 def joined(parts: Sequence[Split]) -> Split:
-    """A copy of the parts' inputs and labels, with no metadata."""
+    """Returns a copy of the parts' inputs and labels, with no metadata."""
     first, *others = (part.content for part in parts)
     return Split(first.joined(others), torch.cat([part.labels for part in parts]))
 
 
 def in_order(split: Split) -> Iterator[Tensor]:
-    """Its inputs, as many at a time as a model can take."""
+    """Yields its inputs, as many at a time as a model can take."""
     return split.content.batches(None, split.content.rows_at_once)
 
 

@@ -26,7 +26,7 @@ class TextInputs(DigestedInputs):
         return ()
 
     def batch(self, index: Index) -> Any:
-        """A string for each example, or a list of two."""
+        """Returns a string for each example, or a list of two."""
         texts = self.items[on_cpu(index)]
         return (texts[..., 0] if texts.shape[-1] == 1 else texts).tolist()
 

@@ -236,7 +236,7 @@ def _collages(
 
 
 def _draw(tiles: Sequence[Pixels], classes: Integers, random: RandomState) -> Pixels:
-    """A tile of each given class, using every tile about equally often."""
+    """Draws a tile of each given class, using every tile about equally often."""
     drawn = np.empty((len(classes), *tiles[0].shape[1:]), dtype=np.uint8)
     for label, pool in enumerate(tiles):
         wanted = classes == label

@@ -90,7 +90,7 @@ def _pacs(
 def _leave_out(
     domains: Sequence[int], sources: Sources, parameters: Any, seed: int
 ) -> dict[str, Split]:
-    """A fold for each of `domains`."""
+    """Makes a fold for each of `domains`."""
     photos = sources["photos"]
     domain = photos.columns["domain"]
     train, val = photos.hold_out(np.arange(len(domain)), 7 * domain + photos.columns["label"])

@@ -55,7 +55,7 @@ def mnist_on_cifar(
 
 
 def _balanced(digits: Images, random: RandomState) -> Pixels:
-    """[classes, n, 1, H, W], with n random digits of each class: all that the rarest has."""
+    """Returns [classes, n, 1, H, W]: n random digits of each class, as many as the rarest has."""
     rows = [random.permutation(digits.rows_of(label)) for label in range(CLASSES)]
     rarest = min(map(len, rows))
     return np.stack([digits.pixels[of_class[:rarest]] for of_class in rows])
@@ -131,7 +131,8 @@ class _World:
         return Split(images, labels, metadata)
 
     def _offsets(self, pairing: str, per_class: int, random: RandomState) -> Integers:
-        """For digits in order of class: how many classes further on their background's owner is."""
+        """Returns how many classes further on each digit's background is owned, in order of
+        class."""
         if pairing == "shuffled":  # each offset equally often, so that exactly a tenth agree
             return np.arange(CLASSES * per_class) % CLASSES
         offsets = 1 + integers(random, CLASSES - 1, CLASSES * per_class).reshape(CLASSES, -1)

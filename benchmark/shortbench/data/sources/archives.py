@@ -21,7 +21,7 @@ def kept_folder(name: str) -> Path:
 
 
 def downloaded(url: str, name: str, *, again: bool) -> Path:
-    """A folder that holds the file at `url`, or a ZIP archive's contents."""
+    """Returns a folder that holds the file at `url`, or a ZIP archive's contents."""
     return _filled_once(kept_folder(name), lambda folder: _download(url, folder), again=again)
 
 

@@ -19,7 +19,7 @@ def cached_path(name: str) -> Path:
 
 
 def cached(name: str, decode: Callable[[], Images]) -> Images:
-    """The images kept under `name`. If they are missing or damaged, `decode` makes them anew."""
+    """Returns the images kept under `name`. `decode` makes any that are missing or damaged."""
     path = cached_path(name)
     if images := _read(path):
         return images

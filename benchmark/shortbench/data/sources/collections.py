@@ -31,7 +31,7 @@ class Collection:
         return f"{self.config}/{split}-00000-of-00001.parquet"
 
     def find(self, root: Path, split: str) -> list[Path]:
-        """The files of one split in a folder of local copies."""
+        """Returns the files of one split in a folder of local copies."""
         for folder in hub.local_copies(root, self.repo, self.revision):
             if shards := sorted((folder / self.config).glob(f"{split}-*.parquet")):
                 return shards
@@ -49,7 +49,7 @@ class Collection:
         )
 
     def read(self, files: Sequence[Path]) -> tuple[Pixels, Integers]:
-        """Their images [N, C, H, W] and labels."""
+        """Returns their images [N, C, H, W] and labels."""
         reader = self._read_parquet if files[0].suffix == ".parquet" else self.read_torchvision
         try:
             pixels, labels = reader(files)

@@ -18,7 +18,7 @@ _BATCHES_AHEAD = 2
 def open_photo(
     file: Path, *, least_side: int | None = None, white: float | None = None
 ) -> Image.Image:
-    """Upright and in RGB. `white` is the value of white in an image of more than 8 bits."""
+    """Returns it upright and in RGB. `white` is the value of white where it has over 8 bits."""
     try:
         with Image.open(file) as image:
             if least_side:  # a large JPEG decodes faster at a fraction
@@ -31,14 +31,14 @@ def open_photo(
 
 
 def decode_photo(file: Path) -> Pixels:
-    """[3, 224, 224]: with its shorter side scaled to 224 and its centre kept."""
+    """Returns [3, 224, 224]: the centre, once the shorter side is scaled to 224."""
     upright = open_photo(file, least_side=2 * SIDE)
     square = ImageOps.fit(upright, (SIDE, SIDE), Image.Resampling.BICUBIC)
     return np.asarray(square).transpose(2, 0, 1)
 
 
 def decode_ahead(batches: Iterable[Sequence[Path]], threads: int) -> Iterator[Pixels]:
-    """Each batch as [N, 3, 224, 224]. Threads decode the next ones while the caller uses it."""
+    """Yields each batch as [N, 3, 224, 224]. Threads decode the next ones meanwhile."""
     pool = ThreadPoolExecutor(threads, "decoding")
     started: deque[Iterator[Pixels]] = deque()
     try:
@@ -57,7 +57,7 @@ def is_deep(image: Image.Image) -> bool:
 
 
 def usual_white(image: Image.Image) -> int:
-    """Of a deep image, whose file does not say."""
+    """Guesses the value of white in a deep image, whose file does not say."""
     return 65535 if image.mode != "F" else 1 if np.asarray(image).max() <= 1 else 255
 
 

@@ -8,7 +8,7 @@ from shortbench.data.sources.images import Integers, Pixels
 
 
 def _digits() -> tuple[Pixels, Integers]:
-    """1,797 digits of 8×8 pixels, with values from 0 to 16."""
+    """Returns 1,797 digits of 8×8 pixels, with values from 0 to 16."""
     from sklearn.datasets import load_digits
 
     digits = load_digits()
@@ -16,8 +16,8 @@ def _digits() -> tuple[Pixels, Integers]:
 
 
 def _photo_patches() -> tuple[Pixels, Integers]:
-    """The two sample photographs in 32×32 tiles: those against which a black digit shows, and
-    that have enough texture to be told apart. All have the label 0."""
+    """Returns the two sample photographs in 32×32 tiles: those against which a black digit shows,
+    and that have enough texture to be told apart. All have the label 0."""
     from sklearn.datasets import load_sample_images
 
     tiles = np.stack(

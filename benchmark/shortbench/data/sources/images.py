@@ -13,7 +13,7 @@ Integers = NDArray[np.int64]
 
 
 def digest(*arrays: NDArray[np.generic]) -> str:
-    """SHA-256 of the arrays' shapes and little-endian values."""
+    """Returns the SHA-256 of the arrays' shapes and little-endian values."""
     sha = hashlib.sha256()
     for array in arrays:
         portable = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("<"))

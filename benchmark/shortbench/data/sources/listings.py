@@ -48,7 +48,7 @@ class Listing:
         return values
 
     def packed_names(self) -> pd.Series:
-        """Missing for each image that is a file of its own."""
+        """The name is missing for each image that is a file of its own."""
         return self.rows.reindex(columns=[NAME])[NAME]
 
     def files(self) -> list[Path]:
@@ -80,7 +80,7 @@ def _refuse_repeats(rows: pd.DataFrame, keys: pd.Series) -> None:
 
 
 def files_under(root: Path) -> list[Path]:
-    """Without hidden ones, and what macOS adds to archives."""
+    """Leaves out hidden files, and what macOS adds to archives."""
     found: list[Path] = []
     for entry in sorted(os.scandir(root), key=lambda entry: entry.name):
         if not entry.name.startswith((".", "__MACOSX")):
@@ -93,7 +93,7 @@ def is_image(file: Path) -> bool:
 
 
 def plain_path(text: str) -> str:
-    """The same for a file's name on any system."""
+    """Spells a file's name in the same way on any system."""
     return unicodedata.normalize("NFC", text.replace("\\", "/")).removeprefix("./")
 
 
@@ -121,7 +121,7 @@ class Table(NamedTuple):
 def from_tables(
     tables: Sequence[Table], image: str, columns: Sequence[str], optional: Collection[str] = ()
 ) -> Listing:
-    """The tables' `columns`, joined on the column `image`."""
+    """Lists the tables' `columns`, joined on the column `image`."""
     parts, headings = [], list[str]()
     for table in tables:
         cells = read_table(table.path, [image, *columns], table.encoding, table.header)
@@ -142,7 +142,7 @@ def from_tables(
 def texts_in(
     table: Table, texts: Sequence[str], columns: Sequence[str], optional: Collection[str]
 ) -> pd.DataFrame:
-    """The table's `columns`, and its columns of `texts` as they are written."""
+    """Lists the table's `columns`, and its columns of `texts` as they are written."""
     cells = read_table(table.path, [*texts, *columns], table.encoding, table.header, prose=True)
     for name in (*texts, *columns):
         if name not in optional and _column(table, cells, name) is None:
@@ -162,7 +162,7 @@ def _listed_rows(
 
 
 def _values(table: Table, cells: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    """Those of the columns that the table has."""
+    """Returns those of the columns that the table has."""
     rows = pd.DataFrame({PLACE: [f"Line {n} of {table.path}" for n in cells.index]}, cells.index)
     for name in columns:
         if (values := _column(table, cells, name)) is not None:

@@ -50,7 +50,7 @@ def load_sources(sources: Mapping[str, Source], copies: str | Path | None) -> Lo
 
 
 def to_download(sources: Iterable[Source], copies: str | Path | None) -> list[str]:
-    """The collections among these that are neither local nor in the cache."""
+    """Names the collections among these that are neither local nor in the cache."""
     if copies or os.environ.get("SHORTBENCH_SOURCES"):
         return []
     names = []

@@ -65,7 +65,7 @@ def list_texts(file: OwnDatasetFile, here: Path) -> Listing:
 
 
 def _splits_from_folders(listing: Listing, root: Path) -> list[str]:
-    """The name of the table's folder, or if that is `root`, of the first one in an image's path."""
+    """Takes the name of the table's folder, or in `root` of the first in an image's path."""
     folders = [
         start.name if start != root else plain_path(path).rpartition("/")[0].partition("/")[0]
         for start, path in zip(listing.rows[ROOT], listing.rows[PATH], strict=True)
@@ -88,7 +88,7 @@ def _check_covered(files: Sequence[Path], tables: Sequence[Path]) -> None:
 
 
 def names_of(listing: Listing, files: Sequence[Path], root: Path) -> list[str] | None:
-    """Each image's path from `root`. None where a table holds images that have no names."""
+    """Returns each image's path from `root`, or None if a table holds images without names."""
     paths = [file.relative_to(root) if file.is_relative_to(root) else file for file in files]
     pairs = zip(paths, listing.packed_names(), strict=True)
     names = [plain_path(str(path) if pd.isna(packed) else packed) for path, packed in pairs]

@@ -19,7 +19,7 @@ from shortbench.support.spreadsheets import plain_value
 
 
 def read_parquet(file: Path) -> Any:
-    """A `datasets.Dataset`, in memory: its disk cache is keyed on names, and serves stale rows."""
+    """Reads into memory: the disk cache of `datasets` is keyed on names, and goes stale."""
     import datasets
     from pyarrow import ArrowException
     from pyarrow.parquet import ParquetFile
@@ -31,7 +31,7 @@ def read_parquet(file: Path) -> Any:
 
 
 def pixels_of(rows: Any, column: str, title: str, mode: str | None = None) -> Pixels:
-    """[N, C, H, W], for images of one size."""
+    """Returns [N, C, H, W]. The images must be of one size."""
     import datasets
 
     images = []
