@@ -190,7 +190,7 @@ def test_a_method_that_always_fails_raises_and_a_lost_worker_is_no_result(erm, m
         sb.benchmark("dial.py", "pair")
 
     def lose_one(jobs, _):
-        yield jobs[0], job.Failure("It was killed.")
+        yield jobs[0], job.record_loss(jobs[0], "It was killed.")
         yield from in_turn(jobs[1:], _)
 
     monkeypatch.setattr("shortbench.runs.workers._in_workers", lose_one)

@@ -38,6 +38,9 @@ class Divergence(Record):
 class Journal:
     title: str = "Training"
     steps: int = 0
+    seconds: float = 0
+    in_method: bool = False
+    """Whether the method is fitting or predicting. After a failure, whether it was."""
     stages: list[Stage] = field(default_factory=list)
     divergences: list[Divergence] = field(default_factory=list)
     history: list[dict[str, Any]] = field(default_factory=list)

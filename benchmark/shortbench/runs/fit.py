@@ -1,7 +1,6 @@
 """One run: fit the method, predict on the held-out splits, and score."""
 
 import time
-import traceback
 from collections.abc import Mapping, Sequence
 from contextlib import chdir
 from dataclasses import dataclass
@@ -30,11 +29,10 @@ from shortbench.models.backend import lenet_backend
 from shortbench.runs.devices import describe
 from shortbench.runs.isolation import isolated
 from shortbench.runs.plan import Experiment
-from shortbench.runs.records import FailureRecord, Opened, RunRecord, Setup
+from shortbench.runs.records import Opened, RunRecord, Setup
 from shortbench.scoring.ensembles import Ensemble, constant_members, score_ensemble
 from shortbench.scoring.metrics import Predictions, samples_of, score, score_members
 from shortbench.scoring.selection import score_best_members
-from shortbench.support.machine import is_machines_fault
 from shortbench.support.progress import progress
 
 
@@ -47,32 +45,27 @@ class Fitted:
 
 
 class Fit:
-    def __init__(self, experiment: Experiment, setup: Setup, dataset: Dataset, title: str) -> None:
+    def __init__(
+        self, experiment: Experiment, setup: Setup, dataset: Dataset, journal: Journal
+    ) -> None:
         self._experiment, self._setup, self._device = experiment, setup, experiment.device
         self._given = self._dataset = without_tests(dataset) if setup.trial else dataset
         if setup.trial and {"ood_validation", "unlabeled_ood"} & set(setup.uses):
             self._given, self._dataset = without_tests(dataset, 0), without_tests(dataset, 1)
-        self._title, self._journal = title, Journal()
-        self._seconds = 0.0
+        self._journal = journal
         self._opened: dict[Path, str] = {}
-        self._method_has_begun = False
 
     def run(self) -> Fitted:
-        by_fold = []
-        titles = [f"{self._title}, {name}" for name in self._dataset.spec.folds] or [self._title]
-        folds = zip(titles, folds_of(self._given), folds_of(self._dataset), strict=True)
-        for title, given, scored in folds:
-            self._journal.title = title
+        by_fold, journal = [], self._journal
+        titles = [f"{journal.title}, {name}" for name in self._dataset.spec.folds]
+        folds = folds_of(self._given), folds_of(self._dataset)
+        for title, given, scored in zip(titles or [journal.title], *folds, strict=True):
+            journal.title, journal.in_method = title, False
             predictor, probabilities, maps = self._run_fold(given, scored)
             by_fold.append(probabilities)
         record, predictions = self._score(predictor, self._joined(by_fold))
+        journal.in_method = False
         return Fitted(record, predictions, predictor, maps)
-
-    def failure(self, error: BaseException) -> FailureRecord:
-        text = "".join(traceback.format_exception(error))
-        excused = isinstance(error, KeyboardInterrupt) or is_machines_fault(text)
-        in_method = self._method_has_begun and not excused
-        return FailureRecord(**self._attempt(), error=text, in_method=in_method)
 
     def _run_fold(
         self, given: Mapping[str, Split], scored: Mapping[str, Split]
@@ -80,7 +73,6 @@ class Fit:
         experiment, recipe = self._experiment, self._setup.recipe
         # With the data seed mixed in, runs on different data are independent, as intervals assume.
         seed = derive(self._setup.data_seed, self._setup.train_seed)
-        self._method_has_begun = False
         with (
             running(experiment.method, experiment.code, self._opened) as (method, folder),
             isolated(method, seed, self._device),
@@ -90,7 +82,7 @@ class Fit:
             scored = (
                 as_inputs(scored, experiment.spec, recipe, self._device) if is_halved else given
             )
-            self._method_has_begun = True
+            self._journal.in_method = True
             predictor = self._fit(method, folder, given, seed)
             return predictor, self._predict(predictor, scored), self._gradient_maps(predictor)
 
@@ -104,7 +96,7 @@ class Fit:
             with self._journal.counting_own_loops(), chdir(folder):
                 predictor: object = method.fit(task)
         finally:
-            self._seconds += time.perf_counter() - start
+            self._journal.seconds += time.perf_counter() - start
         if not isinstance(predictor, Predictor):
             raise PredictorError(
                 f"{type(method).__name__}.fit returned {type(predictor).__name__}. "
@@ -161,7 +153,7 @@ class Fit:
             scores = score_ensemble(spec, metrics, truth, ensemble)
         opened = Opened(files=self._opened, found_from=self._experiment.found_from())
         record = RunRecord(
-            **self._attempt(),
+            **attempt_fields(self._setup, self._journal, self._device),
             members=ensemble.size,
             parameters=_count_parameters(predictor),
             dead_members=np.flatnonzero(constant_members(predictions) & ~diverged).tolist(),
@@ -179,25 +171,18 @@ class Fit:
             return None
         return gradient_maps(predictor, val.to(self._device))
 
-    def _attempt(self) -> dict[str, Any]:
-        return _attempt(self._setup, self._journal, self._seconds, self._device)
 
-
-def failure_without_history(setup: Setup, error: str) -> FailureRecord:
-    """For a run whose process could not record its own failure."""
-    return FailureRecord(**_attempt(setup, Journal(), 0, torch.device("cpu")), error=error)
-
-
-def _attempt(setup: Setup, journal: Journal, seconds: float, on: torch.device) -> dict[str, Any]:
+def attempt_fields(setup: Setup, journal: Journal, device: torch.device) -> dict[str, Any]:
+    """Returns what the records of a finished run and of a failed one have in common."""
     recipes = [stage.recipe for stage in journal.stages] or [setup.recipe]
-    backends = {lenet_backend(recipe, on) for recipe in recipes if recipe.model == "lenet"}
+    backends = {lenet_backend(recipe, device) for recipe in recipes if recipe.model == "lenet"}
     backend = "numba" if "numba" in backends else "pytorch"
     return {
         "setup": setup,
         "ended": datetime.now(UTC),
-        "seconds": seconds,
+        "seconds": journal.seconds,
         "steps": journal.steps,
-        "environment": describe(on, backend),
+        "environment": describe(device, backend),
         "stages": journal.stages,
         "divergences": journal.divergences,
         "history": journal.history,

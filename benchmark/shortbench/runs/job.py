@@ -4,15 +4,17 @@ import traceback
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import torch
 from safetensors.torch import save as pack_tensors
 from torch import nn
 
 from shortbench.data.dataset import Dataset
+from shortbench.methods.journal import Journal
 from shortbench.methods.predictor import Predictor
 from shortbench.models.backbones.backbone import fingerprint
-from shortbench.runs.fit import Fit, with_selection
+from shortbench.runs.fit import Fit, attempt_fields, with_selection
 from shortbench.runs.plan import Experiment
-from shortbench.runs.records import Opened, Request, RunRecord, Setup
+from shortbench.runs.records import FailureRecord, Opened, Request, RunRecord, Setup
 from shortbench.runs.store import (
     FAILURE,
     GRADIENTS,
@@ -24,7 +26,7 @@ from shortbench.runs.store import (
 )
 from shortbench.support.console import note, warn
 from shortbench.support.errors import ShortbenchError
-from shortbench.support.locks import BusyError
+from shortbench.support.machine import is_machines_fault
 from shortbench.support.watching import digest_at
 
 _kept: dict[str, Dataset] = {}
@@ -99,39 +101,43 @@ class Failure(NamedTuple):
 
 
 def attempt(job: Job, wait: bool) -> Failure | None:
-    """Unless it is told to wait, it raises `BusyError` where another process has the job."""
-    try:
-        _run_or_load(job, wait)
-    except BusyError:
-        raise
-    except ShortbenchError as error:
-        return Failure(f"{type(error).__name__}: {error}", error)
-    except Exception as error:
-        return Failure(traceback.format_exc(), error)
+    """Stores the run, or else its failure. Unless it is told to wait, it raises `BusyError` where
+    another process has the job."""
+    journal = Journal(str(job))
+    with job.training.locked(wait=wait):
+        try:
+            record = job.trained() or _train(job, journal)
+            if job.experiment.select is not None:
+                files = {name: job.training.read(name) for name in record.files}
+                predictions = unpack_predictions(files[PREDICTIONS])
+                job.result.save(with_selection(record, job.dataset(), predictions), files)
+        except BaseException as error:
+            text = traceback.format_exc()
+            excused = isinstance(error, KeyboardInterrupt) or is_machines_fault(text)
+            in_method = journal.in_method and not excused
+            fields = attempt_fields(job.setup, journal, job.experiment.device)
+            job.training.save_failure(FailureRecord(**fields, error=text, in_method=in_method))
+            note(f"{job} did not finish. Its history is in {job.training.folder / FAILURE}")
+            if not isinstance(error, Exception):
+                raise
+            if isinstance(error, ShortbenchError):
+                text = f"{type(error).__name__}: {error}"
+            return Failure(text, error, in_method)
     return None
 
 
-def _run_or_load(job: Job, wait: bool) -> None:
-    with job.training.locked(wait=wait):
-        record = job.trained() or _train(job)
-        if job.experiment.select is not None:
-            files = {name: job.training.read(name) for name in record.files}
-            dataset = job.dataset()
-            predictions = unpack_predictions(files[PREDICTIONS])
-            job.result.save(with_selection(record, dataset, predictions), files)
+def record_loss(job: Job, text: str) -> Failure:
+    """Stores the failure of a job whose process ended before it could do so itself."""
+    fields = attempt_fields(job.setup, Journal(), torch.device("cpu"))
+    job.training.save_failure(FailureRecord(**fields, error=text))
+    return Failure(text)
 
 
-def _train(job: Job) -> RunRecord:
+def _train(job: Job, journal: Journal) -> RunRecord:
     dataset = job.dataset()
     if fingerprint(job.setup.recipe) != job.setup.weights:
         raise ShortbenchError("The backbone's weights have changed since the command began.")
-    fit = Fit(job.experiment, job.setup, dataset, title=str(job))
-    try:
-        fitted = fit.run()
-    except BaseException as error:
-        job.training.save_failure(fit.failure(error))
-        note(f"{job} did not finish. Its history is in {job.training.folder / FAILURE}")
-        raise
+    fitted = Fit(job.experiment, job.setup, dataset, journal).run()
     files = {PREDICTIONS: pack_predictions(fitted.predictions)}
     if fitted.gradient_maps is not None:
         files[GRADIENTS] = pack_tensors({"maps": fitted.gradient_maps.cpu()})

@@ -155,7 +155,7 @@ class Request(Stored):
     format_version: Literal[2] = 2
     time: datetime
     trial: bool
-    """Whether only searches have asked for it so far."""
+    """Whether only a search needed it. In older stores the setup of such a run does not say."""
     dataset: str
     """Its name and version, or where its file or export is."""
     files: dict[Path, str]

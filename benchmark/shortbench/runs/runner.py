@@ -1,21 +1,19 @@
 """The one way to run: find what the store lacks, and have an executor train that."""
 
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Protocol
-
-import torch
 
 from shortbench.data.dataset import refuse_folds
 from shortbench.models.backbones.backbone import fetch, pretrained_network, read_again
-from shortbench.runs.fit import failure_without_history
 from shortbench.runs.job import Failure, Job, build_and_keep
 from shortbench.runs.plan import Experiment, check_run_count
 from shortbench.runs.records import Request, Setup
+from shortbench.runs.slurm import Slurm
 from shortbench.runs.store import FAILURE, Slot
+from shortbench.runs.workers import Local
 from shortbench.support.console import counted, note
 from shortbench.support.errors import ShortbenchError, first_few
 from shortbench.support.progress import in_lines, progress
@@ -23,16 +21,7 @@ from shortbench.support.progress import in_lines, progress
 Failures = dict[Slot, Failure]
 """By the slot that each failed run trains in."""
 
-
-class Executor(Protocol):
-    def device(self, name: str) -> torch.device:
-        """Where runs will train, under `--device name`."""
-
-    def at_once(self, device: torch.device) -> int:
-        """The most runs that train at the same time."""
-
-    def run(self, jobs: Sequence[Job]) -> Generator[tuple[Job, Failure | None], None, None]:
-        """Yields each job as it ends."""
+Executor = Local | Slurm
 
 
 @dataclass(frozen=True)
@@ -78,7 +67,6 @@ class Runner:
     def _train(self, jobs: Sequence[Job]) -> Failures:
         for name in filter(None, {pretrained_network(job.setup.recipe) for job in jobs}):
             fetch(name)  # a cluster's nodes may have no network
-        earlier = {job: job.training.last_failure() for job in jobs}
         at_once = self.executor.at_once(jobs[0].experiment.device)
         advance = in_lines(counted(len(jobs), "run"), len(jobs), at_once)
         failures = Failures()
@@ -87,10 +75,6 @@ class Runner:
                 advance(1)
                 if failure is None:
                     continue
-                if (record := job.training.last_failure()) and record != earlier[job]:
-                    failure = failure._replace(in_method=record.in_method)
-                else:
-                    job.training.save_failure(failure_without_history(job.setup, failure.text))
                 if len(jobs) > 1:
                     note(f"{job} failed: {failure.last_line if failures else failure.text}")
                 # An exception keeps its models alive, and only the first can be raised.

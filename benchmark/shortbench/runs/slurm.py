@@ -21,7 +21,7 @@ from typing import Any
 import torch
 
 from shortbench.runs.devices import parse_device
-from shortbench.runs.job import Failure, Job
+from shortbench.runs.job import Failure, Job, record_loss
 from shortbench.runs.packing import packing
 from shortbench.runs.workers import attempt_in_worker, become_worker
 from shortbench.support.console import counted, note
@@ -82,9 +82,9 @@ class Slurm:
                     if job.result.load() not in (None, earlier[job][0]) or job.is_done():
                         yield job, None
                     elif (failure := job.training.last_failure()) and failure != earlier[job][1]:
-                        yield job, Failure(failure.error)
+                        yield job, Failure(failure.error, in_method=failure.in_method)
                     else:
-                        yield job, Failure(self._no_result(task))
+                        yield job, record_loss(job, self._no_result(task))
         except (KeyboardInterrupt, GeneratorExit):
             self._ask("scancel", *tasks)
             raise

@@ -80,9 +80,6 @@ class Slot:
         return record
 
     def save_request(self, request: Request) -> None:
-        """A search does not turn a run that is there, or was asked for, into a trial."""
-        if request.trial and ((self.folder / REQUEST).exists() or (self.folder / RECORD).exists()):
-            return
         with writing_to(self.folder, "--out"):
             write_atomically(self.folder / REQUEST, to_json(request), durable=False)
 

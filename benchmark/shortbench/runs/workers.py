@@ -18,7 +18,7 @@ from typing import Literal
 import torch
 
 from shortbench.runs.devices import choose_device
-from shortbench.runs.job import Failure, Job, attempt
+from shortbench.runs.job import Failure, Job, attempt, record_loss
 from shortbench.runs.packing import packing
 from shortbench.support.console import use_plain_warnings
 from shortbench.support.errors import ShortbenchError
@@ -41,9 +41,11 @@ class Local:
     """auto is one for each core or GPU. With None, runs train in this process."""
 
     def device(self, name: str) -> torch.device:
+        """Returns where runs will train, under `--device name`."""
         return choose_device(name)
 
     def at_once(self, device: torch.device) -> int:
+        """Returns the most runs that train at the same time."""
         if self.workers != "auto":
             return min(self.workers or 1, _MOST_WORKERS_A_CORE * usable_cores())
         if device.type == "cpu":
@@ -51,6 +53,7 @@ class Local:
         return torch.cuda.device_count() if device == torch.device("cuda") else 1
 
     def run(self, jobs: Sequence[Job]) -> Generator[tuple[Job, Failure | None], None, None]:
+        """Yields each job as it ends. By then the store has its run or its failure."""
         if self.workers is None:
             yield from ((job, attempt(job, wait=True)) for job in jobs)
         else:
@@ -76,7 +79,7 @@ def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, Failur
                     if isinstance(future.exception(), BusyError):
                         pending.append((job, True))
                     elif isinstance(future.exception(), BrokenProcessPool):
-                        yield job, Failure(_DIED, ShortbenchError(_DIED))
+                        yield job, record_loss(job, _DIED)._replace(error=ShortbenchError(_DIED))
                     else:
                         yield job, future.result()
     except BaseException:
@@ -122,9 +125,9 @@ def attempt_in_worker(job: bytes, wait: bool) -> Failure | None:
     try:
         error = pickle.loads(pickle.dumps(failure.error))
     except Exception:  # an exception's class can break pickling in any way
-        return Failure(failure.text)
+        return failure._replace(error=None)
     error.add_note(f"In a worker process:\n{failure.text}")
-    return Failure(failure.text, error)
+    return failure._replace(error=error)
 
 
 def _start(device: torch.device, place: int) -> None:
