@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from shortbench.models.recipe import Recipe
 from shortbench.support.progress import progress
@@ -89,13 +88,8 @@ class Journal:
                 row[f"logged_{name}" if name in row else name] = values.float().mean(0)
             row.update({name: _plain(value) for name, value in row.items()})
 
-    @contextmanager
-    def counting_own_loops(self) -> Iterator[None]:
-        """Counts the optimiser steps that a method takes outside `sb.train`."""
-        with register_optimizer_step_post_hook(self._count_own_step):
-            yield
-
-    def _count_own_step(self, *_: object) -> None:
+    def count_step_outside_train(self, *_: object) -> None:
+        """As a hook of every optimiser, it counts the steps of a loop that a method has written."""
         self.steps += self._logged is None
 
 

@@ -101,7 +101,7 @@ class Failure(NamedTuple):
 
 
 def attempt(job: Job, wait: bool) -> Failure | None:
-    """Stores the run, or else its failure. Unless it is told to wait, it raises `BusyError` where
+    """Stores the run, or else its failure. Unless it is told to wait, it raises `Timeout` where
     another process has the job."""
     journal = Journal(str(job))
     with job.training.locked(wait=wait):

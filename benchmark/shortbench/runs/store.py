@@ -1,10 +1,11 @@
 """Finished runs on disk: `<store>/<dataset>/<method>/<key>/`."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+from filelock import AcquireReturnProxy
 
 from shortbench.runs.key import key_of
 from shortbench.runs.records import FailureRecord, Request, RunRecord, Setup
@@ -43,13 +44,10 @@ class Slot:
     def of(cls, store: Path, setup: Setup) -> "Slot":
         return cls(method_folder(store, setup.dataset.id, setup.method.name) / key_of(setup))
 
-    @contextmanager
-    def locked(self, *, wait: bool) -> Iterator[None]:
-        """Held while a run trains, so that no other process repeats it."""
-        with ExitStack() as held:
-            with writing_to(self.folder, "--out"):
-                held.enter_context(locked(self.folder / ".lock", wait=wait))
-            yield
+    def locked(self, *, wait: bool) -> AcquireReturnProxy:
+        """The lock is held while a run trains, so that no other process repeats it."""
+        with writing_to(self.folder, "--out"):
+            return locked(self.folder / ".lock", wait=wait)
 
     def load(self) -> RunRecord | None:
         """The record, if it and the files that it lists are whole."""

@@ -16,13 +16,13 @@ from functools import partial
 from typing import Literal
 
 import torch
+from filelock import Timeout
 
 from shortbench.runs.devices import choose_device
 from shortbench.runs.job import Failure, Job, attempt, record_loss
 from shortbench.runs.packing import packing
 from shortbench.support.console import use_plain_warnings
 from shortbench.support.errors import ShortbenchError
-from shortbench.support.locks import BusyError
 from shortbench.support.machine import keep_freed_memory, usable_cores
 from shortbench.support.progress import forbid_bars
 
@@ -76,7 +76,7 @@ def _in_workers(jobs: Sequence[Job], workers: int) -> Iterator[tuple[Job, Failur
                 for future in futures.wait(running, 1, futures.FIRST_COMPLETED).done:
                     job, worker = running.pop(future)
                     idle.append(worker)
-                    if isinstance(future.exception(), BusyError):
+                    if isinstance(future.exception(), Timeout):
                         pending.append((job, True))
                     elif isinstance(future.exception(), BrokenProcessPool):
                         yield job, record_loss(job, _DIED)._replace(error=ShortbenchError(_DIED))

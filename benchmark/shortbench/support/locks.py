@@ -1,31 +1,20 @@
 """Taking turns with other processes."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, Timeout
 
 from shortbench.support.console import note
 
 
-class BusyError(Exception):
-    """Another process holds the lock."""
-
-
-@contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """Holds the lock at `path`, and says so if that means waiting."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+def locked(path: Path, *, wait: bool = True) -> AcquireReturnProxy:
+    """Takes the lock at `path` for a `with` block, and says so if that means waiting. Unless it
+    may `wait`, it raises `Timeout` where another process has the lock."""
     lock = FileLock(path)
     try:
-        lock.acquire(timeout=0)
+        return lock.acquire(timeout=0)
     except Timeout:
         if not wait:
-            raise BusyError from None
-        note(f"Waiting for another process that is working in {path.parent}")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+            raise
+    note(f"Waiting for another process that is working in {path.parent}")
+    return lock.acquire()
