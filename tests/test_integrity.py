@@ -10,7 +10,6 @@ import pytest
 
 import shortbench as sb
 from shortbench.methods.seeds import derive
-from shortbench.runs import plan, stored
 from toy import DIAL
 
 TOY = ("--dataset", "toy")
@@ -95,8 +94,7 @@ def test_runs_of_an_older_training_version_are_marked_and_never_vanish_unsaid(
     cli, table, monkeypatch, capsys
 ):
     sb.evaluate("dial.py", "toy", data_seeds=3)
-    for module in (plan, stored):
-        monkeypatch.setattr(module, "TRAINING_VERSION", "next")
+    monkeypatch.setattr("shortbench.runs.key.TRAINING_VERSION", "next")
     rows, said = table()
     assert (rows["dial"]["origin"], rows["dial"]["runs"]) == ("yours, older shortbench", "3")
     assert "Outdated: 3 runs of dial on toy@1" in said

@@ -105,7 +105,7 @@ def test_every_setting_is_in_the_key(setting):
 
 def test_a_change_to_the_suite_reruns(monkeypatch):
     run()
-    monkeypatch.setattr(plan, "TRAINING_VERSION", "newer")
+    monkeypatch.setattr("shortbench.runs.key.TRAINING_VERSION", "newer")
     assert not run().stored
 
 

@@ -36,6 +36,6 @@ from .protocol.evaluate import evaluate as evaluate
 from .reports.result import Result as Result
 from .reports.suite_result import SuiteResult as SuiteResult
 from .results.load_results import load_results as load_results
-from .runs.stored import Run as Run
-from .runs.stored import load_run as load_run
+from .runs.store import Run as Run
+from .runs.store import load_run as load_run
 from .support.errors import ShortbenchError as ShortbenchError

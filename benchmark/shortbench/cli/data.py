@@ -101,7 +101,7 @@ def built_from(
 
 def _run_picture(folder: Path, show: str, sources: Path | None) -> "Figure":
     from shortbench.reports.pictures import runs
-    from shortbench.runs.stored import load_run
+    from shortbench.runs.store import load_run
 
     pictures = {
         "errors": lambda run: runs.errors(run, sources),

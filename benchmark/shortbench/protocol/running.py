@@ -12,7 +12,7 @@ from shortbench.results.rows import Cell
 from shortbench.results.scores import RunSummary, scores_of
 from shortbench.runs.job import Job
 from shortbench.runs.runner import Failures, Runner, distinct, first_error
-from shortbench.runs.stored import load_run
+from shortbench.runs.store import load_run
 from shortbench.runs.workers import Local
 from shortbench.submissions.evidence import metric_names
 from shortbench.support.errors import InapplicableError, UsageError

@@ -17,7 +17,7 @@ from shortbench.results.search import Search, Trial, best_trial, log_search
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment, Planner, SeedCounts
 from shortbench.runs.runner import Failures, Runner, by_experiment
-from shortbench.runs.stored import load_run
+from shortbench.runs.store import load_run
 from shortbench.scoring.intervals import estimate
 from shortbench.support.errors import UsageError, unknown
 

@@ -13,8 +13,7 @@ from shortbench.data.registry import find_dataset, is_installed, is_own_dataset
 from shortbench.data.spec import DatasetSpec
 from shortbench.results.search import searches_for
 from shortbench.runs.records import FailureRecord, Request, Setup
-from shortbench.runs.store import FAILURE, Slot
-from shortbench.runs.stored import Run, dataset_reference, outdated, stored_runs
+from shortbench.runs.store import FAILURE, Run, Slot, dataset_reference, outdated, stored_runs
 from shortbench.support import hub
 from shortbench.support.console import counted, note, warn
 from shortbench.support.errors import ShortbenchError, UsageError

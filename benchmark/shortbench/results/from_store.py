@@ -16,8 +16,7 @@ from shortbench.results.scores import RunSummary, joined, scores_of
 from shortbench.results.search import searches_for
 from shortbench.results.tuning import search_that_chose, with_tuning
 from shortbench.runs.records import Setup
-from shortbench.runs.store import Slot
-from shortbench.runs.stored import Run, outdated
+from shortbench.runs.store import Run, Slot, outdated
 from shortbench.scoring.ensembles import constant_members
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError

@@ -7,7 +7,7 @@ from pandas import DataFrame
 
 from shortbench.results.current import current_runs
 from shortbench.results.from_store import summary_of_run
-from shortbench.runs.stored import Run, outdated, stored_runs
+from shortbench.runs.store import Run, outdated, stored_runs
 from shortbench.support.defaults import DEFAULT_STORE
 
 

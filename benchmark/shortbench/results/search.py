@@ -9,8 +9,7 @@ from pydantic import Field
 from shortbench.data.spec import DatasetInfo
 from shortbench.methods.space import MOST_DIMENSIONS, Dimension
 from shortbench.methods.track import Select, TunedOn
-from shortbench.runs.store import method_folder
-from shortbench.runs.stored import runs_in
+from shortbench.runs.store import method_folder, runs_in
 from shortbench.support.files import write_atomically, writing_to
 from shortbench.support.formats import Json, Stored, read_record, to_json
 from shortbench.support.locks import locked

@@ -14,10 +14,10 @@ The runs in tests/test_golden_runs.py notice most such edits.
 """
 
 
-def revision(recipe: Recipe) -> str:
-    """What follows the training version. Release 0.2's bfloat16 steps used stale weights, and to
-    retire those runs alone keeps every committed entry reusable."""
-    return ".1" if recipe.precision == "bfloat16" else ""
+def training_version(recipe: Recipe) -> str:
+    """Release 0.2's bfloat16 steps used stale weights, and to retire those runs alone keeps every
+    committed entry reusable."""
+    return TRAINING_VERSION + (".1" if recipe.precision == "bfloat16" else "")
 
 
 def key_of(setup: Setup) -> str:

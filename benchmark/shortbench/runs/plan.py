@@ -23,7 +23,7 @@ from shortbench.models.architectures import check_architecture
 from shortbench.models.backbones.backbone import fingerprint
 from shortbench.models.limits import check_size
 from shortbench.models.recipe import Recipe
-from shortbench.runs.key import TRAINING_VERSION, revision, spec_digest
+from shortbench.runs.key import spec_digest, training_version
 from shortbench.runs.records import MethodInfo, Setup, settings_of
 from shortbench.runs.resolving import hyperparameters_of, resolved_method, resolved_recipe
 from shortbench.support.code import Code
@@ -93,7 +93,7 @@ class Experiment:
             select=None,
             recipe=self.recipe,
             weights=fingerprint(self.recipe),
-            suite_code=TRAINING_VERSION + revision(self.recipe),
+            suite_code=training_version(self.recipe),
             device=self.device.type,
             data_seed=dataset.seed,
             train_seed=train_seed,

@@ -11,7 +11,7 @@ from shortbench.results.entry import Credit
 from shortbench.results.rows import Cell, cells_of
 from shortbench.results.scores import joined
 from shortbench.runs.records import Request, unchanged
-from shortbench.runs.stored import changed_since
+from shortbench.runs.store import changed_since
 from shortbench.submissions.record import Submission, folder_name, submission_of
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError

@@ -13,7 +13,7 @@ from shortbench.results.entry import Entry
 from shortbench.results.rows import Cell
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment
-from shortbench.runs.stored import load_run
+from shortbench.runs.store import load_run
 from shortbench.submissions import evidence
 from shortbench.submissions.declarations import entries_beside
 from shortbench.submissions.record import (

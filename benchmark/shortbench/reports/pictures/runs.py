@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from shortbench.data.dataset import refuse_without_images
 from shortbench.data.registry import find_dataset
 from shortbench.reports.pictures.examples import Example, example_grid
-from shortbench.runs.stored import Run, dataset_reference
+from shortbench.runs.store import Run, dataset_reference
 from shortbench.support.errors import UsageError
 
 

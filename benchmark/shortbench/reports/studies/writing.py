@@ -14,7 +14,7 @@ from shortbench.reports.studies.thesis.tables import failures_to_fit, world_tabl
 from shortbench.reports.tables import Table
 from shortbench.results.current import current_runs, failures_beside
 from shortbench.results.load_results import row_of
-from shortbench.runs.stored import Run, dataset_reference
+from shortbench.runs.store import Run, dataset_reference
 from shortbench.scoring.bootstrap import REPLICATES, bootstrap
 from shortbench.scoring.intervals import estimate
 from shortbench.support.console import warn
