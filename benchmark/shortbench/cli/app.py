@@ -79,10 +79,7 @@ def main() -> None:
 
 def _from_method(frames: TracebackType | None) -> TracebackType | None:
     """From where the suite calls a method's `fit` or runs its file, if it does."""
-    entries = {"shortbench.runs.fit": "fit"}
-    entries |= dict.fromkeys(
-        ["shortbench.support.loading", "shortbench.support.scripts"], "<module>"
-    )
+    entries = {"shortbench.runs.fit": "fit", "shortbench.support.loading": "<module>"}
     while frames is not None:
         caller, frames = frames.tb_frame.f_globals.get("__name__"), frames.tb_next
         if frames is not None and entries.get(str(caller)) == frames.tb_frame.f_code.co_name:

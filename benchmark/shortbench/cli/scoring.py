@@ -58,8 +58,8 @@ def audit(
     from shortbench.audits.prediction_files import check_file, read_predictions
     from shortbench.support.console import note
     from shortbench.support.errors import UsageError
+    from shortbench.support.loading import model_in, python_file, run_file
     from shortbench.support.pictures import check_picture_path, save_picture
-    from shortbench.support.scripts import model_in, python_file, run_file
 
     check_picture_path(out)
     if Path(model).suffix in (".pt", ".pth", ".ckpt", ".safetensors"):

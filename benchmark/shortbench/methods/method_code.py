@@ -16,9 +16,7 @@ from shortbench.support.code import Code, code_of_file, code_of_module
 from shortbench.support.console import warn
 from shortbench.support.files import json_digest
 from shortbench.support.libraries import file_of
-from shortbench.support.loading import new_copy
-from shortbench.support.plugins import users_code
-from shortbench.support.scripts import run_file
+from shortbench.support.loading import new_copy, run_file, users_code
 from shortbench.support.watching import watching
 
 CODES: WeakKeyDictionary[type[Method], Code] = WeakKeyDictionary()

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from shortbench.methods.method import Method
-from shortbench.support.plugins import users_code
+from shortbench.support.loading import users_code
 
 
 @contextmanager

@@ -1,24 +1,41 @@
-"""Importing a new copy of a user's code, which shares nothing with any other."""
+"""Running a user's Python files."""
 
+import inspect
 import linecache
+import re
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import decode_source, spec_from_file_location
+from importlib.util import decode_source, module_from_spec, spec_from_file_location
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from shortbench.support.code import Code, Source
+from shortbench.support.code import Code, Source, code_of_file
+from shortbench.support.errors import ShortbenchError, UsageError
 from shortbench.support.libraries import file_of, is_users
+
+
+@contextmanager
+def users_code(who: str) -> Iterator[None]:
+    """It may neither end the command as if all were well, nor move the paths that it was given."""
+    try:
+        with chdir(Path.cwd()):
+            yield
+    except SystemExit as stop:
+        raise ShortbenchError(
+            f"{who} called sys.exit({stop.code!r}), and gave no result."
+        ) from stop
 
 
 @contextmanager
 def new_copy(code: Code) -> Iterator[ModuleType]:
     """Yields the first module, made from the bytes that `code` holds, whatever its files hold now.
 
-    Inside the block, every module of the user's is imported anew, and afterwards it is forgotten.
+    The copy shares nothing with any other: inside the block, every module of the user's is imported
+    anew, and afterwards it is forgotten.
     """
     earlier = _take_out(code)
     with ExitStack() as stack:
@@ -52,7 +69,7 @@ class _Finder:
     def __init__(self, code: Code) -> None:
         self._sources = code.sources
 
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         source = self._sources.get(name)
         return source and spec_from_file_location(name, source.file, loader=_Loader(name, source))
 
@@ -67,3 +84,44 @@ class _Loader(SourceFileLoader):
         lines = decode_source(self._content).splitlines(keepends=True)
         linecache.cache[self.path] = (len(self._content), None, lines, self.path)
         exec(compile(self._content, self.path, "exec", dont_inherit=True), vars(module))
+
+
+def run_file(path: Path) -> ModuleType:
+    """Runs it beside the modules that this process has imported. It can import its neighbours."""
+    code = code_of_file(path)
+    file, spec = path.resolve(), _Finder(code).find_spec(code.module)
+    assert spec and spec.loader
+    module = sys.modules[code.module] = module_from_spec(spec)
+    sys.path.insert(0, str(file.parent))
+    try:
+        with users_code(str(file)):
+            spec.loader.exec_module(module)
+    finally:
+        sys.path.remove(str(file.parent))
+        sys.path.append(str(file.parent))  # last, or a datasets.py in it would hide the library
+    return module
+
+
+def python_file(reference: str) -> Path | None:
+    """Returns the file of `FILE.py` or `FILE.py:NAME`."""
+    found = re.fullmatch(r"(.+\.py)(:\w+)?", reference)
+    return Path(found[1]).expanduser() if found else None
+
+
+def model_in(module: ModuleType, reference: str, usual_name: str) -> Any:
+    """Returns what `FILE.py[:NAME]` names in that file's module. A function or a class that needs
+    no arguments is called."""
+    path = python_file(reference)
+    name = usual_name if reference.endswith(".py") else reference.rpartition(":")[2]
+    found = getattr(module, name, None)
+    if not callable(found):
+        raise UsageError(
+            f"{path} has no model named {name}. Define it, or a function of that name that builds "
+            f"it; or name another, as {path}:NAME."
+        )
+    if inspect.isfunction(found) or inspect.isclass(found):
+        arguments = inspect.signature(found).parameters.values()
+        if all(a.default is not a.empty or a.kind.name.startswith("VAR") for a in arguments):
+            with users_code(str(path)):
+                return found()
+    return found

@@ -2,8 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Iterator
-from contextlib import chdir, contextmanager
+from contextlib import chdir
 from functools import lru_cache
 from importlib.metadata import EntryPoint, EntryPoints, entry_points
 from importlib.util import find_spec
@@ -13,18 +12,6 @@ from typing import Any, Generic, TypeVar
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
 
 T = TypeVar("T")
-
-
-@contextmanager
-def users_code(who: str) -> Iterator[None]:
-    """It may neither end the command as if all were well, nor move the paths that it was given."""
-    try:
-        with chdir(Path.cwd()):
-            yield
-    except SystemExit as stop:
-        raise ShortbenchError(
-            f"{who} called sys.exit({stop.code!r}), and gave no result."
-        ) from stop
 
 
 class Registry(Generic[T]):

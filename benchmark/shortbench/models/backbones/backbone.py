@@ -17,9 +17,7 @@ from shortbench.models.backbones.weights import is_cached
 from shortbench.models.recipe import Recipe
 from shortbench.support.code import code_of_file
 from shortbench.support.errors import UsageError
-from shortbench.support.loading import new_copy
-from shortbench.support.plugins import users_code
-from shortbench.support.scripts import model_in, python_file
+from shortbench.support.loading import model_in, new_copy, python_file, users_code
 from shortbench.support.watching import watching
 
 _SIDE = 224
