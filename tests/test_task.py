@@ -7,7 +7,7 @@ import torch.nn.functional as F
 
 import shortbench as sb
 from shortbench.data.changes import recipe_changes
-from shortbench.methods.predictor import PredictorError
+from shortbench.methods.prediction import PredictorError
 from shortbench.support.errors import UndeclaredError
 from toy import make_task
 

@@ -19,8 +19,8 @@ from .data.suites import register_suite as register_suite
 from .methods.batches import Batch as Batch
 from .methods.method import DefaultsTo as DefaultsTo
 from .methods.method import Method as Method
+from .methods.prediction import Predictor as Predictor
 from .methods.prediction import predict as predict
-from .methods.predictor import Predictor as Predictor
 from .methods.registry import register_method as register_method
 from .methods.space import Choice as Choice
 from .methods.space import LogUniform as LogUniform

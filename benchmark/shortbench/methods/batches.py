@@ -41,11 +41,11 @@ def in_batches(
         yield Batch(x if augment is None else augment(x), index, split)
 
 
-def augmentation(recipe: Recipe, split: Split, own: Augmentation | None) -> Augmentation | None:
-    """The recipe's, if the split holds images, and then the method's `own`."""
+def augmentation(recipe: Recipe, split: Split, extra: Augmentation | None) -> Augmentation | None:
+    """Returns the recipe's, if the split holds images, followed by the method's `extra`."""
     if not recipe.augment or len(split.input_shape) != 3:
-        return own
-    return random_views if own is None else lambda x: own(random_views(x))
+        return extra
+    return random_views if extra is None else lambda x: extra(random_views(x))
 
 
 def sampling_weights(weights: Array | Sequence[float] | None, split: Split) -> Tensor | None:

@@ -16,7 +16,7 @@ from shortbench.support.errors import ShortbenchError, UsageError, did_you_mean,
 from shortbench.support.records import Record
 
 if TYPE_CHECKING:
-    from shortbench.methods.predictor import Predictor
+    from shortbench.methods.prediction import Predictor
     from shortbench.methods.task import Task
 
 

@@ -1,6 +1,6 @@
-"""Running models over a split."""
+"""What a method returns, and running it over a split."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -8,9 +8,37 @@ import torch
 from torch import Tensor, nn
 
 from shortbench.data.split import Split, in_order
-from shortbench.methods.predictor import DivergedError, Member, Predictor, PredictorError
 from shortbench.models.gradients import input_gradient
 from shortbench.models.layers import untouched
+from shortbench.models.members import Members
+from shortbench.support.errors import ShortbenchError
+
+Member = Callable[[Tensor], Any]
+"""A torch module that gives raw outputs, or any other callable that gives probabilities."""
+
+
+class PredictorError(ShortbenchError):
+    """A method returned something that cannot be scored."""
+
+
+class DivergedError(PredictorError):
+    """Training left nothing finite to score."""
+
+
+class Predictor:
+    """One member or many. The suite scores their averaged probabilities, and each alone."""
+
+    def __init__(self, members: Member | Iterable[Member]) -> None:
+        alone = callable(members) and not isinstance(members, nn.ModuleList | Members)
+        self.members: tuple[Member, ...] = (members,) if alone else tuple(members)  # type: ignore[arg-type, assignment]
+        if not self.members:
+            raise PredictorError("A Predictor needs at least one member.")
+        for number, member in enumerate(self.members):
+            if not callable(member):
+                raise PredictorError(
+                    f"Member {number} of the Predictor is a {type(member).__name__}. It must be "
+                    "a torch module, or a function from a batch to class probabilities."
+                )
 
 
 def predict(model: Member, split: Split) -> Tensor:
@@ -33,11 +61,11 @@ def _predict_all(members: Sequence[Member], split: Split) -> list[Tensor]:
             stack.enter_context(evaluating(member))
         for x in in_order(split):
             h = x if trunk is None else trunk(x)
-            for rest, own in zip(rests, outputs, strict=True):
+            for rest, batches in zip(rests, outputs, strict=True):
                 # A member may change its input in place.
                 mine = h.clone() if isinstance(h, Tensor) and len(members) > 1 else h
-                own.append(_as_tensor(rest(mine), x))
-    return [torch.cat(own) for own in outputs]
+                batches.append(_as_tensor(rest(mine), x))
+    return [torch.cat(batches) for batches in outputs]
 
 
 def member_probabilities(predictor: Predictor, split: Split, classes: int) -> Tensor:

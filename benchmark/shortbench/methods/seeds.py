@@ -22,7 +22,7 @@ class Seeds:
 
     def __init__(self, seed: int) -> None:
         self._streams = (_stream(seed, number) for number in itertools.count())
-        self._own_loop = next(self._streams)
+        self._outside_train = next(self._streams)
         self._of_model: WeakKeyDictionary[nn.Module, Iterator[int]] = WeakKeyDictionary()
 
     def build(self, make: Callable[[], M]) -> M:
@@ -34,7 +34,7 @@ class Seeds:
         return model
 
     def next_epoch(self, model: nn.Module | None = None) -> int:
-        return next(self._own_loop if model is None else self._stream_of(model))
+        return next(self._outside_train if model is None else self._stream_of(model))
 
     def _stream_of(self, model: nn.Module) -> Iterator[int]:
         """A wrapper continues the stream of the model inside it, and so sees the same batches."""

@@ -21,8 +21,7 @@ from shortbench.methods.batches import (
     sampling_weights,
 )
 from shortbench.methods.journal import Journal
-from shortbench.methods.prediction import member_probabilities, predict
-from shortbench.methods.predictor import Member, Predictor
+from shortbench.methods.prediction import Member, Predictor, member_probabilities, predict
 from shortbench.methods.seeds import Seeds
 from shortbench.models.architectures import Model, build_model
 from shortbench.models.limits import check_size, parameter_count

@@ -97,7 +97,7 @@ def _batch_norm(row: Row, x: Tensor, stack: Stack) -> Tensor:
     """Side by side, each member's channels have their own statistics already."""
     first, x = row[0], x.expand(len(row), *x.shape[1:])
     if any(norm.training != first.training for norm in row):
-        return torch.stack([norm(own) for norm, own in zip(row, x, strict=True)])
+        return torch.stack([norm(batch) for norm, batch in zip(row, x, strict=True)])
     names = ("running_mean", "running_var", "weight", "bias")
     mean, var, weight, bias = (stack([getattr(n, name) for n in row]).flatten() for name in names)
     wide = _side_by_side(x)

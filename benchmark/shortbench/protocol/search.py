@@ -7,7 +7,7 @@ from typing import Any
 from shortbench.data.exports import Export
 from shortbench.data.spec import DatasetSpec, Metric, search_metric
 from shortbench.methods.method import Method
-from shortbench.methods.predictor import DivergedError
+from shortbench.methods.prediction import DivergedError
 from shortbench.methods.registry import find_method
 from shortbench.methods.space import SEARCH_SEED, Dimension, method_space, points_in, recipe_space
 from shortbench.protocol.grids import Grid, points_of, size_of

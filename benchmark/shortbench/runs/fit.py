@@ -22,8 +22,13 @@ from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
 from shortbench.methods.method import Method
 from shortbench.methods.method_code import running
-from shortbench.methods.prediction import gradient_maps, member_probabilities
-from shortbench.methods.predictor import DivergedError, Predictor, PredictorError
+from shortbench.methods.prediction import (
+    DivergedError,
+    Predictor,
+    PredictorError,
+    gradient_maps,
+    member_probabilities,
+)
 from shortbench.methods.seeds import derive
 from shortbench.methods.task import Task
 from shortbench.models.backend import lenet_backend

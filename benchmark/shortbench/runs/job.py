@@ -10,7 +10,7 @@ from torch import nn
 
 from shortbench.data.dataset import Dataset
 from shortbench.methods.journal import Journal
-from shortbench.methods.predictor import Predictor
+from shortbench.methods.prediction import Predictor
 from shortbench.models.backbones.backbone import fingerprint
 from shortbench.runs.fit import Fit, attempt_fields, with_selection
 from shortbench.runs.plan import Experiment
