@@ -9,6 +9,8 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.optimizer import register_optimizer_step_post_hook
+from torch.utils.hooks import RemovableHandle
 
 from shortbench.models.recipe import Recipe
 from shortbench.support.progress import progress
@@ -88,8 +90,11 @@ class Journal:
                 row[f"logged_{name}" if name in row else name] = values.float().mean(0)
             row.update({name: _plain(value) for name, value in row.items()})
 
-    def count_step_outside_train(self, *_: object) -> None:
-        """As a hook of every optimiser, it counts the steps of a loop that a method has written."""
+    def counting_own_loops(self) -> RemovableHandle:
+        """In a `with` block, it counts the optimiser steps that are taken outside `sb.train`."""
+        return register_optimizer_step_post_hook(self._count_step)
+
+    def _count_step(self, *_: object) -> None:
         self.steps += self._logged is None
 
 

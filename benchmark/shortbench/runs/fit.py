@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from shortbench.data.dataset import Dataset, folds_of, truth_of, without_tests
 from shortbench.data.feature_cache import as_inputs
@@ -99,10 +98,7 @@ class Fit:
         task = Task(data, self._setup.recipe, self._device, seed, self._journal)
         start = time.perf_counter()
         try:
-            with (
-                register_optimizer_step_post_hook(self._journal.count_step_outside_train),
-                chdir(folder),
-            ):
+            with self._journal.counting_own_loops(), chdir(folder):
                 predictor: object = method.fit(task)
         finally:
             self._journal.seconds += time.perf_counter() - start

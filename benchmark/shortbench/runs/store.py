@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from filelock import AcquireReturnProxy
 from safetensors.torch import load as unpack_tensors
 from torch import Tensor
 
@@ -53,7 +53,7 @@ class Slot:
     def of(cls, store: Path, setup: Setup) -> "Slot":
         return cls(method_folder(store, setup.dataset.id, setup.method.name) / key_of(setup))
 
-    def locked(self, *, wait: bool) -> AcquireReturnProxy:
+    def locked(self, *, wait: bool) -> AbstractContextManager[object]:
         """The lock is held while a run trains, so that no other process repeats it."""
         with writing_to(self.folder, "--out"):
             return locked(self.folder / ".lock", wait=wait)

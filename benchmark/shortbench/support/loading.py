@@ -89,13 +89,14 @@ class _Loader(SourceFileLoader):
 def run_file(path: Path) -> ModuleType:
     """Runs it beside the modules that this process has imported. It can import its neighbours."""
     code = code_of_file(path)
-    file, spec = path.resolve(), _Finder(code).find_spec(code.module)
-    assert spec and spec.loader
+    file, loader = path.resolve(), _Loader(code.module, code.sources[code.module])
+    spec = spec_from_file_location(code.module, file, loader=loader)
+    assert spec is not None
     module = sys.modules[code.module] = module_from_spec(spec)
     sys.path.insert(0, str(file.parent))
     try:
         with users_code(str(file)):
-            spec.loader.exec_module(module)
+            loader.exec_module(module)
     finally:
         sys.path.remove(str(file.parent))
         sys.path.append(str(file.parent))  # last, or a datasets.py in it would hide the library

@@ -1,13 +1,14 @@
 """Taking turns with other processes."""
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 
-from filelock import AcquireReturnProxy, FileLock, Timeout
+from filelock import FileLock, Timeout
 
 from shortbench.support.console import note
 
 
-def locked(path: Path, *, wait: bool = True) -> AcquireReturnProxy:
+def locked(path: Path, *, wait: bool = True) -> AbstractContextManager[object]:
     """Takes the lock at `path` for a `with` block, and says so if that means waiting. Unless it
     may `wait`, it raises `Timeout` where another process has the lock."""
     lock = FileLock(path)
