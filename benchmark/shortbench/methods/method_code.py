@@ -26,14 +26,17 @@ CODES: WeakKeyDictionary[type[Method], Code] = WeakKeyDictionary()
 class Blueprint(NamedTuple):
     """What it takes to make a method again from its code."""
 
+    code: Code
     name: str
     values: str
 
-    @classmethod
-    def of(cls, method: "Method | Blueprint") -> "Blueprint":
-        if isinstance(method, Blueprint):
-            return method
-        return cls(type(method).__name__, method.model_dump_json(round_trip=True))
+
+def runnable(method: Method) -> Method | Blueprint:
+    """Returns what its runs are made from: the method itself only if it has no code."""
+    if type(method) not in CODES:
+        return method
+    values = method.model_dump_json(round_trip=True)
+    return Blueprint(CODES[type(method)], type(method).__name__, values)
 
 
 def classes_in_file(path: Path) -> list[type[Method]]:
@@ -59,18 +62,15 @@ def code_digest(cls: type[Method]) -> str | None:
 
 
 @contextmanager
-def running(
-    method: Method, code: Code | None, opened: dict[Path, str]
-) -> Iterator[tuple[Method, Path]]:
+def running(method: Method | Blueprint, opened: dict[Path, str]) -> Iterator[tuple[Method, Path]]:
     """Yields a copy of the method for one run, and the working folder that its file changed to.
     It adds the files that the copy reads to `opened`."""
-    if code is None:
+    if isinstance(method, Method):
         with _reporting_leftovers(type(method)):
             yield method.model_copy(deep=True), Path.cwd()
         return
-    with watching(code, opened), _entered(code) as (module, folder):
-        name, values = Blueprint.of(method)
-        yield getattr(module, name).model_validate_json(values), folder
+    with watching(method.code, opened), _entered(method.code) as (module, folder):
+        yield getattr(module, method.name).model_validate_json(method.values), folder
 
 
 @contextmanager

@@ -49,7 +49,7 @@ def _scaled_up(job: Job, epochs: int, batches: int) -> float:
         inputs = as_inputs(sample, experiment.spec, recipe, experiment.device)
         data = allowed(experiment.spec, inputs, experiment.uses, experiment.device)
         task = Task(data, recipe, experiment.device, 0, Journal("Rehearsing"))
-        with running(experiment.method, experiment.code, {}) as (method, folder):
+        with running(experiment.runnable, {}) as (method, folder):
             start = time.perf_counter()
             with isolated(method, 0, experiment.device), chdir(folder):
                 method.fit(task)

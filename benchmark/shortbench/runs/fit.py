@@ -79,7 +79,7 @@ class Fit:
         # With the data seed mixed in, runs on different data are independent, as intervals assume.
         seed = derive(self._setup.data_seed, self._setup.train_seed)
         with (
-            running(experiment.method, experiment.code, self._opened) as (method, folder),
+            running(experiment.runnable, self._opened) as (method, folder),
             isolated(method, seed, self._device),
         ):
             given = as_inputs(given, experiment.spec, recipe, self._device)

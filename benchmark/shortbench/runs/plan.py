@@ -16,7 +16,7 @@ from shortbench.data.registry import Definition, Reference, find_dataset, lastin
 from shortbench.data.spec import DatasetSpec, Parameters
 from shortbench.methods.access import check_available
 from shortbench.methods.method import Method, declared_tuning, declared_uses
-from shortbench.methods.method_code import CODES, Blueprint, code_digest
+from shortbench.methods.method_code import Blueprint, code_digest, runnable
 from shortbench.methods.registry import find_method, make_method, name_of
 from shortbench.methods.track import Select, Use
 from shortbench.models.architectures import check_architecture
@@ -40,9 +40,9 @@ SeedCounts = tuple[int | None, int | None]
 @dataclass(frozen=True, eq=False)
 class Experiment:
     method: Method
+    """It stays in the process that planned it, since a file's class may not be able to travel."""
     method_info: MethodInfo
-    code: Code | None
-    """What its runs are made from. A script's method has none, and runs as it is in memory."""
+    runnable: Method | Blueprint
     uses: tuple[Use, ...]
     """Those that the method declares."""
     definition: Definition
@@ -61,9 +61,13 @@ class Experiment:
     def spec(self) -> DatasetSpec:
         return self.definition.spec
 
+    @property
+    def code(self) -> Code | None:
+        """A script's method has none, and runs as it is in memory."""
+        return self.runnable.code if isinstance(self.runnable, Blueprint) else None
+
     def __getstate__(self) -> dict[str, Any]:
-        """Another process makes the method anew from `code`, so its class need not travel."""
-        return vars(self) | ({"method": Blueprint.of(self.method)} if self.code else {})
+        return {name: value for name, value in vars(self).items() if name != "method"}
 
     def check_size(self, dataset: Dataset) -> None:
         """By convention a hyperparameter `members` counts models. A backbone's features are not
@@ -142,7 +146,7 @@ class Planner:
         return Experiment(
             method=instance,
             method_info=_describe(instance, spec),
-            code=CODES.get(type(instance)),
+            runnable=runnable(instance),
             uses=uses,
             definition=definition,
             reference=lasting_reference(dataset, definition),
