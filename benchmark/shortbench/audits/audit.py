@@ -56,7 +56,8 @@ def audit(
     sides = {k: found.side_of(c) if found else 0 * c["label"] for k, c in truth.items()}
     names = [splits] if isinstance(splits, str) else list(splits)
     names = names or _usual_splits(data, model if isinstance(model, Mapping) else None, sides)
-    predicted = np.concatenate([_labels(model, data, name, transform) for name in names])
+    by_split = {name: _labels(model, data, name, transform) for name in names}
+    predicted = np.concatenate([by_split[name] for name in names])
 
     def joined(column: str) -> Integers:
         return np.concatenate([truth[name][column] for name in names])
@@ -74,7 +75,6 @@ def audit(
     if relies is False and (accuracy.low or 0) <= np.bincount(labels).max() / len(labels):
         verdict += " But it does no better than one that always gives the commonest class."
     places = [(name, row) for name in names for row in range(len(truth[name]["label"]))]
-    ends = np.cumsum([len(truth[name]["label"]) for name in names])[:-1]
 
     def errors() -> list[Example]:
         refuse_without_images(spec, "a picture of errors")
@@ -96,7 +96,7 @@ def audit(
         agreeing=agreeing,
         contradicting=contradicting,
         gap=gap,
-        bfr=_bfr(data, dict(zip(names, np.split(predicted, ends), strict=True))),
+        bfr=_bfr(data, by_split),
         relies_on_shortcut=relies,
         verdict=verdict,
     )
