@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import load_file
 
 import shortbench as sb
-from shortbench.runs import plan
+from shortbench.runs import key, plan
 from toy import file_with, make_task
 
 
@@ -105,7 +105,7 @@ def test_every_setting_is_in_the_key(setting):
 
 def test_a_change_to_the_suite_reruns(monkeypatch):
     run()
-    monkeypatch.setattr("shortbench.runs.key.TRAINING_VERSION", "newer")
+    monkeypatch.setattr(key, "TRAINING_VERSION", "newer")
     assert not run().stored
 
 
@@ -185,6 +185,6 @@ def test_mixed_precision_runs_with_stale_weights_train_again(monkeypatch):
         return run.stored
 
     with monkeypatch.context() as earlier:
-        earlier.setattr(plan, "revision", lambda recipe: "")
+        earlier.setattr(plan, "training_version", lambda recipe: key.TRAINING_VERSION)
         assert not any([stored("float32"), stored("bfloat16")])
     assert [stored("float32"), stored("bfloat16"), stored("bfloat16")] == [True, False, True]
