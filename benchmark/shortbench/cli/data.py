@@ -22,7 +22,7 @@ def download(
     from shortbench.data.registry import build_dataset
     from shortbench.models.architectures import check_architecture
     from shortbench.models.backbones.backbone import fetch, pretrained_network
-    from shortbench.support.cache import cache_folder
+    from shortbench.support.files import cache_folder
     from shortbench.support.settings import parse_settings, split_settings
 
     sections = split_settings(parse_settings(settings or []), ("dataset", "recipe"))

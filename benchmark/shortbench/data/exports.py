@@ -17,9 +17,8 @@ from shortbench.data.sources.parquet import from_parquet, pixels_of, read_parque
 from shortbench.data.spec import DatasetSpec, Parameters
 from shortbench.data.split import Split
 from shortbench.support import hub
-from shortbench.support.cache import writing_to_cache
 from shortbench.support.errors import ShortbenchError, UsageError
-from shortbench.support.files import file_digest
+from shortbench.support.files import file_digest, writing_to_cache
 from shortbench.support.formats import read_record
 
 

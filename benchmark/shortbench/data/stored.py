@@ -23,9 +23,8 @@ from shortbench.data.split import Split
 from shortbench.data.texts import TextInputs
 from shortbench.support.defaults import DEFAULT_STORE
 from shortbench.support.errors import UsageError
-from shortbench.support.files import slug, write_atomically, writing_to
+from shortbench.support.files import locked, slug, write_atomically, writing_to
 from shortbench.support.formats import NewerFormatError, Stored, read_record, to_json
-from shortbench.support.locks import locked
 
 _COLUMNS, _ARRAY, _ITEMS = "columns.parquet", "inputs.npy", "inputs.parquet"
 

@@ -10,9 +10,8 @@ from shortbench.data.spec import DatasetInfo
 from shortbench.methods.space import MOST_DIMENSIONS, Dimension
 from shortbench.methods.track import Select, TunedOn
 from shortbench.runs.store import method_folder, runs_in
-from shortbench.support.files import write_atomically, writing_to
+from shortbench.support.files import locked, write_atomically, writing_to
 from shortbench.support.formats import Json, Stored, read_record, to_json
-from shortbench.support.locks import locked
 from shortbench.support.records import Record
 
 

@@ -18,9 +18,8 @@ from shortbench.scoring.metrics import Predictions
 from shortbench.support.arrays import pack_integers, unpack_integers
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError
-from shortbench.support.files import slug, write_atomically, writing_to
+from shortbench.support.files import locked, slug, write_atomically, writing_to
 from shortbench.support.formats import NewerFormatError, S, read_record, to_json
-from shortbench.support.locks import locked
 from shortbench.support.watching import digest_at
 
 if TYPE_CHECKING:

@@ -7,10 +7,14 @@ import os
 import re
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
+import platformdirs
+from filelock import FileLock, Timeout
+
+from shortbench.support.console import note
 from shortbench.support.errors import ShortbenchError, UsageError
 
 _FULL = (errno.ENOSPC, errno.EDQUOT)
@@ -66,3 +70,26 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def locked(path: Path, *, wait: bool = True) -> AbstractContextManager[object]:
+    """Takes the lock at `path` for a `with` block, and says so if that means waiting. Unless it
+    may `wait`, it raises `Timeout` where another process has the lock."""
+    lock = FileLock(path)
+    try:
+        return lock.acquire(timeout=0)
+    except Timeout:
+        if not wait:
+            raise
+    note(f"Waiting for another process that is working in {path.parent}")
+    return lock.acquire()
+
+
+def cache_folder() -> Path:
+    """Returns the folder that keeps downloads, decoded images, features and compiled code."""
+    chosen = os.environ.get("SHORTBENCH_CACHE")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("shortbench")
+
+
+def writing_to_cache() -> AbstractContextManager[None]:
+    return writing_to(cache_folder(), "SHORTBENCH_CACHE")

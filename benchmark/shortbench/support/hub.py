@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from shortbench.support.cache import cache_folder
 from shortbench.support.console import note, warn
 from shortbench.support.errors import ShortbenchError, UsageError
+from shortbench.support.files import cache_folder
 
 PREFIX = "hf://"
 BUSY = (429, 500, 502, 503, 504)

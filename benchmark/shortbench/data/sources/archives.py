@@ -8,12 +8,10 @@ import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-from shortbench.support.cache import cache_folder, writing_to_cache
 from shortbench.support.console import note
 from shortbench.support.errors import ShortbenchError, UnreadableError
-from shortbench.support.files import file_digest
+from shortbench.support.files import cache_folder, file_digest, locked, writing_to_cache
 from shortbench.support.hub import OR_COPIES, raise_if_disk
-from shortbench.support.locks import locked
 
 
 def kept_folder(name: str) -> Path:

@@ -8,10 +8,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from shortbench.data.sources.images import Images
-from shortbench.support.cache import cache_folder, writing_to_cache
 from shortbench.support.console import warn
-from shortbench.support.files import write_atomically
-from shortbench.support.locks import locked
+from shortbench.support.files import cache_folder, locked, write_atomically, writing_to_cache
 
 
 def cached_path(name: str) -> Path:

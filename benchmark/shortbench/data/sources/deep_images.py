@@ -8,9 +8,8 @@ import numpy as np
 from PIL import Image
 
 from shortbench.data.sources.decoding import is_deep, open_photo, usual_white
-from shortbench.support.cache import cache_folder, writing_to_cache
 from shortbench.support.console import warn
-from shortbench.support.files import file_digest, write_atomically
+from shortbench.support.files import cache_folder, file_digest, write_atomically, writing_to_cache
 
 _LOOKED_AT = 50
 

@@ -18,10 +18,9 @@ from shortbench.data.sources.embedded import EMBEDDED
 from shortbench.data.sources.images import Images, in_content_order
 from shortbench.data.spec import Source
 from shortbench.support import hub
-from shortbench.support.cache import writing_to_cache
 from shortbench.support.console import note, warn
 from shortbench.support.errors import ShortbenchError, UnreadableError, UsageError, unknown
-from shortbench.support.files import file_digest
+from shortbench.support.files import file_digest, writing_to_cache
 
 Loaded = TypeVar("Loaded", Images, Pool)
 

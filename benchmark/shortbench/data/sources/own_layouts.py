@@ -11,8 +11,8 @@ from shortbench.data.sources import listings
 from shortbench.data.sources.listings import PATH, ROOT, Listing, Table, is_image, plain_path
 from shortbench.data.sources.parquet import from_parquet
 from shortbench.support import hub
-from shortbench.support.cache import writing_to_cache
 from shortbench.support.errors import UsageError, unknown
+from shortbench.support.files import writing_to_cache
 from shortbench.support.spreadsheets import plain_value
 
 _USUAL_TABLES = ("metadata.csv", "metadata.jsonl", "metadata.parquet")

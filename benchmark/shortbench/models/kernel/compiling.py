@@ -11,7 +11,7 @@ import numba
 from filelock import FileLock
 
 from shortbench.models.kernel.vectors import PROCESSOR
-from shortbench.support.cache import cache_folder
+from shortbench.support.files import cache_folder
 
 Loop = Callable[..., None]
 
