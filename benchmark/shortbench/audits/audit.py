@@ -21,8 +21,8 @@ from shortbench.data.transformed import Transform
 from shortbench.methods.prediction import evaluating
 from shortbench.reports.pictures.examples import Example
 from shortbench.scoring.intervals import between_rates, of_rate
+from shortbench.support.console import progress
 from shortbench.support.errors import UsageError
-from shortbench.support.progress import progress
 
 _MOST_DRAWN = 30
 

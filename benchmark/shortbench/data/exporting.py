@@ -29,11 +29,11 @@ from shortbench.data.manifest import (
 )
 from shortbench.data.photos import PhotoInputs
 from shortbench.data.registry import is_installed
+from shortbench.support.console import progress
 from shortbench.support.errors import UsageError
 from shortbench.support.escaping import markdown_code, markdown_text
 from shortbench.support.files import writing_to
 from shortbench.support.formats import to_json
-from shortbench.support.progress import progress
 from shortbench.support.settings import setting_text
 
 

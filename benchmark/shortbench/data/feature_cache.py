@@ -20,10 +20,9 @@ from shortbench.data.split import Split, with_content
 from shortbench.models.backbones.backbone import Backbone, fingerprint, text_encoder
 from shortbench.models.backbones.from_sentence_transformers import TextEncoder
 from shortbench.models.recipe import Recipe
-from shortbench.support.console import warn
+from shortbench.support.console import progress, warn
 from shortbench.support.errors import UsageError
 from shortbench.support.files import cache_folder, locked, slug, write_atomically, writing_to_cache
-from shortbench.support.progress import progress
 
 _ROWS_IN_A_FILE = 256
 _PREPARATION = 1

@@ -18,8 +18,8 @@ from shortbench.data.sources.decoding import upright_in_rgb
 from shortbench.data.sources.listings import is_image, plain_path
 from shortbench.data.spec import InputKind
 from shortbench.data.texts import TextInputs
+from shortbench.support.console import progress
 from shortbench.support.errors import UsageError
-from shortbench.support.progress import progress
 
 _KINDS = (
     "Give floats [N, D], uint8 images, PIL images or their paths, strings, or pairs of strings."

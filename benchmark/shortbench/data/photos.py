@@ -14,10 +14,10 @@ from torch import Tensor
 from shortbench.data.inputs import DigestedInputs, Index, digest_rows, on_cpu
 from shortbench.data.sources.decoding import SIDE, decode_ahead, decode_photo, open_photo
 from shortbench.data.sources.images import digest
+from shortbench.support.console import progress
 from shortbench.support.errors import UnreadableError, first_few
 from shortbench.support.files import cache_folder, file_digest, write_atomically, writing_to_cache
 from shortbench.support.machine import usable_cores
-from shortbench.support.progress import progress
 
 _MOST_THREADS = 16
 

@@ -13,7 +13,7 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.hooks import RemovableHandle
 
 from shortbench.models.recipe import Recipe
-from shortbench.support.progress import progress
+from shortbench.support.console import progress
 from shortbench.support.records import Record
 
 

@@ -14,7 +14,7 @@ from shortbench.results.scores import where
 from shortbench.runs.plan import Experiment
 from shortbench.runs.runner import Runner, distinct, missing_from
 from shortbench.submissions.loading import committed_scores
-from shortbench.support.progress import duration, progress
+from shortbench.support.console import duration, progress
 from shortbench.support.records import Record
 
 _IMAGES_A_SECOND, _TEXTS_A_SECOND = 8, 60

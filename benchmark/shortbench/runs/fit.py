@@ -38,7 +38,7 @@ from shortbench.runs.records import Opened, RunRecord, Setup
 from shortbench.scoring.ensembles import Ensemble, constant_members, score_ensemble
 from shortbench.scoring.metrics import Predictions, samples_of, score, score_members
 from shortbench.scoring.selection import score_best_members
-from shortbench.support.progress import progress
+from shortbench.support.console import progress
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,8 @@ from shortbench.runs.records import Request, Setup
 from shortbench.runs.slurm import Slurm
 from shortbench.runs.store import FAILURE, Slot
 from shortbench.runs.workers import Local
-from shortbench.support.console import counted, note
+from shortbench.support.console import counted, in_lines, note, progress
 from shortbench.support.errors import ShortbenchError, first_few
-from shortbench.support.progress import in_lines, progress
 
 Failures = dict[Slot, Failure]
 """By the slot that each failed run trains in."""

@@ -21,10 +21,9 @@ from filelock import Timeout
 from shortbench.runs.devices import choose_device
 from shortbench.runs.job import Failure, Job, attempt, record_loss
 from shortbench.runs.packing import packing
-from shortbench.support.console import use_plain_warnings
+from shortbench.support.console import forbid_bars, use_plain_warnings
 from shortbench.support.errors import ShortbenchError
 from shortbench.support.machine import keep_freed_memory, usable_cores
-from shortbench.support.progress import forbid_bars
 
 _MOST_WORKERS_A_CORE = 4
 """More would only take memory. Results do not depend on their number."""

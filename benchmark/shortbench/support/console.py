@@ -1,10 +1,18 @@
-"""Notes and warnings, on standard error."""
+"""Notes, warnings and progress, on standard error."""
 
 import sys
+import time
 import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 
 from shortbench.support.errors import ShortbenchWarning
+
+_SECONDS_TO_FIRST_LINE = 15.0
+_SECONDS_BETWEEN_LINES = 30.0
+
+_bars_allowed = True
 
 
 def note(message: str) -> None:
@@ -23,3 +31,48 @@ def use_plain_warnings() -> None:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def forbid_bars() -> None:
+    """Report progress in lines, for a process that shares its terminal with others."""
+    global _bars_allowed
+    _bars_allowed = False
+
+
+def duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
+
+
+@contextmanager
+def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields `advance(n)`, which moves a bar on a terminal, and now and then logs a line."""
+    if not (_bars_allowed and sys.stderr.isatty()):
+        yield in_lines(description, total)
+        return
+
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        job = bar.add_task(escape(description), total=total)
+        yield lambda n: bar.advance(job, n)
+
+
+def in_lines(description: str, total: int, at_once: int = 1) -> Callable[[int], None]:
+    """Returns `advance(n)`, for work of which `at_once` units go on at the same time."""
+    start = time.monotonic()
+    due = start + _SECONDS_TO_FIRST_LINE
+    done = 0
+
+    def advance(n: int) -> None:
+        nonlocal done, due
+        done += n
+        if (now := time.monotonic()) >= due and 0 < done < total:
+            left = (now - start) * (total - done) / max(done, at_once)
+            note(f"{description}: {done / total:.0%}, about {duration(left)} left at this pace")
+            due = now + _SECONDS_BETWEEN_LINES
+
+    return advance

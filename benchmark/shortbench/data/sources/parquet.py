@@ -11,9 +11,9 @@ import pandas as pd
 
 from shortbench.data.sources.images import Pixels
 from shortbench.data.sources.listings import NAME, PATH, PLACE, ROOT, Listing
+from shortbench.support.console import progress
 from shortbench.support.errors import UnreadableError, unknown
 from shortbench.support.files import cache_folder, file_digest, write_atomically, writing_to_cache
-from shortbench.support.progress import progress
 from shortbench.support.spreadsheets import plain_value
 
 

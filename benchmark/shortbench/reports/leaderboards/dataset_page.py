@@ -20,7 +20,7 @@ from shortbench.reports.pictures.boards import Plot
 from shortbench.reports.tables import Table, Text, Value
 from shortbench.results.board import Board, Section
 from shortbench.results.rows import Row
-from shortbench.support.progress import duration
+from shortbench.support.console import duration
 from shortbench.support.settings import setting_text
 
 

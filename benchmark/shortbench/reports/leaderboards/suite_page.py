@@ -24,7 +24,7 @@ from shortbench.results.board import Section, board
 from shortbench.results.rows import Row, cells_of
 from shortbench.results.scores import joined, where
 from shortbench.submissions.loading import committed_scores
-from shortbench.support.progress import duration
+from shortbench.support.console import duration
 
 
 class SuitePage:

@@ -17,10 +17,9 @@ from shortbench.results.load_results import row_of
 from shortbench.runs.store import Run, dataset_reference
 from shortbench.scoring.bootstrap import REPLICATES, bootstrap
 from shortbench.scoring.intervals import estimate
-from shortbench.support.console import warn
+from shortbench.support.console import progress, warn
 from shortbench.support.errors import ShortbenchError, UsageError, unknown
 from shortbench.support.files import slug, write_atomically, writing_to
-from shortbench.support.progress import progress
 
 Item = Chart | Table
 
