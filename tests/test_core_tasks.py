@@ -189,12 +189,13 @@ def test_a_collapsed_entry_is_marked_and_crowns_nobody(cli):
 
     def balanced(*arguments):
         splits = build(*arguments)
-        return {k: sb.Split(own.images, torch.arange(len(own)) % 3) for k, own in splits.items()}
+        return {k: sb.Split(v.images, torch.arange(len(v)) % 3) for k, v in splits.items()}
 
     sb.register_dataset(SPEC.model_copy(update={"name": "even", "groups": ()}))(balanced)
     cli("submit", "--method", "dial.py", "--dataset", "even")
     cli("leaderboard")
     page = Path("leaderboards/even@1.md").read_text("utf-8")
     assert "**collapsed**" in page
-    assert "No entry clearly beats chance, so this table has no winner." in page
-    assert "| none beats chance |" in Path("leaderboards/README.md").read_text("utf-8")
+    assert "The first entry does not clearly beat chance, so this table has no winner." in page
+    index = Path("leaderboards/README.md").read_text("utf-8")
+    assert "| none: dial is first, but does not beat chance |" in index

@@ -96,7 +96,8 @@ def test_only_a_blocks_best_head_counts_on_the_other_blocks(printed):
     }
     write_ensembles("results", [0.5], {})
     plan = Planner(CPU, None).plan("gradient_diversity", "collages@1", {}, (1, 1), "ood_validation")
-    write_run(Path("results"), plan, next(setups(plan)), {}, members=5, member_metrics=heads)
+    ranked = {"worst_block_accuracy": 0.5}
+    write_run(Path("results"), plan, next(setups(plan)), ranked, members=5, member_metrics=heads)
     record("results")
     assert "best head on another | 62.0 |" in printed()
 
