@@ -30,11 +30,14 @@ from shortbench.data.suites import SUITES
 from shortbench.methods.registry import METHODS
 from shortbench.models.backbones import from_transformers
 from shortbench.models.backbones.from_sentence_transformers import DEFAULT_ENCODER, TextEncoder
+from shortbench.support.libraries import file_of
 
 
 @pytest.fixture(scope="session")
 def shared_cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
+    """One for all of pytest-xdist's workers, so that the kernel is compiled once."""
+    folder = tmp_path_factory.getbasetemp()
+    return (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "cache"
 
 
 @pytest.fixture(autouse=True)
@@ -48,9 +51,10 @@ def isolated(tmp_path, shared_cache, monkeypatch):
             plugins.get(name)
         for table in ("_items", "_origins"):
             monkeypatch.setattr(plugins, table, dict(getattr(plugins, table)))
+    imported = set(sys.modules)
     yield
-    for name, module in list(sys.modules.items()):
-        if str(getattr(module, "__dict__", {}).get("__file__")).startswith(str(tmp_path)):
+    for name in sys.modules.keys() - imported:
+        if file_of(sys.modules[name]).startswith(str(tmp_path)):
             del sys.modules[name]
 
 

@@ -12,6 +12,9 @@ from types import ModuleType
 
 _SUITE = Path(__file__).parents[1]
 
+_of_libraries: dict[str, ModuleType] = {}
+"""The modules that need no second look. There are thousands, and every run asks."""
+
 
 @cache
 def is_users(file: str) -> bool:
@@ -30,9 +33,15 @@ def file_of(module: ModuleType | None) -> str:
 
 def users_modules() -> dict[str, ModuleType]:
     """Returns those that have been imported, by name."""
-    return {
-        name: module for name, module in sys.modules.copy().items() if is_users(file_of(module))
-    }
+    found = {}
+    for name, module in sys.modules.copy().items():
+        if _of_libraries.get(name) is module:
+            continue
+        if is_users(file := file_of(module)):
+            found[name] = module
+        elif file:
+            _of_libraries[name] = module
+    return found
 
 
 @cache

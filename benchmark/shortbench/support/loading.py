@@ -15,7 +15,7 @@ from typing import Any
 
 from shortbench.support.code import Code, Source, code_of_file
 from shortbench.support.errors import ShortbenchError, UsageError
-from shortbench.support.libraries import file_of, is_users
+from shortbench.support.libraries import file_of, users_modules
 
 
 @contextmanager
@@ -56,12 +56,13 @@ def new_copy(code: Code) -> Iterator[ModuleType]:
 def _take_out(code: Code) -> dict[str, ModuleType]:
     """A compiled module stays, since it cannot be loaded twice."""
     packages = {name.partition(".")[0] for name in code.sources}
+    prefixes = tuple(f"{package}." for package in packages)
+    inside = {name for name in list(sys.modules) if name in packages or name.startswith(prefixes)}
+    files = {name: file_of(sys.modules[name]) for name in inside | users_modules().keys()}
     return {
         name: sys.modules.pop(name)
-        for name, module in sys.modules.copy().items()
-        if name != "__main__"
-        and (is_users(file_of(module)) or name.partition(".")[0] in packages)
-        and (file_of(module).endswith(".py") or not file_of(module))
+        for name, file in files.items()
+        if name != "__main__" and (file.endswith(".py") or not file)
     }
 
 
