@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import ConfigDict, field_validator
 
 from shortbench.data.spec import DatasetSpec, Parameters
-from shortbench.support.formats import Stored
+from shortbench.support.formats import Stored, unchanged
 
 MANIFEST = "shortbench.json"
 FILE_NAME = "file_name"
@@ -20,7 +20,7 @@ class FixedParameters(Parameters):
 
 class Manifest(Stored):
     # Each version's spec has more fields, with the right defaults. From 3, tables may have names.
-    upgrades = {2: dict, 3: dict, 4: dict}
+    upgrades = {2: unchanged, 3: unchanged, 4: unchanged}
 
     format_version: Literal[4] = 4
     spec: DatasetSpec

@@ -14,7 +14,7 @@ from pydantic import (
 
 from shortbench.data.sources.listings import Table
 from shortbench.data.spec import Name
-from shortbench.support.formats import Stored
+from shortbench.support.formats import Stored, unchanged
 from shortbench.support.records import Names, Record
 from shortbench.support.spreadsheets import UTF_8
 
@@ -62,7 +62,7 @@ def _known_encoding(name: str) -> str:
 
 
 class OwnDatasetFile(Stored):
-    upgrades = {2: dict}  # it adds texts, attributes and `strength`
+    upgrades = {2: unchanged}  # it adds texts, attributes and `strength`
 
     format_version: Literal[2] = 2
     name: Name

@@ -11,7 +11,7 @@ from shortbench.methods.journal import Divergence, Stage
 from shortbench.methods.track import Select, TunedOn, Use
 from shortbench.models.recipe import Recipe, sizes_of
 from shortbench.scoring.metrics import Sample
-from shortbench.support.formats import Json, Stored
+from shortbench.support.formats import Json, Stored, unchanged
 from shortbench.support.records import Record
 from shortbench.support.settings import setting_text
 
@@ -98,11 +98,6 @@ class Opened(Record):
 def with_backend(run: Json) -> Json:
     """Version 1 had only one."""
     return run | {"environment": run["environment"] | {"backend": "pytorch"}}
-
-
-def unchanged(run: Json) -> Json:
-    """The step to a version whose new fields have defaults."""
-    return run
 
 
 class Attempt(Stored):

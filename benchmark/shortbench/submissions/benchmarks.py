@@ -10,13 +10,13 @@ import pandas as pd
 from shortbench.results.entry import Credit
 from shortbench.results.rows import Cell, cells_of
 from shortbench.results.scores import joined
-from shortbench.runs.records import Request, unchanged
+from shortbench.runs.records import Request
 from shortbench.runs.store import changed_since
 from shortbench.submissions.record import Submission, folder_name, submission_of
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError
 from shortbench.support.files import slug, write_atomically, writing_to
-from shortbench.support.formats import Stored, read_record, to_json, upgraded
+from shortbench.support.formats import Stored, read_record, to_json, unchanged, upgraded
 
 
 class SuiteRecord(Stored):

@@ -23,7 +23,7 @@ from shortbench.scoring.metrics import Sample
 from shortbench.submissions.evidence import metric_names
 from shortbench.support.errors import InapplicableError, ShortbenchError, UsageError
 from shortbench.support.files import json_digest, slug
-from shortbench.support.formats import Json, Stored, read_record
+from shortbench.support.formats import Json, Stored, read_record, unchanged
 from shortbench.support.settings import validated
 
 SUBMISSION = "submission.json"
@@ -51,7 +51,7 @@ def _add_backends(submission: Json) -> Json:
 class Submission(Stored):
     """`Entry` explains the fields that the two share."""
 
-    upgrades = {2: _add_backends, 3: dict}
+    upgrades = {2: _add_backends, 3: unchanged}
 
     format_version: Literal[3] = 3
     submitted: date

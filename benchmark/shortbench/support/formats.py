@@ -14,6 +14,11 @@ from shortbench.support.records import Record
 Json = dict[str, Any]
 
 
+def unchanged(content: Json) -> Json:
+    """This is the step to a version whose new fields have defaults."""
+    return content
+
+
 class Stored(Record):
     """The content of a file. A new field makes a new `format_version`, with a step to reach it."""
 
