@@ -13,7 +13,7 @@ from shortbench.support.errors import UsageError
 
 
 def read_split(dataset: Dataset, name: str, predictions: Any) -> NDArray[np.float32]:
-    """As probabilities [members, N, classes]."""
+    """Returns probabilities [members, N, classes]."""
     split = dataset.split(name)
     try:
         if isinstance(predictions, Mapping):
@@ -40,7 +40,8 @@ def as_array(values: Any) -> NDArray[Any]:
 def as_probabilities(
     array: NDArray[Any], rows: int, classes: Sequence[str], *, logits: bool = False
 ) -> NDArray[np.float32]:
-    """[members, rows, classes]. With `logits`, one model may give any scores. Raises ValueError."""
+    """Returns [members, rows, classes], or raises ValueError. With `logits`, one model may give any
+    scores."""
     count = len(classes)
     if array.shape in ((rows,), (rows, 1)):
         named = array.dtype.kind in "OU"

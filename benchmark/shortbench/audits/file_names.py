@@ -18,8 +18,8 @@ class FileNames:
                     self._shortened.setdefault(spelling, set()).add(name)
 
     def find(self, text: str) -> str | None:
-        """A name, a longer path to it, or a shorter one or a stem. Raises ValueError if several
-        images fit."""
+        """Takes a name, a longer path to it, or a shorter one or a stem. Raises ValueError if
+        several images fit."""
         path = plain_path(text)
         whole = next((ending for ending in _endings(path) if ending in self._counts), None)
         fits = sorted([whole] if whole else self._shortened.get(path, ()))
@@ -31,6 +31,6 @@ class FileNames:
 
 
 def _endings(path: str) -> list[str]:
-    """The longest first."""
+    """The longest comes first."""
     parts = path.split("/")
     return ["/".join(parts[start:]) for start in range(len(parts))]

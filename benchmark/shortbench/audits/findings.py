@@ -49,7 +49,7 @@ class Audit(Record):
     _errors: Any = PrivateAttr(default=list)
 
     def picture(self) -> Figure:
-        """The first errors in the worst group."""
+        """Draws the first errors in the worst group."""
         errors, worst = self._errors(), self.groups[self.worst_group]
         wrong = round((1 - worst.mean) * worst.count)
         rows = [errors[start : start + 10] for start in range(0, len(errors), 10)] or [[]]

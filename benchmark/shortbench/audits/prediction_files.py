@@ -46,7 +46,7 @@ def check_file(path: Path) -> None:
 
 
 def read_predictions(path: Path, dataset: Dataset) -> Probabilities:
-    """For every test split, and for each validation split that a CSV covers."""
+    """Reads those of every test split, and of each validation split that a CSV covers."""
     with path.open("rb") as file:
         is_array = file.read(6) == b"\x93NUMPY" or path.suffix.lower() == ".npy"
     try:
@@ -93,7 +93,7 @@ def _from_table(path: Path, dataset: Dataset) -> Probabilities:
 
 
 def _key_column(table: pd.DataFrame, name_columns: Sequence[str]) -> pd.Series:
-    """The export's ids, or else file names. pandas and R may leave their column without a name."""
+    """Finds the export's ids, or else file names. pandas and R may leave that column unnamed."""
     if list(table.columns).count("id") > 1:
         raise ValueError("two columns are named id.")
     headings = [name for name in (*name_columns, "id", "") if name in table]
@@ -106,7 +106,7 @@ def _key_column(table: pd.DataFrame, name_columns: Sequence[str]) -> pd.Series:
 
 
 def _match_ids(given: pd.Series, dataset: Dataset) -> tuple[pd.Series, Keys]:
-    """The id on each line, and those of the splits that are to be scored."""
+    """Returns the id on each line, and those of the splits that are to be scored."""
     found, roles = given.str.lower(), dataset.spec.splits
     ids = {
         name: [example_id(name, row, dataset.fingerprint) for row in range(len(split))]
@@ -126,7 +126,7 @@ def _match_ids(given: pd.Series, dataset: Dataset) -> tuple[pd.Series, Keys]:
 
 
 def _match_names(given: pd.Series, names: Keys, tests: Sequence[str]) -> tuple[pd.Series, Keys]:
-    """The image on each line, and those of the splits that are to be scored.
+    """Returns the image on each line, and those of the splits that are to be scored.
 
     The user does not choose which images are held out, so rows for any others are passed over, and
     a validation split counts only if it is whole.
@@ -169,7 +169,7 @@ def _check_keys(kind: str, found: pd.Series, known: pd.Series, wanted: Keys) -> 
 
 
 def _values(rows: pd.DataFrame, classes: Sequence[str]) -> NDArray[np.float32]:
-    """From one column of labels, or from one of probabilities for each class."""
+    """Reads one column of labels, or a column of probabilities for each class."""
     header = list(rows.columns)
     labels = [name for name in header if name in _PREDICTION_COLUMNS]
     if len(labels) > 1:

@@ -46,7 +46,7 @@ class Scores(Record):
 
 
 def score(data: Dataset, predictions: Mapping[str, Any]) -> dict[str, float]:
-    """Every metric that predictions for some of a dataset's splits decide, as a fraction.
+    """Returns every metric that predictions for some of a dataset's splits decide, as a fraction.
 
     Args:
         data: From `sb.get_dataset`.

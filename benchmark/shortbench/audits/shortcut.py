@@ -31,8 +31,8 @@ class Shortcut:
 
 
 def find_shortcut(spec: DatasetSpec, truth: Truth, column: str | None) -> Shortcut | None:
-    """The metadata column that says most about the training labels, among those that some held-out
-    example contradicts."""
+    """Finds the metadata column that says most about the training labels, among those that some
+    held-out example contradicts."""
     shared = [name for name in truth["train"] if all(name in c for c in truth.values())]
     names = [name for name in shared if name not in ("label", "fold")]
     if column is not None and column not in names:
@@ -52,7 +52,7 @@ def find_shortcut(spec: DatasetSpec, truth: Truth, column: str | None) -> Shortc
 def _candidates(
     classes: int, truth: Truth, names: list[str]
 ) -> Iterator[tuple[tuple[int, float], Shortcut]]:
-    """Each with its strength. Groups count last, since their numbers may only repeat the class."""
+    """Gives each its strength. Groups count last, since they may only repeat the class."""
     for name in names:
         count = max(int(columns[name].max()) for columns in truth.values()) + 1
         if not 1 < count <= _MOST_VALUES:
@@ -86,12 +86,12 @@ def _table(labels: Integers, values: Integers, classes: int, count: int) -> Inte
 
 
 def _lifted(table: Integers) -> Integers:
-    """The sign of how much more often each pair occurs than it would by chance."""
+    """Returns the sign of how much more often each pair occurs than it would by chance."""
     return np.asarray(np.sign(table * table.sum() - np.outer(table.sum(1), table.sum(0))))
 
 
 def _information(table: Integers) -> float:
-    """The mutual information of rows and columns, or 0 where it may be chance."""
+    """Returns the mutual information of rows and columns, or 0 where it may be chance."""
     from scipy.stats import chi2_contingency
 
     present = table[table.any(1)][:, table.any(0)]

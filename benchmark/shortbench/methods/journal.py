@@ -60,7 +60,7 @@ class Journal:
 
     @contextmanager
     def stage(self, stage: Stage, steps: int) -> Iterator[Callable[[int], None]]:
-        """One call of `sb.train`. Yields a counter of its `steps`, which any thread may call."""
+        """Covers one call of `sb.train`. Yields a counter of `steps`, which any thread may call."""
         title = self.title + (f", stage {len(self.stages)}" if self.stages else "")
         self.stages.append(stage)
         lock = threading.Lock()
@@ -99,7 +99,7 @@ class Journal:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON can hold it: what is not finite becomes None."""
+    """Returns it as JSON can hold it: what is not finite becomes None."""
     if isinstance(value, Tensor):
         value = value.tolist()
     if isinstance(value, list):

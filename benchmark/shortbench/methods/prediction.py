@@ -42,7 +42,7 @@ class Predictor:
 
 
 def predict(model: Member, split: Split) -> Tensor:
-    """The outputs of `model` for every row of `split`, in order, in evaluation mode."""
+    """Returns the outputs of `model` for every row of `split`, in order, in evaluation mode."""
     return _predict_all([model], split)[0]
 
 
@@ -69,7 +69,7 @@ def _predict_all(members: Sequence[Member], split: Split) -> list[Tensor]:
 
 
 def member_probabilities(predictor: Predictor, split: Split, classes: int) -> Tensor:
-    """[M, N, classes], checked."""
+    """Returns [M, N, classes], and checks them."""
     columns = []
     for number, raw in enumerate(_predict_all(predictor.members, split)):
         member, outputs = predictor.members[number], raw.float()

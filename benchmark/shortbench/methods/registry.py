@@ -46,7 +46,7 @@ def name_of(cls: type[Method]) -> str:
 
 
 def package_of(cls: type[Method]) -> str | None:
-    """`name==version`, if an installed package provides the method."""
+    """Returns `name==version`, if an installed package provides the method."""
     return METHODS.package(_names[cls]) if cls in _names else None
 
 
@@ -60,7 +60,7 @@ def make_method(
     defaults: Mapping[str, Any],
     find: Callable[[str], Found] | None = None,
 ) -> Method:
-    """From a name or a file, with an optional variant: `deep_ensemble:members=4,loss=mse`."""
+    """Takes a name or a file, with an optional variant: `deep_ensemble:members=4,loss=mse`."""
     if isinstance(reference, Method):
         if not settings:
             return reference

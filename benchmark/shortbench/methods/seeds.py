@@ -13,7 +13,7 @@ M = TypeVar("M", bound=nn.Module)
 
 
 def derive(*path: int) -> int:
-    """A seed that is independent of the one for any other path."""
+    """Returns a seed that is independent of the one for any other path."""
     return int(np.random.SeedSequence([len(path), *path]).generate_state(1)[0])
 
 

@@ -72,7 +72,7 @@ class Task:
         return self._data.groups
 
     def with_recipe(self, **changes: Any) -> "Task":
-        """This task with another loss, optimiser, architecture or length.
+        """Returns this task with another loss, optimiser, architecture or length.
 
         A change of loss brings the dataset's learning rate for that loss along.
         """
@@ -81,7 +81,7 @@ class Task:
         return task
 
     def on_features(self, backbone: Member) -> "Task":
-        """This task with `backbone`'s outputs, computed once, in place of its inputs.
+        """Returns this task with `backbone`'s outputs, computed once, in place of its inputs.
 
         Its architecture is an MLP. After fine-tuning, its recipe is the one for frozen features.
         """
@@ -100,7 +100,7 @@ class Task:
         return task
 
     def new_model(self, input_shape: Sequence[int] | None = None) -> Model:
-        """The recipe's architecture on the device. Each call gives a new, seeded one."""
+        """Returns the recipe's architecture on the device. Each call gives a new, seeded one."""
         shape = self.input_shape if input_shape is None else tuple(input_shape)
         check_size(self.recipe, shape, self.num_classes, len(self._models) + 1)
         model = self._seeds.build(lambda: build_model(self.recipe, shape, self.num_classes))
@@ -108,11 +108,11 @@ class Task:
         return model.to(self.device)
 
     def parameter_count(self) -> int:
-        """The number of parameters that `new_model()` would have, without making one."""
+        """Returns the number of parameters that `new_model()` would have, without making one."""
         return parameter_count(self.recipe, self.input_shape, self.num_classes)
 
     def loss(self, outputs: Tensor, y: Tensor) -> Tensor:
-        """The recipe's loss for each example: [..., B, classes] to [..., B].
+        """Returns the recipe's loss for each example: [..., B, classes] to [..., B].
 
         `y` holds labels [B], or probabilities [B, classes].
         """
@@ -131,14 +131,14 @@ class Task:
     def batches(
         self, split: Split | None = None, *, weights: Array | Sequence[float] | None = None
     ) -> Iterator[Batch]:
-        """One shuffled epoch of `split` (the training data), for a loop of one's own."""
+        """Yields one shuffled epoch of `split` (the training data), for a loop of one's own."""
         split = self.train if split is None else split
         order = epoch_order(split, self._seeds.next_epoch(), sampling_weights(weights, split))
         augment = augmentation(self.recipe, split, None)
         return in_batches(split, order, self.recipe.batch_size, augment)
 
     def score(self, model: Member | Predictor, split: Split | None = None) -> float:
-        """The accuracy on `split` (the in-distribution validation data)."""
+        """Returns the accuracy on `split` (the in-distribution validation data)."""
         split = self.val if split is None else split
         predictor = model if isinstance(model, Predictor) else Predictor(model)
         labels = member_probabilities(predictor, split, self.num_classes).mean(0).argmax(-1)

@@ -35,7 +35,7 @@ class Model(nn.Module):
 
 
 def check_architecture(recipe: Recipe) -> None:
-    """All that can be checked without the data."""
+    """Checks all that can be checked without the data."""
     model, width, depth = recipe.model, recipe.width, recipe.depth
     if model not in _TRUNKS:
         check_name(model, "recipe.model", tuple(_TRUNKS))

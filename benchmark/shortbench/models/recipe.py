@@ -67,7 +67,7 @@ class Recipe(Record):
         return self.backbone is not None and not self.finetune
 
     def replace(self, **changes: Any) -> "Recipe":
-        """A copy with `changes`, and with what they imply.
+        """Returns a copy with `changes`, and with what they imply.
 
         Another loss brings its own learning rate, unless a rate has been chosen. Another
         architecture starts from its own defaults. A linear model with a size is an MLP.
@@ -87,6 +87,6 @@ class Recipe(Record):
 
 
 def sizes_of(recipe: Recipe) -> dict[str, Any]:
-    """The width and depth that its architecture gets, where it has them."""
+    """Returns the width and depth that its architecture gets, where it has them."""
     defaults = DEFAULT_SIZES.get(recipe.model, {})
     return {key: getattr(recipe, key) or size for key, size in defaults.items()}

@@ -45,7 +45,7 @@ def _is_available(kind: str) -> bool:
 
 
 def _why_unusable() -> str:
-    """Empty where there is no GPU, or where the user has hidden it."""
+    """The reason is empty where there is no GPU, or where the user has hidden it."""
     hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
     if hidden or not (torch.cuda.device_count() or any(Path("/dev").glob("nvidia[0-9]*"))):
         return ""

@@ -195,7 +195,7 @@ def attempt_fields(setup: Setup, journal: Journal, device: torch.device) -> dict
 
 
 def with_selection(record: RunRecord, dataset: Dataset, predictions: Predictions) -> RunRecord:
-    """The same run with its members selected on shifted validation data. Nothing trains again."""
+    """Returns the run with its members selected on shifted validation data. Nothing trains."""
     spec, truth = dataset.spec, truth_of(dataset)
     selected = score_best_members("selected", spec, truth, predictions)
     return record.model_copy(

@@ -59,7 +59,7 @@ class Job:
         return dataset
 
     def trained(self) -> RunRecord | None:
-        """The stored run, if it spares training."""
+        """Returns the stored run, if it spares training."""
         record = None if self.force else self.training.load()
         if record is None or (self.save_models and MODELS not in record.files):
             return None
@@ -96,7 +96,7 @@ class Failure(NamedTuple):
         return self.text.strip().splitlines()[-1]
 
     def was(self, kind: type[ShortbenchError]) -> bool:
-        """By its text, which is all that is left of an error in another process."""
+        """Goes by its text, which is all that is left of an error in another process."""
         return f"{kind.__name__}: " in self.last_line
 
 

@@ -27,7 +27,7 @@ def key_of(setup: Setup) -> str:
 
 
 def spec_digest(spec: DatasetSpec) -> str:
-    """Without its prose, and without what the rest of a setup covers: the data and the seeds."""
+    """Leaves out its prose, and what the rest of a setup covers: the data and the seeds."""
     deciding = spec.model_dump(
         mode="json",
         include={"splits", "metrics", "selections", "recipe", "centred", "side"},

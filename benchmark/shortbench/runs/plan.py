@@ -87,7 +87,7 @@ class Experiment:
         return settings_of(self.spec, self.method_info, self.recipe)
 
     def setup(self, dataset: Dataset, train_seed: int) -> Setup:
-        """That of the training run. Member selection comes after it."""
+        """Returns the setup of the training run. Member selection comes after it."""
         return Setup(
             dataset=info_of(dataset),
             spec=spec_digest(self.spec),

@@ -27,14 +27,14 @@ class MethodInfo(Record):
     """A digest of the user's files that it imports or opens. A script's method has none."""
 
     def label(self, more: Mapping[str, Any] | None = None) -> str:
-        """As a variant is named: `deep_ensemble:members=4`."""
+        """Names it as a variant is named: `deep_ensemble:members=4`."""
         values = {name: self.hyperparameters.get(name) for name in self.changed} | dict(more or {})
         listed = ",".join(setting_text(key, value) for key, value in values.items())
         return f"{self.name}:{listed}" if listed else self.name
 
 
 def settings_of(spec: DatasetSpec, method: MethodInfo, recipe: Recipe) -> dict[str, Any]:
-    """Every hyperparameter, and what the recipe has changed, as `--set` names them."""
+    """Returns every hyperparameter, and what the recipe has changed, as `--set` names them."""
     chosen = {f"method.{k}": v for k, v in method.hyperparameters.items()}
     return chosen | {f"recipe.{k}": v for k, v in recipe_settings(spec, recipe).items()}
 
@@ -61,7 +61,7 @@ class Setup(Record):
     """Whether it belongs to the standard search, and so has no test split at all."""
 
     def settings(self) -> dict[str, Any]:
-        """All that `--set` can change, under the names that it takes."""
+        """Returns all that `--set` can change, under the names that it takes."""
         sections = {
             "method": self.method.hyperparameters,
             "dataset": self.dataset.parameters,
@@ -70,7 +70,7 @@ class Setup(Record):
         return {f"{name}.{k}": v for name, section in sections.items() for k, v in section.items()}
 
     def selecting(self) -> "Setup":
-        """That of the same run, with its members selected on shifted validation data."""
+        """Returns this setup with its members selected on shifted validation data."""
         uses = tuple(sorted({*self.uses, "ood_validation"}))
         return self.model_copy(update={"select": "ood_validation", "uses": uses})
 

@@ -20,7 +20,7 @@ def resolved_recipe(spec: DatasetSpec, settings: Mapping[str, Any]) -> Recipe:
 
 
 def resolved_method(method: Method, recipe: Recipe) -> Method:
-    """With None for each hyperparameter that spells out what None stands for."""
+    """Puts None for each hyperparameter that spells out what None stands for."""
     spelt_out = [
         name
         for name, field in type(method).model_fields.items()
@@ -32,7 +32,7 @@ def resolved_method(method: Method, recipe: Recipe) -> Method:
 
 
 def hyperparameters_of(method: Method) -> dict[str, Any]:
-    """As JSON holds them. A set is sorted, since its order differs between processes."""
+    """Returns them as JSON holds them. A set is sorted, since its order is not fixed."""
     return {
         name: sorted(value, key=str) if isinstance(getattr(method, name, None), Set) else value
         for name, value in method.model_dump(mode="json").items()
@@ -40,7 +40,7 @@ def hyperparameters_of(method: Method) -> dict[str, Any]:
 
 
 def is_variant(stored: MethodInfo, method: Method, recipe: Recipe) -> bool:
-    """Whether stored hyperparameters are those of `method`, however either is spelt."""
+    """Says whether stored hyperparameters are those of `method`, however either is spelt."""
     try:
         other = validated(type(method), stored.hyperparameters, "method")
     except UsageError:

@@ -122,7 +122,7 @@ def request_for(experiment: Experiment) -> Request:
 
 
 def distinct(jobs: Sequence[Job]) -> list[Job]:
-    """Once each, however often a study names it."""
+    """Returns each job once, however often a study names it."""
     return list({job.result: job for job in jobs}.values())
 
 

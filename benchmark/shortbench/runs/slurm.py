@@ -151,7 +151,7 @@ class Slurm:
             yield from gone
 
     def _queue(self) -> dict[str, str]:
-        """The state of each of the user's tasks."""
+        """Returns the state of each of the user's tasks."""
         flags = ["--noheader", "--array", "--all", "--format=%i %T %r"]
         for _ in range(_MOST_FAILED_POLLS):
             poll = self._ask("squeue", *flags, f"--user={getpass.getuser()}")
@@ -164,7 +164,7 @@ class Slurm:
         )
 
     def _ask(self, command: str, *arguments: str) -> subprocess.CompletedProcess[str]:
-        """Of the cluster that has the tasks, and without the user's own filters."""
+        """Asks the cluster that has the tasks, without the user's own filters."""
         named = (self.options.get(key) for key in ("clusters", "cluster"))
         clusters = next(filter(None, named), os.environ.get("SBATCH_CLUSTERS"))
         where = [f"--clusters={clusters}"] if clusters else []

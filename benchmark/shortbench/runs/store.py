@@ -58,7 +58,7 @@ class Slot:
             return locked(self.folder / ".lock", wait=wait)
 
     def load(self) -> RunRecord | None:
-        """The record, if it and the files that it lists are whole."""
+        """Returns the record, if it and the files that it lists are whole."""
         if not (self.folder / RECORD).is_file():
             return None
         try:
@@ -186,7 +186,7 @@ class Run:
 
 
 def load_run(path: str | Path) -> Run:
-    """The run in a folder of the store, as `load_results` and `Result.runs` give its `path`."""
+    """Reads the run in a folder of the store: a `path` of `load_results` or `Result.runs`."""
     folder = Path(path).expanduser()
     folder = folder.parent if folder.name == RECORD else folder
     if record := Slot(folder).load():
@@ -211,7 +211,7 @@ def stored_runs(store: Path, dataset_id: str | None = None) -> list[Run]:
 
 
 def runs_in(folders: Iterable[Path]) -> Iterator[Run]:
-    """Those that can be read. The others are named."""
+    """Returns the runs that can be read, and names the others."""
     for folder in folders:
         try:
             if record := Slot(folder).load():
@@ -221,7 +221,7 @@ def runs_in(folders: Iterable[Path]) -> Iterator[Run]:
 
 
 def outdated(run: Run) -> str:
-    """What has changed since it ran, if anything."""
+    """Says what has changed since it ran, if anything."""
     setup, opened = run.record.setup, run.record.opened
     cause = changed_since(setup.suite_code, setup.recipe, Slot(run.path).last_request())
     return cause or ("older code" if opened and _any_edited(opened.files) else "")

@@ -42,19 +42,19 @@ class ShortbenchWarning(UserWarning):
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UsageError:
-    """The error for a name that is not among `choices`, with the likeliest one."""
+    """Returns the error for a name that is not among `choices`, with the likeliest one."""
     names = sorted(choices)
     guess = did_you_mean(name, names)
     return UsageError(f"Unknown {kind} {name!r}.{guess} Choices: {', '.join(names) or 'none'}.")
 
 
 def did_you_mean(name: str, choices: Sequence[str]) -> str:
-    """A sentence to append, or nothing if no choice is close."""
+    """Returns a sentence to append, or nothing if no choice is close."""
     close = difflib.get_close_matches(name.lower(), choices, n=1)
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
 def first_few(lines: Sequence[str]) -> list[str]:
-    """Of a list of faults that may be long."""
+    """Lists the first few of what may be many faults."""
     rest = len(lines) - _MOST_LISTED
     return [*lines[:_MOST_LISTED], *[f"… and {rest} more."] * (rest > 0)]

@@ -4,7 +4,7 @@ import re
 
 
 def markdown_text(text: str) -> str:
-    """Punctuation as character references: these mean nothing to Markdown, HTML or a table."""
+    """Writes punctuation as character references, which Markdown and HTML leave alone."""
     # An underscore between letters and the @ of a version are harmless, and names are full of them.
     special = r"[\\`*{}\[\]<>|&#!~$]|@(?!\d+$)|(?<![^\W_])_|_(?![^\W_])|:(?=//)"
     line = re.sub(r"[^\S\xa0]+", " ", text).strip()

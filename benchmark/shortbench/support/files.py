@@ -22,7 +22,7 @@ _BAD_PLACE = (errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOTDIR, errno.EEXIS
 
 
 def slug(text: str) -> str:
-    """`text` as one harmless component of a path."""
+    """Returns `text` as one harmless component of a path."""
     return re.sub(r"[^A-Za-z0-9_@-]+", "_", text)[:80] or "_"
 
 

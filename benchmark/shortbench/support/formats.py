@@ -58,8 +58,8 @@ def read_record(cls: type[S], path: Path) -> S:
 
 
 def upgraded(cls: type[Stored], content: Any, path: Path, *, sealed: bool = True) -> Any:
-    """`content`, of any version so far, as the newest would hold it. Inside another record it is
-    not `sealed` by itself."""
+    """Returns `content`, of any version so far, as the newest would hold it. Inside another record
+    it is not `sealed` by itself."""
     if not isinstance(content, dict):
         return content
     version, newest = content.get("format_version", 1), len(cls.upgrades) + 1

@@ -14,7 +14,7 @@ OR_COPIES = ", or name local copies: --sources DIR for one command, SHORTBENCH_S
 
 
 def parse_reference(reference: str) -> tuple[str, str]:
-    """The repository and revision of `hf://owner/name[@revision]`."""
+    """Returns the repository and revision of `hf://owner/name[@revision]`."""
     repo, _, revision = reference.removeprefix(PREFIX).removeprefix("datasets/").partition("@")
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", repo):
         raise UsageError(f"A Hub repository is written {PREFIX}owner/name, not {reference}.")
@@ -22,14 +22,14 @@ def parse_reference(reference: str) -> tuple[str, str]:
 
 
 def local_copies(root: Path, repo: str, revision: str) -> list[Path]:
-    """Where a repository may be under `root`: by its full name, as a clone, or in a Hub cache."""
+    """Says where a repository may lie in `root`: by its name, as a clone, or in a Hub cache."""
     owner, name = repo.split("/")
     snapshot = root / f"datasets--{owner}--{name}" / "snapshots" / revision
     return [root / owner / name, root / name, snapshot]
 
 
 def download_all(reference: str) -> Path:
-    """The folder of a whole repository, in the cache."""
+    """Returns the folder of a whole repository, in the cache."""
     import huggingface_hub as hub
 
     repo, revision = parse_reference(reference)
@@ -53,8 +53,8 @@ def cached_file(repo: str, file: str, revision: str) -> Path | None:
 
 
 def download(repo: str, file: str, revision: str, *, advice: str, again: bool = False) -> Path:
-    """The file in the cache, fetched if it is not there, if `revision` is a branch that may have
-    moved, or `again`. A failure's message ends with `advice`.
+    """Returns the file in the cache, fetched if it is not there, if `revision` is a branch that may
+    have moved, or `again`. A failure's message ends with `advice`.
 
     `load_dataset` would fetch every split, and serve another revision when the Hub is away.
     """

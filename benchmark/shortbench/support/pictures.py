@@ -22,12 +22,12 @@ _METADATA = {
 
 
 def style_of(number: int) -> tuple[str, str]:
-    """A colour and a marker, so that series differ in grey too."""
+    """Returns a colour and a marker, so that series differ in grey too."""
     return _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
 
 
 def on_scale(low: float, high: float) -> tuple[float, float]:
-    """An axis of percentages, whose ends an interval may pass. A marker at 100 stays whole."""
+    """Fits an axis to percentages, which an interval may pass. A marker at 100 stays whole."""
     margin = 0.02 * (min(high, 100) - max(low, 0))
     return max(low, -margin), min(high, 100 + margin)
 

@@ -47,7 +47,7 @@ class Registry(Generic[T]):
         return sorted({*self._items, *_installed(self._group).names})
 
     def get(self, name: str, version: int | None = None) -> T:
-        """The item of that name: its newest version, unless one is given."""
+        """Returns the item of that name: its newest version, unless one is given."""
         if name not in self._items:
             self._load(name)
         versions = self._items[name]
@@ -56,7 +56,7 @@ class Registry(Generic[T]):
         return versions[max(versions) if version is None else version]
 
     def find(self, reference: str) -> T:
-        """`name` for the newest version, or `name@version`."""
+        """Takes `name` for the newest version, or `name@version`."""
         name, at, version = reference.partition("@")
         if at and not version.isdecimal():
             raise UsageError(
@@ -65,7 +65,7 @@ class Registry(Generic[T]):
         return self.get(name, int(version) if at else None)
 
     def versions(self, name: str) -> list[T]:
-        """Oldest first."""
+        """The oldest comes first."""
         self.get(name)
         return [item for _, item in sorted(self._items[name].items())]
 
@@ -110,7 +110,7 @@ def _entry_points(group: str, _state_of_the_path: object) -> EntryPoints:
 
 
 def _provides(entry: EntryPoint, definition: Any) -> bool:
-    """Whether `definition` lies in the entry point's package, even if its file was run by path."""
+    """Says whether `definition` is in the entry point's package, even if it was run by path."""
     package = entry.module.partition(".")[0]
     if definition.__module__.partition(".")[0] == package:
         return True

@@ -31,7 +31,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
 def is_one_line(text: str) -> bool:
-    """Whether it prints on one line. Spaces of any width do, and the joiners that scripts need."""
+    """Says whether it prints on one line. Wide spaces do, and so do a script's joiners."""
     return all(
         c.isprintable() or unicodedata.category(c) == "Zs" or c in "\u200c\u200d" for c in text
     )

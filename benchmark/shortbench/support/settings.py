@@ -29,7 +29,7 @@ def parse_settings(texts: Iterable[str]) -> dict[str, Any]:
 def split_settings(
     settings: Mapping[str, Any], sections: tuple[str, ...] = ("method", "dataset", "recipe")
 ) -> dict[str, dict[str, Any]]:
-    """{"method.members": 8} as {"method": {"members": 8}, "dataset": {}, "recipe": {}}."""
+    """Turns {"method.members": 8} into {"method": {"members": 8}, "dataset": {}, …}."""
     split: dict[str, dict[str, Any]] = {section: {} for section in sections}
     for key, value in settings.items():
         section, dot, field = key.partition(".")
@@ -45,12 +45,12 @@ def split_settings(
 
 
 def dataset_settings(texts: Iterable[str] | None) -> dict[str, Any]:
-    """For a command to which only `dataset.*` means something."""
+    """Reads the settings of a command to which only `dataset.*` means something."""
     return split_settings(parse_settings(texts or []), ("dataset",))["dataset"]
 
 
 def setting_text(key: str, value: Any) -> str:
-    """`key=value`, as `parse_settings` reads it back."""
+    """Writes `key=value`, as `parse_settings` reads it back."""
     bare = isinstance(value, str) and re.fullmatch(r"[A-Za-z_][\w./-]*", value)
     if bare and value.lower() not in ("none", "null", "true", "false", "nan", "infinity"):
         return f"{key}={value}"
@@ -58,7 +58,7 @@ def setting_text(key: str, value: Any) -> str:
 
 
 def validated(cls: type[R], values: Mapping[str, Any], section: str) -> R:
-    """`cls(**values)` for values that a user typed as `<section>.<field>=...`."""
+    """Calls `cls(**values)` with values that a user typed as `<section>.<field>=...`."""
     for key in values.keys() - cls.model_fields.keys():
         raise unknown("setting", f"{section}.{key}", (f"{section}.{f}" for f in cls.model_fields))
     try:
@@ -68,7 +68,7 @@ def validated(cls: type[R], values: Mapping[str, Any], section: str) -> R:
 
 
 def _interpret(cls: type[BaseModel], key: str, value: Any) -> Any:
-    """Typed text as the JSON value it spells, or as itself where the field wants that."""
+    """Reads typed text as the JSON value it spells, or as itself where the field wants that."""
     if not isinstance(value, Typed):
         return value
     readings: list[Any] = [str(value)]

@@ -25,7 +25,7 @@ def read_table(
     *,
     prose: bool = False,
 ) -> pd.DataFrame:
-    """Delimited text, JSON Lines or Parquet as a frame of strings, indexed by line number.
+    """Reads delimited text, JSON Lines or Parquet as a frame of strings, indexed by line number.
 
     Unless `header` is given, it is the row with most of the `wanted` headings. Rows above it are
     titles. With `prose`, a cell may have further lines that look like rows.
@@ -69,7 +69,7 @@ def _json_objects(lines: list[str]) -> pd.DataFrame:
 
 
 def _rows(lines: list[str], prose: bool) -> dict[int, list[str]]:
-    """The rows that hold something, by the line that they start on."""
+    """Returns the rows that hold something, by the line that they start on."""
     delimiter = _delimiter("".join(lines[:200]))
     if delimiter == " ":  # columns that are lined up have spaces at either end too
         lines = [f"{line.strip()}\n" for line in lines]
@@ -94,7 +94,7 @@ def _has_swallowed_a_row(cells: list[str], delimiter: str) -> bool:
 
 
 def _delimiter(sample: str) -> str:
-    """The one on the most lines. Where commas tie with another, they are decimal commas."""
+    """Picks the one on the most lines. Where commas tie with another, they are decimal."""
     lines = [line.strip(" ") for line in re.sub(r'"[^"]*"', "x", sample).split("\n")]
     counts = {delimiter: sum(delimiter in line for line in lines) for delimiter in "\t;|,"}
     best = max(counts, key=lambda delimiter: counts[delimiter])
@@ -122,21 +122,21 @@ def _below_header(
 
 
 def number(text: str) -> float:
-    """With a decimal point or comma. NaN if it is not a number."""
+    """Reads a decimal point or comma. What is not a number becomes NaN."""
     if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", text):
         return math.nan
     return float(text.replace(",", "."))
 
 
 def plain_value(text: str) -> str:
-    """The same for a value however it was saved: 3.0 is 3, and accents are composed."""
+    """Spells a value in one way, however it was saved: 3.0 is 3, and accents are composed."""
     whole = re.fullmatch(r"-?\d+[.,]0{1,2}", text)
     return str(int(number(text))) if whole else unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def likeness(text: str) -> str:
-    """The same for spellings that differ in case, width, separators, a closing full stop, or
-    characters that do not show."""
+    """Returns one text for spellings that differ in case, width, separators, a closing full stop,
+    or characters that do not show."""
     visible = re.sub("\x1b\\[[0-9;]*m|[\x00-\x08\u200b\ufeff]", "", text)
     plain = unicodedata.normalize("NFKC", visible).casefold().rstrip(".,; ")
     return re.sub(r"[\s_]+|(?<=\D)-", " ", plain)

@@ -65,7 +65,7 @@ def text_encoder(name: str) -> TextEncoder:
 
 
 def check_backbone(name: str) -> None:
-    """All that can be checked without loading it."""
+    """Checks all that can be checked without loading it."""
     if file := python_file(name):
         if not file.is_file():
             raise UsageError(f"There is no file {file}, which recipe.backbone names.")
@@ -80,8 +80,8 @@ def pretrained_network(recipe: Recipe) -> str | None:
 
 
 def fingerprint(recipe: Recipe) -> str | None:
-    """Of the recipe's pretrained network, which is fetched if need be. None if it has none, or one
-    that every release pins."""
+    """Fingerprints the recipe's pretrained network, which is fetched if need be. Returns None if
+    there is none, or one that every release pins."""
     name = pretrained_network(recipe)
     return None if name is None or any(name in pins for pins in _PINNED) else _fingerprint(name)
 
@@ -95,7 +95,7 @@ def fetch(name: str) -> None:
 
 
 def has_weights(name: str) -> bool:
-    """Whether they are on this machine."""
+    """Says whether they are on this machine."""
     source = from_timm if _is_timm(name) else from_transformers
     repository = None if python_file(name) else source.repository(name)
     return repository is None or is_cached(*repository)
@@ -115,7 +115,7 @@ def _is_timm(name: str) -> bool:
 
 @lru_cache(maxsize=1)
 def _prototype(name: str) -> tuple[nn.Module, str]:
-    """With a description of whatever its weights do not cover."""
+    """Returns the network, with a description of whatever its weights do not cover."""
     # Whatever it draws must be the same every time, and must not change a run's draws.
     with torch.random.fork_rng(devices=[]), torch.device("cpu"):
         torch.default_generator.manual_seed(0)

@@ -82,7 +82,7 @@ def check_backbone(name: str) -> None:
 
 
 def repository(name: str) -> tuple[str, str] | None:
-    """With the revision, where its weights come from the Hub."""
+    """Returns the repository and the revision, if its weights come from the Hub."""
     repo = None if names_a_checkpoint(name) else _config(name).hf_hub_id
     return (repo, PINNED.get(name, "main")) if repo else None
 
@@ -108,7 +108,7 @@ def _published(name: str) -> dict[str, Tensor]:
 
 @lru_cache(maxsize=1)
 def checkpoint(name: str) -> dict[str, Tensor]:
-    """Without the file's classifier."""
+    """Returns the file's weights, without its classifier."""
     import timm
     from timm.models import load_state_dict
 
@@ -134,7 +134,7 @@ def _config(name: str) -> Any:
 
 
 def _as_trained(name: str) -> tuple[str, dict[str, Any]]:
-    """The model and the options with which timm computes what the weights' authors did."""
+    """Returns the model and the options with which timm computes what the weights' authors did."""
     import timm
 
     model, options = name.partition(":")[0], dict[str, Any](num_classes=0)

@@ -41,7 +41,7 @@ def check(name: str) -> None:
 
 
 def repository(name: str) -> tuple[str, str] | None:
-    """With the revision, unless it is a folder."""
+    """Returns the repository and the revision, unless it is a folder."""
     found = re.fullmatch(r"(\w[\w.-]*/\w[\w.-]*)(?:@(\S+))?", name.removeprefix(PREFIX))
     if not found or Path(name).is_dir():
         return None
@@ -49,7 +49,7 @@ def repository(name: str) -> tuple[str, str] | None:
 
 
 def load(name: str) -> tuple[nn.Module, str]:
-    """With its configuration and its processor's, as text."""
+    """Returns the model, with its configuration and its processor's as text."""
     if place := repository(name):
         return from_hub(*place, lambda: _load(*place))
     try:

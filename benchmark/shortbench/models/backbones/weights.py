@@ -16,7 +16,7 @@ _FILE = "model.safetensors"
 
 
 def from_hub(repo: str, revision: str, load: Callable[[], T]) -> T:
-    """What `load` gives. Weights that are not the Hub's bytes are fetched once more."""
+    """Returns what `load` gives. Weights that are not the Hub's bytes are fetched once more."""
     from huggingface_hub import hf_hub_download
 
     try:
