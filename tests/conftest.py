@@ -20,6 +20,7 @@ os.environ.pop("HF_HUB_OFFLINE", None)
 if os.environ.get("SHORTBENCH_SOURCES"):
     os.environ["TESTS_REAL_SOURCES"] = str(Path(os.environ.pop("SHORTBENCH_SOURCES")).resolve())
 
+import shortbench as sb
 import toy  # noqa: F401 (registers the dataset `toy`)
 from fake_photos import write_original_layouts
 from fake_posts import LetterCounts, write_posts
@@ -31,6 +32,11 @@ from shortbench.methods.registry import METHODS
 from shortbench.models.backbones import from_transformers
 from shortbench.models.backbones.from_sentence_transformers import DEFAULT_ENCODER, TextEncoder
 from shortbench.support.libraries import file_of
+from shortbench.support.machine import freeze_libraries
+
+
+def pytest_collection_finish():
+    freeze_libraries()
 
 
 @pytest.fixture(scope="session")
@@ -70,6 +76,21 @@ def real_sources():
     if "TESTS_REAL_SOURCES" not in os.environ:
         pytest.skip("SHORTBENCH_SOURCES is not set")
     return Path(os.environ["TESTS_REAL_SOURCES"])
+
+
+@pytest.fixture
+def real_dataset(real_sources):
+    """A folder of copies need not hold every source."""
+
+    def get(name, seed=0, **parameters):
+        try:
+            return sb.get_dataset(name, seed, sources=real_sources, **parameters)
+        except sb.ShortbenchError as error:
+            if "has no copy of" in str(error):
+                pytest.skip(f"SHORTBENCH_SOURCES has no copy for {name}")
+            raise
+
+    return get
 
 
 @pytest.fixture(scope="session")

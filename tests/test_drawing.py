@@ -153,11 +153,11 @@ def test_civilcomments_at_its_full_size(tmp_path):
 @pytest.mark.parametrize(
     ("name", "groups"), [("utkface", [200, 1800, 1800, 200]), ("edos", [1600, 400, 400, 1600])]
 )
-def test_the_real_pools_allow_the_protocol_and_its_ceiling(real_sources, name, groups):
-    data = sb.get_dataset(name, sources=real_sources)
+def test_the_real_pools_allow_the_protocol_and_its_ceiling(real_dataset, name, groups):
+    data = real_dataset(name)
     assert (data.canonical, data.split("train").metadata["group"].bincount().tolist()) == (
         True,
         groups,
     )
-    even = sb.get_dataset(name, sources=real_sources, **data.spec.ceiling)
+    even = real_dataset(name, **data.spec.ceiling)
     assert even.split("train").metadata["group"].bincount().tolist() == [1000] * 4

@@ -21,9 +21,9 @@ import shortbench as sb
         "edos@1",
     ],
 )
-def test_real_data_has_the_fingerprints_that_its_spec_pins(real_sources, name):
+def test_real_data_has_the_fingerprints_that_its_spec_pins(real_dataset, name):
     for seed in range(5) if name.endswith("@1") else (0, 9):
-        data = sb.get_dataset(name, seed, sources=real_sources)
+        data = real_dataset(name, seed)
         assert data.canonical
         assert data.fingerprint[:12] == data.spec.fingerprints[seed]
 

@@ -11,6 +11,7 @@ from typer import Option
 from shortbench.cli import options as o
 from shortbench.support.defaults import DEFAULT_STORE
 from shortbench.support.errors import UsageError, unknown
+from shortbench.support.machine import freeze_libraries
 
 if TYPE_CHECKING:
     from shortbench.runs.plan import Planner
@@ -52,6 +53,7 @@ class Training:
         elif self.slurm:
             raise UsageError("--slurm needs --executor slurm.")
         planner = Planner(executor.device(self.device), self.sources, self.out)
+        freeze_libraries()
         return Runner(self.out, executor, self.force), planner
 
 

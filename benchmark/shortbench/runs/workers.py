@@ -23,7 +23,7 @@ from shortbench.runs.job import Failure, Job, attempt, record_loss
 from shortbench.runs.packing import packing
 from shortbench.support.console import forbid_bars, use_plain_warnings
 from shortbench.support.errors import ShortbenchError
-from shortbench.support.machine import keep_freed_memory, usable_cores
+from shortbench.support.machine import freeze_libraries, keep_freed_memory, usable_cores
 
 _MOST_WORKERS_A_CORE = 4
 """More would only take memory. Results do not depend on their number."""
@@ -112,6 +112,7 @@ def become_worker(device: torch.device) -> None:
     # Sums round differently on different numbers of threads: one each, whatever the machine.
     torch.set_num_threads(1)
     keep_freed_memory()
+    freeze_libraries()
     sys.stdout = sys.stderr
     forbid_bars()
     use_plain_warnings()

@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import gc
 import os
 import platform
 import re
@@ -48,3 +49,9 @@ def keep_freed_memory() -> None:
         mallopt(_MMAP_THRESHOLD, 2**25)
         mallopt(_TRIM_THRESHOLD, 2**29)
         mallopt(_ARENA_MAX, 1)
+
+
+def freeze_libraries() -> None:
+    """Keeps the garbage collector off all that has been imported. Walking PyTorch's objects would
+    take it about a second as the process ends."""
+    gc.freeze()
