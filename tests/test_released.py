@@ -21,7 +21,7 @@ from fakes import trial_sources
 from shortbench.data.registry import DATASETS, find_dataset
 from shortbench.data.suites import find_suite
 from shortbench.protocol.studies import shipped_studies
-from toy import make_task, register_pair
+from toy import in_turn, make_task, register_pair
 
 RELEASES = Path(__file__).with_name("released")
 SPECS = {k: v for f in RELEASES.glob("*/specs.json") for k, v in json.loads(f.read_text()).items()}
@@ -268,8 +268,9 @@ def test_the_stored_benchmarks_have_their_scores_without_the_submissions(release
 
 
 @since_suites
-def test_the_benchmark_gives_the_same_verdict(release, cli):
+def test_the_benchmark_gives_the_same_verdict(release, cli, monkeypatch):
     """The dial trains nothing, so it has the same scores on any machine."""
+    monkeypatch.setattr("shortbench.runs.workers._in_workers", in_turn)
     # Its code has another digest by now, so only the authors make the old entry its own.
     dial = ("--method", "dial.py", "--submit", "--authors", "shortbench")
     now = cli("benchmark", "--suite", "pair", *dial, "--jobs", 1, "--json").out
