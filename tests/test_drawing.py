@@ -13,7 +13,11 @@ import shortbench as sb
 from fake_posts import comments, small_draw, write_posts
 from shortbench.data.feature_cache import as_inputs
 from shortbench.data.registry import find_dataset
+from shortbench.data.sources.albums import Album
 from shortbench.models.backbones.backbone import Backbone
+from shortbench.runs.plan import Planner
+from shortbench.runs.runner import Runner
+from shortbench.runs.workers import Local
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*not the pinned ones")
 
@@ -117,6 +121,23 @@ def test_edos_has_a_mention_only_for_whole_words(fake_sources):
     for text, label, metadata in data.split("train"):
         assert (label, metadata["mention"]) == ("rude" in text, '"Women"' in text)
     assert data.split("train").metadata["group"].bincount().tolist() == [6, 2, 2, 6]
+
+
+def test_a_command_reads_its_pool_once_and_the_next_one_anew(tmp_path, monkeypatch):
+    sources, reads, read = write_posts(tmp_path / "sources"), [], Album.from_copy
+    monkeypatch.setattr(Album, "from_copy", lambda *given: reads.append(given) or read(*given))
+    sizes = small_draw(find_dataset("edos").spec)
+    experiment = Planner(torch.device("cpu"), sources).plan(
+        "erm", "edos", {f"dataset.{name}": size for name, size in sizes.items()}, (3, 1)
+    )
+    monkeypatch.setattr("shortbench.runs.plan.fingerprint", lambda recipe: None)
+    runner = Runner(Path("results"), Local(None), False)
+    before = [job.dataset().fingerprint for job in runner.jobs([experiment])]
+    assert (len(set(before)), len(reads)) == (3, 1)
+
+    (file,) = sources.rglob("edos_labelled_aggregated.csv")
+    file.write_text(file.read_text("utf-8").replace("rude", "nasty"), "utf-8")
+    assert not {job.setup.fingerprint for job in runner.jobs([experiment])} & set(before)
 
 
 def test_celeba_has_its_official_splits(fake_sources):

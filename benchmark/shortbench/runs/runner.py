@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from shortbench.data.dataset import refuse_folds
+from shortbench.data.sources.loading import forget_sources
 from shortbench.models.backbones.backbone import fetch, pretrained_network, read_again
 from shortbench.runs.job import Failure, Job, build_and_keep
 from shortbench.runs.plan import Experiment, check_run_count
@@ -38,6 +39,7 @@ class Runner:
         if self.save_models:
             refuse_folds(experiments[0].spec, "model to save")
         read_again()
+        forget_sources()
         setups, jobs = _setups(experiments), []
         for experiment in experiments:
             request = request_for(experiment)

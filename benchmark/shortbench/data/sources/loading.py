@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -72,10 +72,23 @@ def _pinned(images: Images | Pool, source: Source) -> bool:
     return source.fingerprint in (None, images.fingerprint) and source.counts in (None, counts)
 
 
+def forget_sources() -> None:
+    """Their files may have changed since this process last read them."""
+    _read_album.cache_clear()
+
+
+@lru_cache(maxsize=1)
+def _read_album(source: Source, root: Path | None) -> Pool:
+    """Hashing every file takes seconds, and a command builds a dataset for each of its runs."""
+    album = ALBUMS[source.collection]
+    with writing_to_cache():
+        return album.from_copy(root) if root else _download(source, album.download)
+
+
 def _load(source: Source, root: Path | None) -> Images | Pool:
-    if album := ALBUMS.get(source.collection):
-        with writing_to_cache():
-            return album.from_copy(root) if root else _download(source, album.download)
+    if source.collection in ALBUMS:
+        pool = _read_album(source, root)
+        return pool.subset(np.arange(len(pool.content)))  # a builder may change its copy
     if source.collection in EMBEDDED:
         return in_content_order(*EMBEDDED[source.collection](), source.classes)
     if source.collection not in COLLECTIONS:
