@@ -151,15 +151,13 @@ def _digest(splits: Truth) -> str:
     return hashlib.sha256("".join(lines).encode()).hexdigest()
 
 
-def without_tests(dataset: Dataset, half: int | None = None) -> Dataset:
-    """Returns what a search may touch. `half`, 0 or 1, keeps that half of the shifted splits."""
+def with_half_of_shifted(dataset: Dataset, half: int) -> Dataset:
+    """Returns the dataset with one half, 0 or 1, of its shifted validation data."""
     view = copy.copy(dataset)
-    view._splits = {}
-    for name in dataset.spec.splits_for("train", "val", "ood_val"):
+    view._splits = dict(dataset._splits)
+    for name in dataset.spec.splits_for("ood_val"):
         split = dataset._splits[name]
-        if half is not None and dataset.spec.splits[name] == "ood_val":
-            # Every second example of each class and group, so that both halves have them all.
-            strata = split.metadata.get("group", 0) * len(dataset.spec.classes) + split.labels
-            split = split.subset(strata.argsort(stable=True)[half::2].sort().values)
-        view._splits[name] = split
+        # Every second example of each class and group, so that both halves have them all.
+        strata = split.metadata.get("group", 0) * len(dataset.spec.classes) + split.labels
+        view._splits[name] = split.subset(strata.argsort(stable=True)[half::2].sort().values)
     return view

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from shortbench.data.dataset import Dataset, folds_of, truth_of, without_tests
+from shortbench.data.dataset import Dataset, folds_of, truth_of, with_half_of_shifted
 from shortbench.data.feature_cache import as_inputs
 from shortbench.data.inputs import PixelInputs
 from shortbench.data.spec import DatasetSpec, Metric
@@ -38,6 +38,7 @@ from shortbench.runs.records import Opened, RunRecord, Setup
 from shortbench.scoring.ensembles import Ensemble, constant_members, score_ensemble
 from shortbench.scoring.metrics import Predictions, samples_of, score, score_members
 from shortbench.scoring.selection import score_best_members
+from shortbench.scoring.trials import score_trial
 from shortbench.support.console import progress
 
 
@@ -54,9 +55,9 @@ class Fit:
         self, experiment: Experiment, setup: Setup, dataset: Dataset, journal: Journal
     ) -> None:
         self._experiment, self._setup, self._device = experiment, setup, experiment.device
-        self._given = self._dataset = without_tests(dataset) if setup.trial else dataset
+        self._given = self._dataset = dataset
         if setup.trial and {"ood_validation", "unlabeled_ood"} & set(setup.uses):
-            self._given, self._dataset = without_tests(dataset, 0), without_tests(dataset, 1)
+            self._given, self._dataset = (with_half_of_shifted(dataset, half) for half in (0, 1))
         self._journal = journal
         self._opened: dict[Path, str] = {}
 
@@ -111,7 +112,9 @@ class Fit:
 
     def _predict(self, predictor: Predictor, splits: Mapping[str, Split]) -> dict[str, Any]:
         spec, probabilities = self._dataset.spec, {}
-        splits = {name: split for name, split in splits.items() if name != "train"}
+        # In this order, a predictor that adapts as it goes brings nothing back to a choice.
+        roles = spec.splits_for("val"), spec.splits_for("ood_val"), spec.splits_for("test")
+        splits = {name: splits[name] for names in roles for name in names}
         with progress("Predicting", sum(map(len, splits.values()))) as advance:
             for name, split in splits.items():
                 checked = member_probabilities(predictor, split.to(self._device), len(spec.classes))
@@ -152,8 +155,7 @@ class Fit:
         predictions = ensemble.predictions()
         metrics = _metrics_on_track(spec, self._setup)
         if self._setup.trial:
-            scores = score(metrics, truth, predictions)
-            scores |= score_best_members("selected", spec, truth, predictions)
+            scores = score_trial(spec, truth, predictions)
         else:
             scores = score_ensemble(spec, metrics, truth, ensemble)
         opened = Opened(files=self._opened, found_from=self._experiment.found_from())

@@ -2,13 +2,13 @@
 
 import traceback
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from safetensors.torch import save as pack_tensors
 from torch import nn
 
-from shortbench.data.dataset import Dataset
+from shortbench.data.dataset import Dataset, Truth
 from shortbench.methods.journal import Journal
 from shortbench.methods.prediction import Predictor
 from shortbench.models.backbones.backbone import fingerprint
@@ -43,6 +43,11 @@ class Job:
     request: Request
     force: bool
     save_models: bool
+    targets: Truth
+    """Those of the test splits. They stay in the process that planned it, which scores a choice."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "targets"}
 
     def __str__(self) -> str:
         seeds = f"data seed {self.setup.data_seed}, training seed {self.setup.train_seed}"

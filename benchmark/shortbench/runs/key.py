@@ -22,7 +22,8 @@ def training_version(recipe: Recipe) -> str:
 
 def key_of(setup: Setup) -> str:
     """A script's method gets a key that nothing will ask for again."""
-    salt = uuid.uuid4().hex if setup.method.code is None else ""
+    salt = "with test predictions" if setup.trial else ""  # which trials of 0.3 lack
+    salt += uuid.uuid4().hex if setup.method.code is None else ""
     return json_digest([setup.model_dump(mode="json", exclude_defaults=True), salt])[:20]
 
 

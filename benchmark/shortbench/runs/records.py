@@ -58,7 +58,7 @@ class Setup(Record):
     data_seed: int
     train_seed: int
     trial: bool = False
-    """Whether it belongs to the standard search, and so has no test split at all."""
+    """Whether it belongs to a search, and so has only validation scores."""
 
     def settings(self) -> dict[str, Any]:
         """Returns all that `--set` can change, under the names that it takes."""

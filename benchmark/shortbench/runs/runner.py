@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-from shortbench.data.dataset import refuse_folds
+from shortbench.data.dataset import Truth, refuse_folds, targets_of
 from shortbench.data.sources.loading import forget_sources
 from shortbench.models.backbones.backbone import fetch, pretrained_network, read_again
 from shortbench.runs.job import Failure, Job, build_and_keep
@@ -22,6 +22,8 @@ Failures = dict[Slot, Failure]
 """By the slot that each failed run trains in."""
 
 Executor = Local | Slurm
+
+_FAILURES_TO_NAME = 10
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,11 @@ class Runner:
         setups, jobs = _setups(experiments), []
         for experiment in experiments:
             request = request_for(experiment)
-            for setup in setups[experiment]:
+            for setup, targets in setups[experiment]:
                 training = Slot.of(self.store, setup)
                 result = Slot.of(self.store, setup.selecting()) if experiment.select else training
-                jobs.append(
-                    Job(experiment, setup, training, result, request, self.force, self.save_models)
-                )
+                options = self.force, self.save_models
+                jobs.append(Job(experiment, setup, training, result, request, *options, targets))
         return jobs
 
     def complete(self, jobs: Sequence[Job]) -> Failures:
@@ -76,7 +77,7 @@ class Runner:
                 advance(1)
                 if failure is None:
                     continue
-                if len(jobs) > 1:
+                if len(jobs) > 1 and len(failures) < _FAILURES_TO_NAME:
                     note(f"{job} failed: {failure.last_line if failures else failure.text}")
                 # An exception keeps its models alive, and only the first can be raised.
                 failures[job.training] = failure._replace(error=None) if failures else failure
@@ -98,20 +99,22 @@ class Runner:
             raise first_error(failures)
 
 
-def _setups(experiments: Sequence[Experiment]) -> dict[Experiment, list[Setup]]:
+def _setups(experiments: Sequence[Experiment]) -> dict[Experiment, list[tuple[Setup, Truth]]]:
     """Builds each dataset once, which checks its parameters and fetches its sources."""
     users: dict[tuple[int, str, int], list[Experiment]] = {}
     for experiment in experiments:
         for seed in experiment.data_seeds:
             data = id(experiment.definition), experiment.parameters.model_dump_json(), seed
             users.setdefault(data, []).append(experiment)
-    setups: dict[Experiment, list[Setup]] = {experiment: [] for experiment in experiments}
+    setups: dict[Experiment, list[tuple[Setup, Truth]]] = {each: [] for each in experiments}
     with progress("Building the datasets", len(users)) as advance:
         for (_, _, seed), sharing in sorted(users.items()):
             dataset = build_and_keep(sharing[0], seed)
+            targets = targets_of(dataset)
             for experiment in sharing:
                 experiment.check_size(dataset)
-                setups[experiment] += [experiment.setup(dataset, n) for n in experiment.train_seeds]
+                for train_seed in experiment.train_seeds:
+                    setups[experiment].append((experiment.setup(dataset, train_seed), targets))
             advance(1)
     return setups
 
