@@ -36,6 +36,19 @@ def test_a_new_version_keeps_every_name_and_has_ten_runs(new):
     assert dict(old.parameters).keys() <= dict(new.parameters).keys()
 
 
+@pytest.mark.parametrize("name", ["waterbirds", "colored_mnist", "mnist_cifar_partial"])
+def test_version_3_has_the_same_images_in_groups_of_label_and_attribute(fake_sources, name):
+    old, new = (sb.get_dataset(f"{name}@{version}", sources=fake_sources) for version in (2, 3))
+    ((attribute, values),) = new.spec.attributes.items()
+    for split_name in new.spec.splits:
+        split = new.split(split_name)
+        assert np.array_equal(split.content.identity(), old.split(split_name).content.identity())
+        columns = split.labels, split.metadata[attribute], split.metadata["group"]
+        for label, value, group in torch.stack(columns, dim=1).unique(dim=0).tolist():
+            assert new.spec.groups[group].startswith(new.spec.classes[label])
+            assert new.spec.groups[group].endswith(values[value])
+
+
 def test_the_recipes_schedule_reaches_every_method_that_has_none():
     def rates(**options):
         task, seen = make_task(schedule="cosine", epochs=5, batch_size=25), []

@@ -18,6 +18,9 @@ import shortbench as sb
         "mnist_cifar_partial@2",
         "collages_2block@2",
         "colored_mnist@2",
+        "mnist_cifar_partial@3",
+        "collages_2block@3",
+        "colored_mnist@3",
         "edos@1",
     ],
 )
@@ -31,9 +34,9 @@ def test_real_data_has_the_fingerprints_that_its_spec_pins(real_dataset, name):
 def test_colored_mnist_has_the_papers_rates(real_sources):
     data = sb.get_dataset("colored_mnist", sources=real_sources)
     train, test = data.split("train"), data.split("reversed")
-    assert train.metadata["group"].bincount().tolist() == [25_000, 25_000]
-    for split, group, rate in ((train, 0, 0.8), (train, 1, 0.9), (test, 2, 0.1)):
-        own = split.subset(split.metadata["group"] == group)
+    assert train.metadata["environment"].bincount().tolist() == [25_000, 25_000]
+    for split, environment, rate in ((train, 0, 0.8), (train, 1, 0.9), (test, 2, 0.1)):
+        own = split.subset(split.metadata["environment"] == environment)
         red = own.images[:, 0].flatten(1).any(1)
         assert (red == own.labels).float().mean() == pytest.approx(rate, abs=0.01)
         shape = own.metadata["digit"] >= 5

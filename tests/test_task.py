@@ -45,6 +45,43 @@ def test_other_metadata_is_never_given():
         task.train.metadata["colour"]
 
 
+@pytest.mark.filterwarnings("ignore:.*not the pinned ones")
+@pytest.mark.parametrize(
+    ("name", "attribute", "environment"),
+    [
+        ("waterbirds@2", "place", None),
+        ("waterbirds@3", "place", None),
+        ("colored_mnist@1", "red", "group"),
+        ("colored_mnist@3", "red", "environment"),
+        ("mnist_cifar_partial@2", "background_class", None),
+        ("mnist_cifar_partial@3", "background_class", None),
+        ("pacs_photo@2", None, "group"),
+    ],
+)
+def test_the_attribute_and_the_environment_have_one_name_everywhere(
+    fake_sources, name, attribute, environment
+):
+    data = sb.get_dataset(name, sources=fake_sources)
+    given, undeclared = make_task({"groups"}, data).val.metadata, make_task((), data).val.metadata
+    for key, column in {"attribute": attribute, "environment": environment}.items():
+        assert (key in given, key in undeclared) == (column is not None, False)
+        if column:
+            assert torch.equal(given[key], data.split("val").metadata[column])
+        with pytest.raises(UndeclaredError, match=r'uses = {"groups"}'):
+            undeclared[key]
+
+
+def test_several_attributes_are_one_attribute_together():
+    rows = torch.arange(120)
+    attributes = {"place": (rows // 2 % 2).tolist(), "light": (rows // 4 % 3).tolist()}
+    roles = ["train"] * 72 + ["val"] * 24 + ["test"] * 24
+    inputs, labels = rows[:, None].float().numpy(), (rows % 2).tolist()
+    data = sb.make_dataset("both", inputs, labels, attributes=attributes, split=roles)
+    train = make_task({"groups"}, data).train
+    assert train.metadata["attribute"][:12].tolist() == [0, 0, 3, 3, 1, 1, 4, 4, 2, 2, 5, 5]
+    assert torch.equal(train.metadata["group"], 6 * train.labels + train.metadata["attribute"])
+
+
 def test_no_reference_leads_from_a_task_to_other_data():
     data = sb.get_dataset("toy")
     task = make_task(dataset=data)

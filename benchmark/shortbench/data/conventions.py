@@ -62,9 +62,8 @@ def grouped_spec(
     """
     fields.setdefault("version", 1)
     fields.setdefault("centred", True)
-    values = fields.get("attributes", {}).values()
-    every_group = map(", ".join, itertools.product(fields["classes"], *values)) if values else ()
-    groups = fields.pop("groups", None) or tuple(every_group)
+    attributes = fields.get("attributes", {})
+    groups = fields.pop("groups", None) or group_names(fields["classes"], attributes)
 
     def metrics(split: str, prefix: str, words: str) -> list[Metric]:
         worst = Metric(
@@ -90,6 +89,12 @@ def grouped_spec(
         ),
         **fields,
     )
+
+
+def group_names(classes: Sequence[str], attributes: Mapping[str, Sequence[str]]) -> tuple[str, ...]:
+    """Names a group for each class and each value of every attribute, if there is an attribute."""
+    combinations = itertools.product(classes, *attributes.values()) if attributes else ()
+    return tuple(map(", ".join, combinations))
 
 
 def groups_in(pool: Pool, attributes: Mapping[str, Sequence[str]]) -> Integers:

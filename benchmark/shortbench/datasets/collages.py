@@ -157,10 +157,19 @@ TWO_BLOCKS_2 = TWO_BLOCKS.model_copy(
     }
 )
 
+TWO_BLOCKS_3 = TWO_BLOCKS_2.model_copy(
+    update={
+        "version": 3,
+        "recipe": TWO_BLOCKS_2.recipe.replace(epochs=7),
+        "mends": "Its 15 epochs make a search in every seed too costly.",
+    }
+)
+
 
 @register_dataset(_spec("collages", list(TITLES), CollageParameters()))
 @register_dataset(TWO_BLOCKS)
 @register_dataset(TWO_BLOCKS_2)
+@register_dataset(TWO_BLOCKS_3)
 def build_collages(
     sources: Mapping[str, Images], parameters: CollageParameters, seed: int
 ) -> dict[str, Split]:

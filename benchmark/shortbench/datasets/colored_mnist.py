@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
+from shortbench.data.conventions import group_names
 from shortbench.data.registry import register_dataset
 from shortbench.data.sampling import stream
 from shortbench.data.sources.images import Images, Integers
@@ -109,6 +110,23 @@ COLORED_MNIST_2 = COLORED_MNIST.model_copy(
     }
 )
 
+_COLOURS = {"red": ("green", "red")}
+
+COLORED_MNIST_3 = COLORED_MNIST_2.model_copy(
+    update={
+        "version": 3,
+        "attributes": _COLOURS,
+        "groups": group_names(COLORED_MNIST.classes, _COLOURS),
+        "recipe": COLORED_MNIST_2.recipe.replace(epochs=10),
+        "fingerprints": (
+            *("2fb1969fce8d", "eb36b7541c7c", "76ea90cfd5f5", "08aa56aff6f3", "399fa957ec91"),
+            *("4b0b6a6d581e", "befbd11e7c3c", "2e6452a46235", "a873cc199e87", "05b1cbee3d95"),
+        ),
+        "mends": "Its groups are the environments and do not hold the colour, so that a method "
+        "which balances groups has nothing to work with.",
+    }
+)
+
 
 @register_dataset(COLORED_MNIST)
 @register_dataset(COLORED_MNIST_2)
@@ -138,3 +156,14 @@ def build(
         "id": split("id", test, np.arange(len(test.labels)), [0, 1]),
         "reversed": split("reversed", test, np.arange(len(test.labels)), [2]),
     }
+
+
+@register_dataset(COLORED_MNIST_3)
+def build_with_colour_groups(
+    sources: Mapping[str, Images], parameters: ColorParameters, seed: int
+) -> dict[str, Split]:
+    splits = build(sources, parameters, seed)
+    for split in splits.values():
+        split.metadata["environment"] = split.metadata["group"]
+        split.metadata["group"] = 2 * split.labels + split.metadata["red"]
+    return splits

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from shortbench.data.conventions import group_metrics, recipes
+from shortbench.data.conventions import LINEAR, group_metrics, recipes
 from shortbench.data.pool import Pool
 from shortbench.data.registry import register_dataset
 from shortbench.data.sources.albums import BAR_CLASSES, PACS_CLASSES, PACS_DOMAINS
@@ -203,9 +203,24 @@ WATERBIRDS_2 = WATERBIRDS.model_copy(
     }
 )
 
+WATERBIRDS_3 = WATERBIRDS_2.model_copy(
+    update={
+        "version": 3,
+        "attributes": {"place": ("land", "water")},
+        "centred": True,
+        "recipe": LINEAR.replace(
+            backbone=WATERBIRDS.recipe.backbone, learning_rate=0.03, weight_decay=0.03
+        ),
+        "ranges": {"learning_rate": (1e-3, 0.3), "weight_decay": (3e-3, 10.0)},
+        "mends": "Its features are not centred and its ranges are too narrow, so that ERM at a "
+        "higher rate beats its tuned ERM.",
+    }
+)
+
 
 @register_dataset(WATERBIRDS)
 @register_dataset(WATERBIRDS_2)
+@register_dataset(WATERBIRDS_3)
 def build_waterbirds(sources: Sources, parameters: Any, seed: int) -> dict[str, Split]:
     photos = sources["photos"]
     place, group = photos.columns["place"], 2 * photos.columns["label"] + photos.columns["place"]

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from shortbench.data.conventions import group_names
 from shortbench.data.registry import register_dataset
 from shortbench.data.sources.images import Images
 from shortbench.data.spec import DatasetSpec, Metric, Selection, Source, accuracy
@@ -204,6 +205,28 @@ MNIST_CIFAR_PARTIAL_2 = MNIST_CIFAR_PARTIAL.model_copy(
     }
 )
 
+_OWNERS = (*(f"background of {owner}" for owner in range(CLASSES)), "unseen background")
+"""The last is the value -1, which only the split `unseen_background` has."""
+
+MNIST_CIFAR_PARTIAL_3 = MNIST_CIFAR_PARTIAL_2.model_copy(
+    update={
+        "version": 3,
+        "attributes": {"background_class": _OWNERS},
+        "groups": group_names(MNIST_CIFAR.classes, {"background_class": _OWNERS}),
+        "metrics": (
+            *MNIST_CIFAR.metrics,
+            _WORST_GROUP.model_copy(update={"groups": tuple(range(CLASSES * len(_OWNERS)))}),
+        ),
+        "recipe": _STABLE.replace(learning_rate=0.015, epochs=6),
+        "fingerprints": (
+            *("7440442c69c6", "74b70fa57c1f", "e7180c24c4dc", "c2fd836b0a67", "5736c044b67b"),
+            *("8f465d7e4dfb", "eb50e41fc0ee", "91a8a0f9a8f2", "fd30c190034b", "b99e463cc499"),
+        ),
+        "mends": "Its rate is far under ERM's best, so that any method gains by taking larger "
+        "steps, and its groups do not say whose background a digit is on.",
+    }
+)
+
 DIGITS_PHOTOS_2 = DIGITS_PHOTOS.model_copy(
     update=_VERSION_2 | {"recipe": _STABLE.replace(batch_size=128, epochs=12)}
 )
@@ -224,6 +247,17 @@ def build_mnist_cifar_small(
     sources: Mapping[str, Images], parameters: WorldParameters, seed: int
 ) -> dict[str, Split]:
     return mnist_on_cifar(sources, parameters, seed, train_per_class=1000)
+
+
+@register_dataset(MNIST_CIFAR_PARTIAL_3)
+def build_with_background_groups(
+    sources: Mapping[str, Images], parameters: WorldParameters, seed: int
+) -> dict[str, Split]:
+    splits = build_mnist_cifar_small(sources, parameters, seed)
+    for split in splits.values():
+        owner = split.metadata["background_class"] % len(_OWNERS)
+        split.metadata["group"] = len(_OWNERS) * split.labels + owner
+    return splits
 
 
 @register_dataset(DIGITS_PHOTOS)

@@ -6,11 +6,22 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from shortbench.data.sources.albums import PACS_DOMAINS
 from shortbench.data.spec import DatasetSpec
 from shortbench.data.split import Split, joined
 from shortbench.methods.track import Use
 from shortbench.models.recipe import Recipe
 from shortbench.support.errors import InapplicableError, UndeclaredError
+
+_SHORTCUT_WORLDS = ("mnist_cifar", "mnist_cifar_small", "mnist_cifar_partial", "digits_photos")
+_UNDECLARED_COLUMNS = {
+    "waterbirds": {"attribute": "place"},
+    "colored_mnist": {"attribute": "red", "environment": "group"},
+    **{name: {"attribute": "background_class"} for name in _SHORTCUT_WORLDS},
+    **{f"pacs_{domain}": {"environment": "group"} for domain in PACS_DOMAINS},
+    "pacs": {"environment": "group"},
+}
+"""Where the attribute and the environment are in the versions whose spec names no attribute."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +55,10 @@ def allowed(
             split._labels, split._labelled = torch.full_like(split._labels, -1), False
             return split.to(device)
         split.metadata = _Declared()
-        for column in ("group", *spec.attributes) if "groups" in uses else ():
-            split.metadata[column] = torch.cat([part.metadata[column] for part in parts])
+        if "groups" in uses:
+            columns = [_group_columns(spec, part.metadata) for part in parts]
+            for name in columns[0]:
+                split.metadata[name] = torch.cat([part[name] for part in columns])
         return split.to(device)
 
     shifted = spec.splits_for("ood_val")
@@ -60,11 +73,32 @@ def allowed(
     )
 
 
+def _group_columns(spec: DatasetSpec, metadata: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Returns the columns that a method gets by declaring `groups`."""
+    columns = {name: metadata[name] for name in ("group", *spec.attributes)}
+    if "environment" in metadata:
+        columns["environment"] = metadata["environment"]
+    if spec.attributes:
+        combination = torch.zeros_like(metadata["group"])
+        for name, values in spec.attributes.items():
+            combination = combination * len(values) + metadata[name]
+        columns.setdefault("attribute", combination)
+    else:
+        for name, column in _UNDECLARED_COLUMNS.get(spec.name, {}).items():
+            columns[name] = metadata[column]
+    return columns
+
+
 class _Declared(dict[str, Tensor]):
     def __missing__(self, column: str) -> Tensor:
-        if column == "group":
-            raise UndeclaredError.of("group labels", "groups")
+        if "group" in self:
+            raise UndeclaredError(
+                f"This method cannot read the metadata column {column!r}. On this dataset it gets "
+                f"{', '.join(map(repr, self))}, and no other."
+            )
+        if column in ("group", "attribute", "environment"):
+            raise UndeclaredError.of(f"{column} labels", "groups")
         raise UndeclaredError(
             f'This method cannot read the metadata column {column!r}. With uses = {{"groups"}} it '
-            "gets the column 'group' and the dataset's attributes, and no other."
+            "gets the groups, and the dataset's attributes and environments, and no other."
         )
