@@ -134,6 +134,15 @@ def test_group_dro_weighs_groups_by_their_exponentiated_losses():
     torch.testing.assert_close(step, gradient_of(q @ risks / q.sum(), model))
 
 
+@pytest.mark.usefixtures("every_row_once")
+def test_group_dro_adjusts_for_a_groups_size():
+    model, train, step = one_step(GroupDRO(step_size=3, adjustment=2), two_pixels(40, 0.3))
+    losses = losses_by_group(model, train)
+    q = torch.tensor([3 * (part.mean().item() + 2 / len(part) ** 0.5) for part in losses]).exp()
+    risks = torch.stack([part.mean() for part in losses])
+    torch.testing.assert_close(step, gradient_of(q @ risks / q.sum(), model))
+
+
 def test_eiil_finds_the_best_of_all_splits():
     random = torch.manual_seed(0)
     logits, y = torch.randn(8, 3, generator=random), torch.randint(3, (8,), generator=random)
@@ -176,10 +185,12 @@ def test_dfr_fits_on_balanced_cells():
 
 
 @pytest.mark.parametrize("method", [IRM(warmup=0), VREx(warmup=0)])
-def test_batches_hold_the_environments_equally(method, monkeypatch):
+@pytest.mark.parametrize("column", ["group", "environment"])
+def test_batches_hold_the_environments_or_else_the_groups_equally(method, column, monkeypatch):
     drawn = []
     monkeypatch.setattr(sb, "train", lambda *_, weights, **__: drawn.append(weights))
     task = make_task({"groups"}, two_pixels(200, 0.1))
+    task.train.metadata[column] = (torch.arange(200) < 30).long()
     method.fit(task)
-    majority, minority = torch.bincount(task.train.metadata["group"], drawn[0]).tolist()
+    majority, minority = torch.bincount(task.train.metadata[column], drawn[0]).tolist()
     assert majority == pytest.approx(minority, rel=1e-4)

@@ -13,7 +13,10 @@ Weight = Annotated[NonNegativeFloat, sb.LogUniform(0.1, 100_000)]
 
 
 class Invariance(sb.Method):
-    """The environments' mean risk, plus a penalty whose weight jumps after a warm-up."""
+    """The environments' mean risk, plus a penalty whose weight jumps after a warm-up.
+
+    Where a dataset has no environments, its groups stand in for them.
+    """
 
     uses = {"groups"}
     tuned_on = {"colored_mnist": "ood_validation"}
@@ -30,7 +33,8 @@ class Invariance(sb.Method):
         """On a batch whose examples come from the environments `where`, out of `count`."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:
-        return self.train(task, task.train.metadata["group"])
+        metadata = task.train.metadata
+        return self.train(task, metadata.get("environment", metadata["group"]))
 
     def train(self, task: sb.Task, environment: Tensor) -> sb.Predictor:
         task = task.with_recipe(loss="cross_entropy")

@@ -10,7 +10,7 @@ from shortbench_baselines._invariance import Invariance
 
 @sb.register_method("irm")
 class IRM(Invariance):
-    """One model, whose logits no environment (group) would want to rescale."""
+    """One model, whose logits no environment would want to rescale."""
 
     def penalty(
         self, task: sb.Task, logits: Tensor, y: Tensor, where: Tensor, count: int

@@ -9,7 +9,7 @@ from shortbench_baselines._invariance import Invariance, Weight
 
 @sb.register_method("vrex")
 class VREx(Invariance):
-    """One model, trained to have the same risk in every environment (group)."""
+    """One model, trained to have the same risk in every environment."""
 
     weight: Weight = 3000.0
     """Of the penalty, after the warm-up."""

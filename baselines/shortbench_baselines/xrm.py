@@ -1,20 +1,23 @@
 """Pezeshki, Bouchacourt, Ibrahim, Ballas, Vincent and Lopez-Paz (2024), Discovering Environments
 with XRM: cross-risk minimisation, and then group DRO."""
 
+from typing import Annotated
+
 import torch
+from pydantic import NonNegativeFloat
 from torch import Tensor
 
 import shortbench as sb
-from shortbench_baselines._groups import group_means
-from shortbench_baselines.group_dro import GroupDRO
+from shortbench_baselines._groups import balancing_weights, group_means
+from shortbench_baselines.group_dro import robust_objective
 
 
 @sb.register_method("xrm")
-class XRM(GroupDRO):
+class XRM(sb.Method):
     """Group DRO on the mistakes of twins that have each imitated the other's confident errors."""
 
-    uses = set()
-    tuned_on = {}
+    step_size: Annotated[NonNegativeFloat, sb.LogUniform(0.001, 0.1)] = 0.01
+    """How fast a group's weight grows with its cross-entropy."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:
         task = task.with_recipe(loss="cross_entropy")
@@ -22,7 +25,10 @@ class XRM(GroupDRO):
         first, second = (sb.predict(twin, task.train).argmax(-1) for twin in train_twins(task))
         mistaken = (first != y) | (second != y)
         task.log(cross_mistakes=mistaken.float().mean())
-        return self.train(model, task, 2 * y + mistaken)
+        group = 2 * y + mistaken
+        objective = robust_objective(task, group, self.step_size)
+        sb.train(model, task, objective=objective, weights=balancing_weights(group))
+        return sb.Predictor([model])
 
 
 def train_twins(task: sb.Task) -> list[sb.Model]:
