@@ -28,6 +28,7 @@ from shortbench.data.sources.collections import COLLECTIONS
 from shortbench.data.sources.loading import load_sources
 from shortbench.models.backbones import backbone, from_sentence_transformers, from_timm
 from shortbench.models.backbones.from_timm import PINNED
+from shortbench.support.remembering import read_again
 
 DIGITS = sb.Source(collection="mnist", split="test", classes=(0, 1))
 
@@ -344,7 +345,7 @@ def test_the_pinned_encoder_of_texts_is_fetched_once(hub, tmp_path, monkeypatch)
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hf"))
 
     def encode():
-        backbone.read_again()
+        read_again()
         return backbone.text_encoder(name).eval()(["some words"])
 
     first = encode()
@@ -352,4 +353,4 @@ def test_the_pinned_encoder_of_texts_is_fetched_once(hub, tmp_path, monkeypatch)
     hub.statuses = [500]
     assert torch.equal(encode(), first)
     assert hub.statuses == [500]  # nothing has asked
-    backbone.read_again()
+    read_again()

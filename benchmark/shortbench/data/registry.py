@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from shortbench.data.dataset import Dataset
 from shortbench.data.exports import Export, open_export
 from shortbench.data.own_tables import read_own_dataset
-from shortbench.data.sources.loading import forget_sources, load_sources
+from shortbench.data.sources.loading import load_sources
 from shortbench.data.spec import DatasetSpec, Parameters
 from shortbench.data.split import Split
 from shortbench.data.stored import StoredDataset, find_record
@@ -19,6 +19,7 @@ from shortbench.support.defaults import DEFAULT_STORE
 from shortbench.support.errors import UsageError
 from shortbench.support.formats import read_record
 from shortbench.support.plugins import Registry
+from shortbench.support.remembering import read_again
 from shortbench.support.settings import validated
 
 Builder = Callable[[Mapping[str, Any], Any, int], Mapping[str, Split]]
@@ -186,7 +187,7 @@ def build_dataset(
 ) -> Dataset:
     definition = find_dataset(name)
     seed = definition.seeds(1)[0] if seed is None else seed
-    forget_sources()
+    read_again()
     return definition.build(definition.parameters(parameters), seed, sources)
 
 

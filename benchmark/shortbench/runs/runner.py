@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from shortbench.data.dataset import Truth, refuse_folds, targets_of
-from shortbench.data.sources.loading import forget_sources
-from shortbench.models.backbones.backbone import fetch, pretrained_network, read_again
+from shortbench.models.backbones.backbone import fetch, pretrained_network
 from shortbench.runs.job import Failure, Job, build_and_keep
 from shortbench.runs.plan import Experiment, check_run_count
 from shortbench.runs.records import Request, Setup
@@ -17,6 +16,7 @@ from shortbench.runs.store import FAILURE, Slot
 from shortbench.runs.workers import Local
 from shortbench.support.console import counted, in_lines, note, progress
 from shortbench.support.errors import ShortbenchError, first_few
+from shortbench.support.remembering import read_again
 
 Failures = dict[Slot, Failure]
 """By the slot that each failed run trains in."""
@@ -41,7 +41,6 @@ class Runner:
         if self.save_models:
             refuse_folds(experiments[0].spec, "model to save")
         read_again()
-        forget_sources()
         setups, jobs = _setups(experiments), []
         for experiment in experiments:
             request = request_for(experiment)

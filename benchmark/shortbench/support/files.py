@@ -31,11 +31,15 @@ def json_digest(content: Any) -> str:
 
 
 def file_digest(path: Path) -> str:
+    """For small files it is twice as fast as `hashlib.file_digest`, which clears a large buffer."""
+    sha = hashlib.sha256()
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        with path.open("rb", buffering=0) as file:
+            while chunk := file.read(2**16):
+                sha.update(chunk)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
+    return sha.hexdigest()
 
 
 @contextmanager

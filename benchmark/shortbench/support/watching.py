@@ -14,6 +14,8 @@ from types import FrameType
 from typing import Any
 
 from shortbench.support.code import Code
+from shortbench.support.errors import UsageError
+from shortbench.support.files import file_digest
 from shortbench.support.libraries import is_users
 from shortbench.support.syntax import parse
 
@@ -54,15 +56,14 @@ def watching(code: Code, opened: dict[Path, str]) -> Iterator[None]:
 def digest_at(path: Path) -> str:
     """It covers a folder's names, a Python file's syntax, or any other file's bytes. It is empty
     where nothing can be read."""
-    with suppress(OSError, SyntaxError):
+    with suppress(OSError, SyntaxError, UsageError):
         if path.is_dir():
             names = sorted(os.fsencode(entry.name) for entry in path.iterdir())
             return hashlib.sha256(b"/".join(names)).hexdigest()
         if path.suffix == ".py":
             return parse(path.read_bytes()).digest
         if path.is_file():  # reading a pipe would empty it
-            with path.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+            return file_digest(path)
     return ""
 
 

@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,6 +21,7 @@ from shortbench.support import hub
 from shortbench.support.console import note, warn
 from shortbench.support.errors import ShortbenchError, UnreadableError, UsageError, unknown
 from shortbench.support.files import file_digest, writing_to_cache
+from shortbench.support.remembering import remembered
 
 Loaded = TypeVar("Loaded", Images, Pool)
 
@@ -72,12 +73,7 @@ def _pinned(images: Images | Pool, source: Source) -> bool:
     return source.fingerprint in (None, images.fingerprint) and source.counts in (None, counts)
 
 
-def forget_sources() -> None:
-    """Their files may have changed since this process last read them."""
-    _read_album.cache_clear()
-
-
-@lru_cache(maxsize=1)
+@remembered(4)
 def _read_album(source: Source, root: Path | None) -> Pool:
     """Hashing every file takes seconds, and a command builds a dataset for each of its runs."""
     album = ALBUMS[source.collection]

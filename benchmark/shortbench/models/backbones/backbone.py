@@ -4,7 +4,6 @@ import copy
 import hashlib
 import sys
 from contextlib import nullcontext
-from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -18,6 +17,7 @@ from shortbench.models.recipe import Recipe
 from shortbench.support.code import code_of_file
 from shortbench.support.errors import UsageError
 from shortbench.support.loading import model_in, new_copy, python_file, users_code
+from shortbench.support.remembering import remembered
 from shortbench.support.watching import watching
 
 _SIDE = 224
@@ -101,19 +101,13 @@ def has_weights(name: str) -> bool:
     return repository is None or is_cached(*repository)
 
 
-def read_again() -> None:
-    """A user's files may have changed since this process last loaded them."""
-    for cached in (_prototype, _fingerprint, from_timm.checkpoint):
-        cached.cache_clear()
-
-
 def _is_timm(name: str) -> bool:
     if python_file(name):
         return False
     return from_timm.names_a_checkpoint(name) or not ("/" in name or Path(name).is_dir())
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def _prototype(name: str) -> tuple[nn.Module, str]:
     """Returns the network, with a description of whatever its weights do not cover."""
     # Whatever it draws must be the same every time, and must not change a run's draws.
@@ -137,7 +131,7 @@ def _from_file(name: str, file: Path) -> tuple[nn.Module, str]:
     return network.cpu(), f"{code.digest()} {list(opened.values())} {name.rpartition('.py')[2]}"
 
 
-@lru_cache(maxsize=8)
+@remembered(8)
 def _fingerprint(name: str) -> str:
     if _is_timm(name):
         state, description = from_timm.weights(name), name.partition(":")[0]

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from shortbench.models.backbones.weights import from_hub
 from shortbench.models.layers import channels_last
 from shortbench.support.errors import UsageError, did_you_mean
+from shortbench.support.remembering import remembered
 
 PINNED = {
     "resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
@@ -55,11 +56,11 @@ def names_a_checkpoint(name: str) -> bool:
 
 
 def check_name(name: str, setting: str, others: tuple[str, ...] = ()) -> None:
+    if name in others or name in PINNED:  # the import takes seconds
+        return
     import timm
 
-    if name in others or (
-        timm.is_model(name) and ("." not in name or timm.is_model_pretrained(name))
-    ):
+    if timm.is_model(name) and ("." not in name or timm.is_model_pretrained(name)):
         return
     known = [*others, *timm.list_models(), *timm.list_pretrained()]
     raise UsageError(
@@ -106,7 +107,7 @@ def _published(name: str) -> dict[str, Tensor]:
     )
 
 
-@lru_cache(maxsize=1)
+@remembered(1)
 def checkpoint(name: str) -> dict[str, Tensor]:
     """Returns the file's weights, without its classifier."""
     import timm
