@@ -33,9 +33,10 @@ from .models.members import Members as Members
 from .models.recipe import Recipe as Recipe
 from .protocol.benchmark import benchmark as benchmark
 from .protocol.evaluate import evaluate as evaluate
+from .reports.ablation import Ablation as Ablation
+from .reports.load_results import load_results as load_results
 from .reports.result import Result as Result
 from .reports.suite_result import SuiteResult as SuiteResult
-from .results.load_results import load_results as load_results
 from .runs.store import Run as Run
 from .runs.store import load_run as load_run
 from .support.errors import ShortbenchError as ShortbenchError

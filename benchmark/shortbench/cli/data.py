@@ -112,5 +112,7 @@ def _run_picture(folder: Path, show: str, sources: Path | None) -> "Figure":
         raise unknown("picture", show, pictures)
     run = load_run(folder)
     if run.record.setup.trial:
-        raise UsageError("That run is a trial of a search, and has no test predictions to draw.")
+        raise UsageError(
+            "That run is a trial of a search, and what it does on test data is not shown."
+        )
     return pictures[show](run)

@@ -58,7 +58,7 @@ def submit(
         prepare(leaderboards)
         with quietly():
             runner.finish(runs)
-        print(f"Wrote {write_submission(cell_of(entry, runs, failures={}), runs, leaderboards)}")
+        print(f"Wrote {write_submission(cell_of(entry, runs), runs, leaderboards)}")
         suggest_publishing(leaderboards)
 
 

@@ -21,14 +21,31 @@ from shortbench.support.errors import UsageError
 @trains
 def benchmark(
     training: Training,
-    method: o.MethodOption,
+    methods: Annotated[
+        list[str],
+        Option(
+            "--method",
+            metavar="NAME|FILE.py",
+            help="A registered method, a file, or a variant such as jtt:upweight=20. Repeat it for "
+            "an ablation.",
+        ),
+    ],
     tier: Annotated[
         str | None,
-        Option(metavar="blind|validated", help="blind runs the defaults, with no search."),
+        Option(
+            metavar="blind|validated",
+            help="blind chooses with no group label and no shifted example.",
+        ),
     ] = None,
     dataset: Annotated[
         list[str] | None,
-        Option(metavar="TASK", help="Only this task, unranked; repeat it for more."),
+        Option(
+            metavar="NAME[@V]", help="Any dataset, in place of the suite's; repeat it for more."
+        ),
+    ] = None,
+    settings: o.Settings = None,
+    seeds: Annotated[
+        int | None, Option(min=1, help="In place of the suite's number, for a first sign.")
     ] = None,
     suite: Annotated[str, Option(metavar="NAME[@V]", help="The tasks.")] = DEFAULT_SUITE,
     dry_run: o.DryRun = False,
@@ -39,9 +56,10 @@ def benchmark(
     leaderboards: o.Leaderboards = DEFAULT_LEADERBOARDS,
     json: o.Json = False,
 ) -> None:
-    """Tune a method on every task of a suite, and rank it against the tuned baselines."""
+    """Tune a method in every seed of every task, and say whether it beats the tuned baselines."""
     from shortbench.data.suites import find_suite
-    from shortbench.protocol.benchmark import plan_benchmark, run_benchmark
+    from shortbench.protocol.benchmark import run_benchmark
+    from shortbench.protocol.benchmark_plan import plan_benchmark
     from shortbench.protocol.submit import Claims
 
     if (authors or url) and not submit:
@@ -49,13 +67,21 @@ def benchmark(
     claims = Claims(tuned_on, o.credit(authors, url), submits=submit, root=leaderboards)
     runner, planner = training.start("auto")
     with quietly():
-        plan = plan_benchmark(planner, method, find_suite(suite), tier, dataset or [])
+        plan = plan_benchmark(
+            planner,
+            methods,
+            find_suite(suite),
+            datasets=dataset or [],
+            settings=o.parsed(settings),
+            seeds=seeds,
+            tier=tier,
+        )
     if dry_run:
         show_dry_run(runner, plan.kinds(), may_fetch=False, json=json)
         return
     with quietly():
-        result = run_benchmark(plan, runner, claims)
-    show(result, json=json)
+        ablation = run_benchmark(plan, runner, claims)
+    show(ablation if methods[1:] else ablation.results[0], json=json)
     if submit:
         suggest_publishing(leaderboards)
 

@@ -65,16 +65,17 @@ def tune(
     train_seeds: o.TrainSeeds = 1,
     json: o.Json = False,
 ) -> None:
-    """Run the standard search of 12 trials, or your own grid. `submit` then takes the best."""
+    """Choose one configuration, by a search of 6 trials or by your grid. `submit` then takes it."""
     from shortbench.data.registry import is_registered
     from shortbench.protocol.grids import parse_grid
-    from shortbench.protocol.search import plan_grid, plan_search, run_searches
+    from shortbench.protocol.search import plan_grid, plan_search, run_search
+    from shortbench.protocol.spaces import space_of
     from shortbench.reports.tables import as_text
     from shortbench.support.settings import setting_text
 
     fixed, points, seeds = o.parsed(settings), parse_grid(grid or []), (data_seeds, train_seeds)
-    if not points and (metric or seeds != (1, 1)):
-        raise UsageError("The standard search has its own metric and seed. Give a --grid.")
+    if metric and not points:
+        raise UsageError("The standard search has its own metric. Give a --grid.")
     runner, planner = training.start()
     with quietly():
         if points:
@@ -82,8 +83,8 @@ def tune(
                 planner, method, dataset, fixed, grid=points, metric=metric, seeds=seeds
             )
         else:
-            plan = plan_search(planner, method, dataset, fixed)
-        ((search, table),) = run_searches(runner, [plan])
+            plan = plan_search(space_of(planner, method, dataset, fixed), seeds)
+        search, table = run_search(runner, plan)
     print(search.model_dump_json(indent=2) if json else as_text(table), flush=True)
 
     chosen = [setting_text(*item) for item in search.choice.items() if item[0] in plan.varied]

@@ -2,9 +2,9 @@
 
 import inspect
 from types import SimpleNamespace
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, PositiveInt
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from shortbench.data.registry import find_dataset, is_registered
 from shortbench.data.spec import DatasetSpec, Name
@@ -30,11 +30,24 @@ class Suite(Record):
     tasks: Annotated[tuple[str, ...], Field(min_length=1), AfterValidator(_versioned)]
     """Each as `dataset@version`. All ask for the same number of data seeds, or of training seeds
     where they have one data seed."""
+    real: tuple[str, ...] = ()
+    """The tasks whose data is real, and not made. Their mean is reported too."""
+    mends: str = ""
+    """What was wrong with the version before this one. That version's page quotes it."""
 
     @property
     def id(self) -> str:
         return f"{self.name}@{self.version}"
 
+    @model_validator(mode="after")
+    def _real_ones_are_tasks(self) -> Self:
+        if strays := set(self.real) - set(self.tasks):
+            raise ValueError(f"{min(strays)} is in `real`, but not in `tasks`")
+        return self
+
+
+SEEDS = 10
+"""For a benchmark on a dataset that is not a task of its suite."""
 
 SUITES = Registry[Suite]("suite", "shortbench.suites")
 
@@ -51,13 +64,18 @@ def find_suite(reference: str) -> Suite:
     return SUITES.find(reference)
 
 
+def seeds_of(spec: DatasetSpec) -> int:
+    """Returns how many seeds a dataset has as a task of a suite."""
+    return spec.data_seeds if spec.data_seeds > 1 else spec.train_seeds
+
+
 def tasks_of(suite: Suite) -> list[DatasetSpec]:
     if is_registered(suite.name):
         raise UsageError(
             f"The suite {suite.name} has a dataset's name, and so its page. Rename it."
         )
     specs = [find_dataset(task).spec for task in suite.tasks]
-    if len({spec.data_seeds if spec.data_seeds > 1 else spec.train_seeds for spec in specs}) > 1:
+    if len(set(map(seeds_of, specs))) > 1:
         raise UsageError(f"The tasks of {suite.id} must all ask for the same number of seeds.")
     if not all(spec.metric(spec.ranking_metric).higher_is_better for spec in specs):
         raise UsageError(f"The tasks of {suite.id} must all rank the highest score first.")

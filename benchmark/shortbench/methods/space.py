@@ -1,4 +1,4 @@
-"""Search spaces, and the fixed points at which everyone's is tried."""
+"""Search spaces, and the points at which each seed tries them."""
 
 import math
 from collections.abc import Sequence
@@ -9,16 +9,14 @@ from pydantic import BaseModel, ValidationError, model_validator
 from pydantic_core import to_jsonable_python
 
 from shortbench.data.changes import protocol_for
+from shortbench.data.sampling import stream
 from shortbench.data.spec import DatasetSpec
 from shortbench.models.recipe import Recipe
 from shortbench.support.errors import UsageError
 from shortbench.support.records import Record
 
-TRIALS = 12
-"""The defaults, and eleven points."""
-
-SEARCH_SEED = 1000
-"""The trials' data seed, or their training seed where the data is fixed. No result uses it."""
+TRIALS = 6
+"""In each seed: the defaults, and five points."""
 
 MOST_DIMENSIONS = 100
 
@@ -72,6 +70,12 @@ class Dimension(Record):
             raise ValueError("a logarithmic range must lie above 0")
         return self
 
+    def __str__(self) -> str:
+        if self.scale == "choice":
+            return f"one of {', '.join(map(str, self.values))}"
+        low, high = self.values
+        return f"{low:g} to {high:g}" + (", logarithmic" if self.scale == "log" else "")
+
     def at(self, share: float) -> Any:
         """To three digits, which every machine agrees on and a person can type."""
         if self.scale == "choice":
@@ -83,6 +87,15 @@ class Dimension(Record):
         # A narrow range, such as 0.99 to 0.999, needs more digits for its points to differ.
         more = max(math.floor(math.log10(max(abs(low), abs(high)) / (high - low))), 0)
         return float(f"{value:.{3 + more}g}")
+
+    def end_near(self, value: Any) -> Literal["bottom", "top"] | None:
+        """Names the end of the range, if the value lies in its last fifth or beyond."""
+        if self.scale == "choice" or not isinstance(value, int | float):
+            return None
+        share = 1 / (TRIALS - 1)
+        return (
+            "bottom" if value <= self.at(share) else "top" if value >= self.at(1 - share) else None
+        )
 
 
 def recipe_space(spec: DatasetSpec, recipe: Recipe) -> list[Dimension]:
@@ -96,13 +109,18 @@ def recipe_space(spec: DatasetSpec, recipe: Recipe) -> list[Dimension]:
     return [Dimension(key=f"recipe.{k}", scale="log", values=[*v]) for k, v in ranges.items()]
 
 
-def points_in(space: Sequence[Dimension]) -> list[dict[str, Any]]:
-    """Each trial's settings. The Sobol sequence is not scrambled, so no generator has a say, and
-    the defaults take the place of its first point, which is a corner."""
-    from scipy.stats import qmc
+def points_in(space: Sequence[Dimension], seed: int) -> list[dict[str, Any]]:
+    """Returns each trial's settings: the defaults, and then a Latin hypercube.
 
-    shares = qmc.Sobol(len(space), scramble=False).random_base2(TRIALS.bit_length())[1:TRIALS]
-    points = ({d.key: d.at(float(u)) for d, u in zip(space, row, strict=True)} for row in shares)
+    Every setting has a stream of its own, so its values do not depend on what else is searched.
+    """
+    count = TRIALS - 1
+    points: list[dict[str, Any]] = [{} for _ in range(count)]
+    for dimension in space:
+        random = stream(seed, dimension.key)
+        shares = (random.permutation(count) + random.random_sample(count)) / count
+        for point, share in zip(points, shares, strict=True):
+            point[dimension.key] = dimension.at(float(share))
     return [{}, *points]
 
 
@@ -119,9 +137,7 @@ def method_space(cls: type[BaseModel]) -> list[Dimension]:
                 cause = error.errors()[0]["msg"].removeprefix("Value error, ")
                 raise UsageError(f"{cls.__name__}.{name} has {note}, but {cause}.") from None
     if len(space) > MOST_DIMENSIONS - 2:
-        raise UsageError(
-            f"{cls.__name__} has {len(space)} ranges, more than twelve trials can use."
-        )
+        raise UsageError(f"{cls.__name__} has {len(space)} ranges, more than a search can use.")
     return space
 
 

@@ -1,59 +1,75 @@
-"""`sb.benchmark`: plan the trials, run them, run the seeds of their choice, and make the board."""
+"""`sb.benchmark`: plan the trials, run them, choose in each seed, and make the board."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, overload
 
 import pandas as pd
 
-from shortbench.data.spec import DatasetSpec
-from shortbench.data.suites import Suite, find_suite, tasks_of
+from shortbench.data.registry import Reference
+from shortbench.data.suites import SEEDS, find_suite, seeds_of
 from shortbench.methods.method import Method
-from shortbench.protocol.dry_run import Kind, needs_of
-from shortbench.protocol.running import cell_of, complete, entry_for
-from shortbench.protocol.search import SearchPlan, plan_search, run_searches
+from shortbench.protocol.benchmark_plan import BenchmarkPlan, Contender, not_blind, plan_benchmark
+from shortbench.protocol.dry_run import needs_of
+from shortbench.protocol.seed_searches import Trials, plan_trials, run_trials
+from shortbench.protocol.spaces import Space
 from shortbench.protocol.submit import Claims, declared, require_declaration
+from shortbench.reports.ablation import Ablation, ablation_of
 from shortbench.reports.suite_result import SuiteResult, suite_result
 from shortbench.results.board import Board, board
-from shortbench.results.entry import ERM, Entry, InSuite, variant_name
-from shortbench.results.rows import Row
-from shortbench.results.saw import Tier
-from shortbench.results.scores import joined
-from shortbench.results.search import Search
-from shortbench.runs.job import Job
-from shortbench.runs.plan import Experiment, Planner, checked_count
-from shortbench.runs.runner import Runner, by_experiment
+from shortbench.results.choices import Rule
+from shortbench.results.entry import Entry, InSuite
+from shortbench.results.rows import Cell, Row
+from shortbench.results.scores import joined, where
+from shortbench.runs.plan import Planner, checked_count
+from shortbench.runs.runner import Runner, first_error
 from shortbench.runs.workers import Local
 from shortbench.submissions.benchmarks import save_benchmark
 from shortbench.submissions.loading import submitted_scores
 from shortbench.submissions.writing import check_submittable, prepare, write_submission
 from shortbench.support.console import note
 from shortbench.support.defaults import DEFAULT_STORE, DEFAULT_SUITE
-from shortbench.support.errors import InapplicableError, UsageError, unknown
+from shortbench.support.errors import UsageError
+
+Cells = dict[Rule, list[Cell]]
+"""One method's cells on its tasks, under each rule that it may enter."""
 
 
-def benchmark(
-    method: str | Method,
+@overload
+def benchmark(method: str | Method, suite: str = ..., **options: Any) -> SuiteResult: ...
+@overload
+def benchmark(method: list[str | Method], suite: str = ..., **options: Any) -> Ablation: ...
+def benchmark(  # type: ignore[misc]
+    method: str | Method | list[str | Method],
     suite: str = DEFAULT_SUITE,
     *,
     tier: str | None = None,
-    datasets: Sequence[str] = (),
+    datasets: Reference | Sequence[Reference] = (),
+    settings: Mapping[str, Any] | None = None,
+    seeds: int | None = None,
     device: str = "auto",
     jobs: int | None = None,
     sources: str | Path | None = None,
     out: str | Path = DEFAULT_STORE,
     force: bool = False,
     tuned_on: str | None = None,
-) -> SuiteResult:
-    """Searches, runs the seeds of every task, and sets the method beside the suite's baselines.
+) -> SuiteResult | Ablation:
+    """Searches in every seed of every task, and sets the method beside the suite's baselines.
 
     Args:
         method: An instance, a registered name or the path of a Python file. Hyperparameters that
-            it is given are held, and the search covers the other ranges.
+            it is given are held, and the search covers the other ranges. A list of methods gives
+            an `Ablation`, and one method a `SuiteResult`.
         suite: `name` or `name@version`.
-        tier: "blind" runs the defaults with no search. Left out: "validated", or "informed" for a
-            method that has `uses`.
-        datasets: Only these tasks, which leaves the result unranked.
+        tier: "blind" gives the verdict on a choice that saw no group label and no shifted example.
+            Left out: "validated", or "informed" for a method that has `uses`.
+        datasets: In place of the suite's tasks: any that `sb.evaluate` takes.
+        settings: As `--set` takes them: `{"recipe.epochs": 5}`. ERM gets those of the dataset and
+            the recipe too.
+        seeds: In place of the suite's number. This, `datasets`, or a setting of the dataset or the
+            recipe leaves the result unranked.
         device: auto, cpu, mps, cuda or cuda:N.
         jobs: Run in this many worker processes, of one thread each.
         sources: A folder of local copies to use in place of the Hub.
@@ -64,148 +80,133 @@ def benchmark(
     """
     runner = Runner(Path(out).expanduser(), Local(checked_count("jobs", jobs)), force)
     planner = Planner(runner.executor.device(device), sources, runner.store)
-    names = [datasets] if isinstance(datasets, str) else datasets
-    plan = plan_benchmark(planner, method, find_suite(suite), tier, names)
-    return run_benchmark(plan, runner, Claims(tuned_on))
+    several = isinstance(method, list | tuple)
+    plan = plan_benchmark(
+        planner,
+        method if isinstance(method, list | tuple) else [method],
+        find_suite(suite),
+        datasets=[datasets] if isinstance(datasets, Reference) else list(datasets),
+        settings=settings,
+        seeds=seeds,
+        tier=tier,
+    )
+    ablation = run_benchmark(plan, runner, Claims(tuned_on))
+    return ablation if several else ablation.results[0]
 
 
-@dataclass(frozen=True)
-class BenchmarkPlan:
-    planner: Planner
-    method: str | Method
-    suite: Suite
-    tasks: list[DatasetSpec]
-    """Those that were asked for."""
-    defaults: dict[str, Experiment]
-    """For each of those on which the method can run."""
-    searches: dict[str, SearchPlan]
-    """Likewise, unless the tier is blind."""
-    in_suite: InSuite
+def run_benchmark(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> Ablation:
+    note(str(needs_of(space.defaults for each in plan.contenders for space in each.spaces)))
+    submitted = submitted_scores(plan.specs, claims.root)
+    others = where(submitted[submitted.suite.isin([plan.suite.id, ""])], lambda e: e.searches)
+    contenders = _run(plan, runner, claims)
+    others = joined([where(_scores(*contenders), lambda entry: entry.is_erm), others])
 
-    def kinds(self) -> list[Kind]:
-        """Lists its runs for a dry run. The seeds cannot be planned until the search has chosen."""
-        name = self.in_suite.entry
-        if not self.searches:
-            return [Kind(name, [experiment]) for experiment in self.defaults.values()]
-        return [
-            Kind(name, self.searches[task].trials, later=len(e.data_seeds) * len(e.train_seeds))
-            for task, e in self.defaults.items()
-        ]
+    rows = [_row(plan, cells, rule, others)[1] for cells in contenders for rule in cells]
+    if lacking := [s for s in plan.specs if any(s.id not in row.references for row in rows)]:
+        note(f"No committed ERM matches on {', '.join(s.id for s in lacking)}, so ERM runs too.")
+        erm = _run(plan.for_erm(lacking), runner, Claims(root=claims.root))
+        others = joined([_scores(*erm), others])
 
-
-def plan_benchmark(
-    planner: Planner, method: str | Method, suite: Suite, tier: str | None, only: Sequence[str]
-) -> BenchmarkPlan:
-    """Finds a user's mistakes before any data is built."""
-    specs = tasks_of(suite)
-    if strays := set(only) - {name for spec in specs for name in (spec.name, spec.id)}:
-        raise unknown(f"task of {suite.id}", min(strays), suite.tasks)
-    tasks = [spec for spec in specs if not only or {spec.name, spec.id} & set(only)]
-    everywhere, refusals = {}, {}
-    for spec in specs:
-        try:
-            everywhere[spec.id] = planner.plan(method, spec.id, {}, (None, None))
-        except InapplicableError as error:
-            refusals[spec.id] = error
-    defaults = {spec.id: everywhere[spec.id] for spec in tasks if spec.id in everywhere}
-    if not defaults:
-        raise refusals[tasks[0].id]
-
-    first = next(iter(defaults.values()))
-    tier = _tier_for(first, tier)
-    searches = {t: plan_search(planner, method, t, {}) for t in defaults if tier != "blind"}
-    held = {key.removeprefix("method.") for plan in searches.values() for key in plan.held}
-    # One name for all tasks, though a value may spell out the default on only some.
-    infos = (experiment.method_info for experiment in everywhere.values())
-    name = max((variant_name(info, {*held, *info.changed}) for info in infos), key=len)
-    pixels = bool(first.method.needs_pixels)
-    in_suite = InSuite(suite=suite.id, entry=name, tier=tier, needs_pixels=pixels)
-    return BenchmarkPlan(planner, method, suite, tasks, defaults, searches, in_suite)
+    results, rows = [], []
+    for cells in contenders:
+        ranking, row = _row(plan, cells, plan.rule, others)
+        result = suite_result(ranking, row, plan.suite)
+        if plan.rule != "blind" and "blind" in cells:
+            blind = suite_result(*_row(plan, cells, "blind", others), plan.suite)
+            result = result.model_copy(update={"blind": blind})
+        results.append(result)
+        rows.append(row)
+    return ablation_of(results, rows)
 
 
-def run_benchmark(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> SuiteResult:
-    note(str(needs_of(plan.defaults.values())))
-    baselines = submitted_scores(plan.tasks, claims.root)
-    baselines = baselines[baselines.suite == plan.suite.id]
-    scores = _run(plan, runner, claims)
-    ranking = board(joined([scores, baselines]), plan.tasks)
-    if not _row_in(ranking, scores).tuned_alike:
-        note("No committed ERM has these tasks' data, so ERM runs too.")
-        tier, tasks = "validated" if plan.searches else "blind", [task.id for task in plan.tasks]
-        erm = plan_benchmark(plan.planner, ERM, plan.suite, tier, tasks)
-        erm_scores = _run(erm, runner, Claims(root=claims.root))
-        ranking = board(joined([scores, erm_scores, baselines]), plan.tasks)
-    return suite_result(ranking, replace(_row_in(ranking, scores), suite=tasks_of(plan.suite)))
+def _scores(*contenders: Cells) -> pd.DataFrame:
+    return joined(cell.scores for cells in contenders for row in cells.values() for cell in row)
 
 
-def _run(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> pd.DataFrame:
-    """Returns the scores of the method's seeds on every task, and keeps them in the store."""
+def _row(plan: BenchmarkPlan, cells: Cells, rule: Rule, others: pd.DataFrame) -> tuple[Board, Row]:
+    entries = [cell.entry for cell in cells[rule]]
+    others = where(others, lambda entry: entry not in entries)
+    ranking = board(joined([*(cell.scores for cell in cells[rule]), others]), plan.specs)
+    return ranking, next(row for row in ranking.rows if row.entry is entries[0])
+
+
+def _run(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> list[Cells]:
+    """Runs every method's trials, and keeps what they chose in the store."""
+    spaces = [space for contender in plan.contenders for space in contender.spaces]
     if claims.submits:
-        for experiment in plan.defaults.values():
-            check_submittable(experiment)
-            require_declaration(experiment, None, claims)
-        prepare(claims.root)
+        _check_submittable(plan, spaces, claims)
+    planned = plan_trials(runner, spaces, plan.seeds)
+    by_method = [[t for t in planned if t.space in each.spaces] for each in plan.contenders]
+    entries = [
+        _entries(plan, contender, trials, runner.store, claims)
+        for contender, trials in zip(plan.contenders, by_method, strict=True)
+    ]
+    failures = run_trials(runner, planned)
+    for trials in by_method:
+        slots = [job.training for each in trials for job in each.jobs]
+        if all(slot in failures for slot in slots):
+            raise first_error({slot: failures[slot] for slot in slots})
 
-    experiments, searches = dict(plan.defaults), dict[str, Search]()
-    if plan.searches:
-        note("Searching.")
-        for search, _ in run_searches(runner, list(plan.searches.values())):
-            task, seeds = search.dataset.id, (None, None)
-            searches[task] = search
-            experiments[task] = plan.planner.plan(
-                plan.method, task, search.choice, seeds, search.select
-            )
+    now = datetime.now(UTC)
 
-    jobs = runner.jobs(list(experiments.values()))
-    by_task = list(by_experiment(jobs).values())
-    entries = [_entry(plan, task_jobs, searches, runner.store, claims) for task_jobs in by_task]
-    if any(entry.undeclared for entry in entries):  # a value may be the default on some tasks
-        entries = [replace(entry, undeclared=True) for entry in entries]
-    note("Running the seeds.")
-    failures = complete(runner, jobs)
-    cells = [
-        cell_of(entry, task_jobs, failures)
-        for entry, task_jobs in zip(entries, by_task, strict=True)
+    def conclude(trials: Trials, entry: Entry, rule: Rule) -> Cell:
+        searches = trials.choose(rule, failures)
+        cell = trials.cell(replace(entry, searches=searches))
+        save_benchmark(runner.store, cell, trials.jobs[0].request.model_copy(update={"time": now}))
+        if claims.submits:
+            note(f"Wrote {write_submission(cell, trials.chosen(searches), claims.root)}")
+        return cell
+
+    return [
+        {
+            rule: [conclude(*each, rule) for each in zip(trials, row, strict=True)]
+            for rule, row in rows.items()
+        }
+        for trials, rows in zip(by_method, entries, strict=True)
     ]
 
-    save_benchmark(runner.store, cells, jobs[0].request)
-    if claims.submits:
-        for cell, task_jobs in zip(cells, by_task, strict=True):
-            note(f"Wrote {write_submission(cell, task_jobs, claims.root)}")
-    return joined(cell.scores for cell in cells)
+
+def _check_submittable(plan: BenchmarkPlan, spaces: Sequence[Space], claims: Claims) -> None:
+    for space in spaces:
+        check_submittable(space.defaults)
+        require_declaration(space.defaults, None, claims)
+        most = seeds_of(space.defaults.spec) if plan.is_task(space.defaults.spec) else SEEDS
+        if len(plan.seeds) > most:
+            raise UsageError(f"Every entry has the same seeds, so it can have at most {most}.")
+    prepare(claims.root)
 
 
-def _entry(
-    plan: BenchmarkPlan,
-    jobs: Sequence[Job],
-    searches: Mapping[str, Search],
-    store: Path,
-    claims: Claims,
-) -> Entry:
-    cannot_run = tuple(task.id for task in plan.tasks if task.id not in plan.defaults)
-    entry = replace(entry_for(jobs), in_suite=plan.in_suite, cannot_run=cannot_run)
-    entry = declared(entry, store, searches.get(entry.spec.id), claims)
-    # ERM may run as the reference of a blind method, whatever else has been tried with it.
-    if (
-        plan.in_suite.tier == "blind"
-        and entry.saw.is_tuned
-        and (claims.submits or not entry.is_erm)
-    ):
-        raise _not_blind(entry.method.name, f"was tuned for {entry.spec.id} on {entry.tuning}")
-    return entry
+def _entries(
+    plan: BenchmarkPlan, contender: Contender, tasks: Sequence[Trials], store: Path, claims: Claims
+) -> dict[Rule, list[Entry]]:
+    """Returns the method's entries under the rule that was asked for. Where none was, it has blind
+    ones too, unless it has seen too much for that."""
+    defaults, runs_on = contender.spaces[0].defaults, [s.defaults.spec for s in contender.spaces]
 
+    def entry(trials: Trials, rule: Rule) -> Entry:
+        in_suite = InSuite(
+            suite=plan.suite.id if plan.is_task(trials.space.defaults.spec) else "",
+            entry=contender.name,
+            tier="informed" if defaults.uses else rule,
+            needs_pixels=defaults.method.needs_pixels,
+        )
+        cannot_run = tuple(spec.id for spec in plan.specs if spec not in runs_on)
+        plain = replace(trials.entry(rule), in_suite=in_suite, cannot_run=cannot_run)
+        # ERM has no value of its own that an earlier search could have moved.
+        return (
+            plain if plain.is_erm and not claims.submits else declared(plain, store, None, claims)
+        )
 
-def _tier_for(experiment: Experiment, wanted: str | None) -> Tier:
-    if wanted == "blind" and experiment.uses:
-        raise _not_blind(experiment.method_info.name, f"uses {' and '.join(experiment.uses)}")
-    if wanted not in (None, "blind", "validated", "informed" if experiment.uses else None):
-        raise unknown("tier for this method", str(wanted), ["blind", "validated"])
-    return "blind" if wanted == "blind" else "informed" if experiment.uses else "validated"
+    def row(rule: Rule) -> list[Entry]:
+        entries = [entry(trials, rule) for trials in tasks]
+        undeclared = any(each.undeclared for each in entries)  # a value may be the default on some
+        return [replace(each, undeclared=undeclared) for each in entries]
 
-
-def _not_blind(method: str, cause: str) -> UsageError:
-    return UsageError(f"{method} {cause}, so it cannot be blind. Leave out --tier.")
-
-
-def _row_in(ranking: Board, scores: pd.DataFrame) -> Row:
-    return next(row for row in ranking.rows if row.entry is scores.entry.iloc[0])
+    rows = {plan.rule: row(plan.rule)}
+    if plan.tier is None:
+        blind = row("blind")
+        if all(each.saw.tier == "blind" for each in blind):
+            rows["blind"] = blind
+    if plan.tier == "blind" and (tuned := [each for each in rows["blind"] if each.saw.is_tuned]):
+        raise not_blind(contender.name, f"was tuned for {tuned[0].spec.id} on {tuned[0].tuning}")
+    return rows

@@ -28,8 +28,6 @@ class Kind(NamedTuple):
 
     name: str
     experiments: Sequence[Experiment]
-    later: int = 0
-    """Runs that cannot be planned until these have finished."""
 
 
 class Needs(Record):
@@ -148,8 +146,8 @@ def _timed(runner: Runner, kind: Kind, *, may_rehearse: bool) -> Forecast:
     return Forecast(
         dataset=jobs[0].setup.dataset.id,
         method=kind.name,
-        runs=len(jobs) + kind.later,
-        to_do=len(missing_from(jobs)) + kind.later,
+        runs=len(jobs),
+        to_do=len(missing_from(jobs)),
         seconds=seconds,
         timed=True,
         fault=fault,
@@ -158,7 +156,7 @@ def _timed(runner: Runner, kind: Kind, *, may_rehearse: bool) -> Forecast:
 
 def _as_fast_as_erm(kind: Kind) -> Forecast:
     spec = kind.experiments[0].spec
-    runs = sum(len(e.data_seeds) * len(e.train_seeds) for e in kind.experiments) + kind.later
+    runs = sum(len(e.data_seeds) * len(e.train_seeds) for e in kind.experiments)
     times = [run.seconds for run in where(committed_scores([spec]), lambda e: e.is_erm).run]
     seconds = statistics.fmean(times) if times else None
     return Forecast(

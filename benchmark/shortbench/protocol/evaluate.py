@@ -67,7 +67,7 @@ def evaluate(
 def result_for(runner: Runner, experiment: Experiment) -> Result:
     jobs = runner.jobs([experiment])
     runner.finish(jobs)
-    return result_of(cell_of(entry_for(jobs), jobs, failures={}))
+    return result_of(cell_of(entry_for(jobs), jobs))
 
 
 def cells_for(runner: Runner, experiments: Sequence[Experiment]) -> list[Cell]:
@@ -87,7 +87,7 @@ def cells_for(runner: Runner, experiments: Sequence[Experiment]) -> list[Cell]:
         and (cell := _borrowed(entries[each], jobs[each], committed))
     }
     runner.finish([job for each in experiments if each not in borrowed for job in jobs[each]])
-    return [borrowed.get(each) or cell_of(entries[each], jobs[each], {}) for each in experiments]
+    return [borrowed.get(each) or cell_of(entries[each], jobs[each]) for each in experiments]
 
 
 def _borrowed(entry: Entry, jobs: Sequence[Job], committed: pd.DataFrame) -> Cell | None:

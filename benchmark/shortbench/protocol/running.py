@@ -48,23 +48,21 @@ def complete(runner: Runner, jobs: Sequence[Job]) -> Failures:
     return failures
 
 
-def cell_of(entry: Entry, jobs: Sequence[Job], failures: Failures) -> Cell:
-    """Reads the scores of finished jobs. One that failed counts at chance."""
+def cell_of(entry: Entry, jobs: Sequence[Job]) -> Cell:
+    """Reads the scores of finished jobs."""
     runs = []
     for job in jobs:
-        if job.training in failures:
-            runs.append(_at_chance(job))
-            continue
         run = load_run(job.result.folder)
         entry = replace(entry, samples=run.record.samples)
         runs.append(summary_of_run(run, stored=run.record.ended < job.request.time))
     return Cell(entry, scores_of(entry, runs))
 
 
-def _at_chance(job: Job) -> RunSummary:
+def at_chance(job: Job) -> RunSummary:
+    """Returns what stands for a seed in which every trial failed."""
     failure, spec = job.training.last_failure(), job.experiment.spec
     assert failure is not None
-    names = metric_names(spec, selects=bool(job.experiment.select))
+    names = metric_names(spec, selects=False)
     return RunSummary(
         **job.setup.model_dump(include={"data_seed", "train_seed", "fingerprint"}),
         **failure.model_dump(include={"steps", "seconds", "environment"}),

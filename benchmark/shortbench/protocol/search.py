@@ -1,17 +1,15 @@
-"""Searching on validation data. A grid is the standard search with other points."""
+"""`tune`: one search on validation data, for one configuration. A grid has other points."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from shortbench.data.exports import Export
 from shortbench.data.spec import DatasetSpec, Metric, search_metric
-from shortbench.methods.method import Method
 from shortbench.methods.prediction import DivergedError
-from shortbench.methods.registry import find_method
-from shortbench.methods.space import SEARCH_SEED, Dimension, method_space, points_in, recipe_space
+from shortbench.methods.space import Dimension, points_in
 from shortbench.protocol.grids import Grid, points_of, size_of
 from shortbench.protocol.running import complete
+from shortbench.protocol.spaces import Space
 from shortbench.reports.tables import Table, Value
 from shortbench.results.search import Search, Trial, best_trial, log_search
 from shortbench.runs.job import Job
@@ -27,7 +25,7 @@ MOST_TRIALS = 500
 @dataclass(frozen=True)
 class SearchPlan:
     trials: list[Experiment]
-    """Their runs have no test split, so no test score can reach the choice."""
+    """Their runs have no test scores, so none can reach the choice."""
     settings: list[dict[str, Any]]
     """Those of each trial."""
     varied: list[str]
@@ -37,35 +35,16 @@ class SearchPlan:
     space: list[Dimension] | None = None
 
 
-def plan_search(
-    planner: Planner, method: str | Method, dataset: str, settings: Mapping[str, Any]
-) -> SearchPlan:
-    """A hyperparameter that is given a value is held at it, even if that is its default."""
-    first = planner.plan(method, dataset, settings, (1, 1))
-    space = recipe_space(first.spec, first.recipe)
-    if taken := settings.keys() & {dimension.key for dimension in space}:
-        raise UsageError(f"The search chooses {min(taken)}. To fix it, give your own --grid.")
-    variant = method.model_fields_set if isinstance(method, Method) else find_method(method)[1]
-    given = {*settings, *(f"method.{name}" for name in variant)}
-    ranges = method_space(type(first.method))
-    space += [dimension for dimension in ranges if dimension.key not in given]
-    seed: dict[str, Any] = {"data_seeds": [SEARCH_SEED]}
-    if first.spec.fixed or isinstance(first.definition, Export):
-        seed = {"train_seeds": [SEARCH_SEED]}
-    points = points_in(space)
-    try:
-        trials = [planner.plan(method, dataset, {**settings, **point}, (1, 1)) for point in points]
-    except UsageError as error:
-        raise UsageError(f"A range holds a value that the method refuses. {error}") from None
-    if any(trial.uses != first.uses for trial in trials):
-        raise UsageError("A hyperparameter that changes `uses` cannot have a range.")
+def plan_search(space: Space, seeds: SeedCounts) -> SearchPlan:
+    """The standard search has the points of a benchmark's first seed."""
+    points = points_in(space.dimensions, seed=0)
     return SearchPlan(
-        trials=[replace(trial, trial=True, **seed) for trial in trials],
-        settings=[first.settings() | point for point in points],
-        varied=[dimension.key for dimension in space],
-        held=[*_changed(first), *(dimension.key for dimension in ranges if dimension.key in given)],
-        metric=search_metric(first.spec).name,
-        space=space,
+        trials=[space.trial_at(point, seeds) for point in points],
+        settings=[space.defaults.settings() | point for point in points],
+        varied=[dimension.key for dimension in space.dimensions],
+        held=[f"method.{name}" for name in space.held],
+        metric=search_metric(space.defaults.spec).name,
+        space=space.dimensions,
     )
 
 
@@ -92,19 +71,17 @@ def plan_grid(
         trials=[replace(trial, trial=True) for trial in trials],
         settings=[trial.settings() for trial in trials],
         varied=list(grid),
-        held=_changed(trials[0]),
+        held=[f"method.{name}" for name in trials[0].method_info.changed],
         metric=metric,
     )
 
 
-def run_searches(runner: Runner, plans: Sequence[SearchPlan]) -> list[tuple[Search, Table]]:
-    """Runs all their trials together. Returns each search, with a table of its scores."""
-    jobs = runner.jobs([trial for plan in plans for trial in plan.trials])
-    failures = complete(runner, jobs)
-    concluded = [_conclude(plan, by_experiment(jobs), failures) for plan in plans]
-    for search, _ in concluded:
-        log_search(search, runner.store)
-    return concluded
+def run_search(runner: Runner, plan: SearchPlan) -> tuple[Search, Table]:
+    """Returns the search, with a table of its scores."""
+    jobs = runner.jobs(plan.trials)
+    search, table = _conclude(plan, by_experiment(jobs), complete(runner, jobs))
+    log_search(search, runner.store)
+    return search, table
 
 
 def _conclude(
@@ -160,10 +137,6 @@ def _outcome(
         settings=settings, score=score.mean, selected_score=selected_score, dead_members=dead
     )
     return trial, line
-
-
-def _changed(experiment: Experiment) -> list[str]:
-    return [f"method.{name}" for name in experiment.method_info.changed]
 
 
 def _validation_metric(spec: DatasetSpec, name: str) -> Metric:

@@ -90,7 +90,7 @@ def describe(entry: Entry, jobs: Sequence[Job], root: Path) -> str:
     lines = [
         f"Entry:    {name} on {entry.spec.id}",
         f"Track:    {entry.saw}",
-        f"Tuned on: {entry.tuning}",
+        f"Tuned on: {entry.saw.tuned_on}",
         f"Tier:     {entry.saw.tier}",
         f"Eligible: {standing}",
         f"Missing:  {len(missing)} of {len(jobs)} runs{which}",

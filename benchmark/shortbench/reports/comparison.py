@@ -14,7 +14,7 @@ from shortbench.reports.result import (
     result_of,
 )
 from shortbench.reports.tables import Table, Value, as_text
-from shortbench.results.board import Verdict, verdict_of
+from shortbench.results.board import Verdict, beats_chance, verdict_of
 from shortbench.results.rows import Cell
 from shortbench.scoring.intervals import Estimate, difference, estimate
 from shortbench.support.records import Record
@@ -103,6 +103,10 @@ def comparison_of(names: Sequence[str], cells: Sequence[Cell]) -> Comparison:
 def verdict_text(name: str, rival: str, gap: Estimate, verdict: Verdict) -> str:
     if verdict == "too few seeds":
         return "One run gives no interval, and so no verdict. Use more seeds."
+    if verdict == "no better than chance":
+        return (
+            f"{name} is not clearly above chance, though it leads {rival}: {gap.signed()} points."
+        )
     sentence = f"These seeds cannot tell {name} from {rival}"
     if verdict != "no clear difference":
         sentence = f"{name} {'beats' if verdict == 'better' else 'is worse than'} {rival}"
@@ -112,11 +116,18 @@ def verdict_text(name: str, rival: str, gap: Estimate, verdict: Verdict) -> str:
 
 
 def _differences(first: Cell, second: Cell) -> dict[str, Difference]:
-    differences = {}
+    spec, differences = first.entry.spec, {}
     for prefix in ("", "selected_"):
-        for metric in first.entry.spec.metrics_for("test"):
+        for metric in spec.metrics_for("test"):
             if (name := prefix + metric.name) in first.values and name in second.values:
                 gap = estimate(difference(first.values[name], second.values[name]))
                 verdict = verdict_of(gap, metric.higher_is_better)
+                ranks = metric.name == spec.ranking_metric and metric.higher_is_better
+                if (
+                    ranks
+                    and verdict == "better"
+                    and not beats_chance(estimate(first.values[name]), [spec])
+                ):
+                    verdict = "no better than chance"
                 differences[name] = Difference(difference=gap, verdict=verdict)
     return differences

@@ -81,13 +81,7 @@ def describe_dataset(spec: DatasetSpec) -> str:
 
 
 def _space(space: Sequence[Dimension]) -> str:
-    def text(dimension: Dimension) -> str:
-        if dimension.scale == "choice":
-            return f"one of {', '.join(map(str, dimension.values))}"
-        low, high = dimension.values
-        return f"{low:g} to {high:g}" + (", logarithmic" if dimension.scale == "log" else "")
-
-    return _block("Ranges for the search", [(each.key, text(each)) for each in space])
+    return _block("Ranges for the search", [(each.key, str(each)) for each in space])
 
 
 def _finetuning(spec: DatasetSpec) -> str:

@@ -1,44 +1,55 @@
 """What `sb.benchmark` returns, and what a suite's JSON holds: one row of a board."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tabulate import tabulate
+
+from shortbench.data.suites import Suite
 from shortbench.methods.track import Select
 from shortbench.reports.comparison import verdict_text
+from shortbench.reports.marks import BELOW_CHANCE, MEANINGS
 from shortbench.reports.tables import Table, Value, as_text
-from shortbench.results.board import Board, verdict_of
+from shortbench.results.board import Board, Verdict, verdict_of
 from shortbench.results.entry import ERM
 from shortbench.results.rows import Row
-from shortbench.results.saw import TUNED_TIERS, Tier
+from shortbench.results.saw import Tier
 from shortbench.scoring.intervals import Estimate
 from shortbench.support.records import Record
-from shortbench.support.settings import setting_text
-
-NOT_COVERED = (
-    "The intervals cover seeds, but not another draw of the search, nor of the test images where "
-    "the data is fixed."
-)
 
 
 class TaskScore(Estimate):
     metric: str
     against_erm: Estimate | None
+    verdict: Verdict | None
+    """On `against_erm`."""
     against_best: Estimate | None
     stand_in: bool
     """Whether these are ERM's runs, since the method cannot run on the task."""
     dead_runs: int
     failed_runs: int
+    below_chance: int
+    """How many seeds count as chance in means and gains, though they scored less."""
+    choices: list[dict[str, Any]]
+    """What each seed's search chose."""
     choice: dict[str, Any]
-    """Where the search chose other settings than the defaults."""
+    """The median of those choices, where it is not the default."""
     select: Select | None
+    advice: list[str]
+    """Signs that the search could not do the method justice."""
     remarks: list[str]
 
-    @property
-    def chosen(self) -> str:
-        chosen = [setting_text(key, value) for key, value in self.choice.items()]
-        return (
-            ", ".join(chosen + (["its selected member"] if self.select else [])) or "the defaults"
-        )
+    def marked(self) -> str:
+        return f"{BELOW_CHANCE if self.below_chance else ''}{self}"
+
+
+class RealTasks(Record):
+    """The mean of the suite's real tasks."""
+
+    tasks: list[str]
+    score: Estimate
+    against_erm: Estimate | None
+    against_best: Estimate | None
 
 
 class SuiteResult(Record):
@@ -51,15 +62,22 @@ class SuiteResult(Record):
     tier: Tier
     saw: str
     score: Estimate
+    erm: str | None
+    """Which ERM it is set against, unless it is that ERM or has none."""
     against_erm: Estimate | None
+    verdict: Verdict | None
+    """On `against_erm`."""
+    real: RealTasks | None
     best_baseline: str | None
-    """The best other row of the tier, on the tasks that were run."""
+    """The best other row that saw no more, on the tasks that were run."""
     against_best: Estimate | None
     place: int | None
     rows: int
     """Of the tier's table, with this one."""
     reasons_unranked: list[str]
     tasks: dict[str, TaskScore]
+    blind: "SuiteResult | None" = None
+    """The same trials, chosen with no group label and no shifted example."""
 
     def __repr__(self) -> str:
         return str(self)
@@ -67,81 +85,159 @@ class SuiteResult(Record):
     def __str__(self) -> str:
         heading = [f"Method: {self.variant}", f"Suite:  {self.suite}, tier {self.tier}"]
         heading.append(f"Saw:    {self.saw}")
-        parts = [heading, [as_text(_table(self))], [*_details(self)], [*_verdict(self)]]
+        table = [as_text(_table(self)), *remarks_on([self])]
+        parts = [heading, [*_choices(self)], table, [*_verdict(self)]]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
+    @property
+    def scope(self) -> str:
+        """Names the tasks of its score."""
+        if len(self.tasks) == 1:
+            return next(iter(self.tasks))
+        if self.real and self.real.tasks == list(self.tasks):
+            return "the real tasks"
+        return "the suite" if self.place else f"these {len(self.tasks)} tasks"
 
-def suite_result(board: Board, row: Row) -> SuiteResult:
-    assert row.entry.in_suite is not None
-    rivals = board.rivals_of(row)
-    best = rivals[0] if rivals else None
+    @property
+    def real_part(self) -> RealTasks | None:
+        """The real tasks, unless they are all that it has."""
+        return self.real if self.real and len(self.real.tasks) < len(self.tasks) else None
+
+    def against(self, rival: str | None, gap: Estimate | None, scope: str = "") -> Iterator[str]:
+        """Yields the verdict on a difference, if there is one."""
+        if rival and gap:
+            rival += f" on {scope}" if scope else ""
+            yield verdict_text(self.variant, rival, gap, verdict_of(gap))
+
+    def advice(self) -> Iterator[str]:
+        for name, task in self.tasks.items():
+            yield from (f"On {name}, {sentence}" for sentence in task.advice)
+
+
+def suite_result(board: Board, row: Row, suite: Suite) -> SuiteResult:
+    """The board may have other tasks than the suite."""
+    rivals, best, gain = board.rivals_of(row), board.best_baseline(row), row.minus(row.erm)
     ahead = sum(rival.score().mean > row.score().mean for rival in rivals)
+    reasons = [*_other_tasks([spec.id for spec in board.suite], suite), *row.reasons_unranked]
     return SuiteResult(
-        suite=row.entry.in_suite.suite,
+        suite=suite.id,
         method=row.entry.method.name,
         variant=row.entry.name,
         tier=row.tier,
         saw=row.saw,
         score=row.score(),
-        against_erm=row.minus(row.erm),
+        erm=row.erm_title() if row.gain() else None,
+        against_erm=gain,
+        verdict=verdict_of(gain) if gain else None,
+        real=_real_tasks(row, suite, best),
         best_baseline=best.entry.name if best else None,
         against_best=row.minus(best),
-        place=None if row.reasons_unranked else ahead + 1,
+        place=None if reasons else ahead + 1,
         rows=len(rivals) + 1,
-        reasons_unranked=row.reasons_unranked,
+        reasons_unranked=reasons,
         tasks={task: _task_score(row, task, best) for task in row.cells},
     )
 
 
+def _other_tasks(tasks: Sequence[str], suite: Suite) -> Iterator[str]:
+    if strays := [task for task in tasks if task not in suite.tasks]:
+        yield f"{suite.id} does not have {', '.join(strays)}"
+    elif missing := [task for task in suite.tasks if task not in tasks]:
+        yield f"without {', '.join(missing)}"
+
+
+def _real_tasks(row: Row, suite: Suite, best: Row | None) -> RealTasks | None:
+    if not suite.real or not all(map(row.has, suite.real)):
+        return None
+    return RealTasks(
+        tasks=[task for task in row.cells if task in suite.real],
+        score=row.score(suite.real),
+        against_erm=row.minus(row.erm, suite.real),
+        against_best=row.minus(best, suite.real),
+    )
+
+
 def _task_score(row: Row, task: str, best: Row | None) -> TaskScore:
-    cell, stand_in = row.cells[task], task in row.stand_ins
-    search = None if stand_in else cell.entry.search
-    sampling = [f"sampling error {cell.sampling()}"] if cell.entry.samples else []
+    cell, stand_in, gain = row.cells[task], task in row.stand_ins, row.minus(row.erm, task)
+    entry, choice = cell.entry, {}
+    searches = None if stand_in else entry.searches
+    if searches:
+        choice = {k: v for k, v in searches.typical_choice().items() if v != searches.defaults[k]}
+    elif entry.search and not stand_in:
+        choice = entry.search.departures
+    sampling = [f"sampling error {cell.sampling()}"] if entry.samples else []
     return TaskScore(
         **dict(cell.score()),
         metric=cell.reported(),
-        against_erm=row.minus(row.erm, task),
+        against_erm=gain,
+        verdict=verdict_of(gain) if gain else None,
         against_best=row.minus(best, task),
         stand_in=stand_in,
         dead_runs=cell.count("dead"),
         failed_runs=cell.count("failed"),
-        choice=search.departures if search else {},
-        select=cell.entry.select,
+        below_chance=cell.below_chance,
+        choices=searches.choices() if searches else [],
+        choice=choice,
+        select=entry.saw.select,
+        advice=list(searches.advice(entry.spec)) if searches else [],
         remarks=row.remarks(task) + sampling,
     )
+
+
+def remarks_on(results: Sequence[SuiteResult]) -> Iterator[str]:
+    """Yields the notes under a table of these results."""
+    if any(task.below_chance for result in results for task in result.tasks.values()):
+        yield f"{BELOW_CHANCE} {MEANINGS[BELOW_CHANCE]}"
+    for result in results:
+        whose = f"{result.variant} on " if results[1:] else ""
+        for name, task in result.tasks.items():
+            if task.remarks:
+                yield f"{whose}{name}: {'; '.join(task.remarks)}."
+
+
+def _choices(result: SuiteResult) -> Iterator[str]:
+    lines, seeds = [], 0
+    for name, task in result.tasks.items():
+        seeds = max(seeds, len(task.choices))
+        lines += [[name]] if task.choices else []
+        for key in task.choices[0] if task.choices else ():
+            values = [str(choice[key]) for choice in task.choices]
+            lines.append([f"- {key.partition('.')[2]}", *values])
+    if lines:
+        yield tabulate(lines, ["Chosen in seed", *map(str, range(seeds))], disable_numparse=True)
 
 
 def _table(result: SuiteResult) -> Table:
     with_best = result.best_baseline not in (None, ERM)
 
-    def cells(name: str, score: Estimate, of: TaskScore | SuiteResult) -> list[Value]:
+    def cells(name: str, score: Value, of: TaskScore | RealTasks | SuiteResult) -> list[Value]:
         gaps = [of.against_erm, of.against_best] if with_best else [of.against_erm]
         return [name, score, *(gap and gap.signed() for gap in gaps)]
 
-    rows = [cells(name, task, task) for name, task in result.tasks.items()]
+    rows = [cells(name, task.marked(), task) for name, task in result.tasks.items()]
+    if real := result.real_part:
+        rows.append(cells("Real tasks", real.score, real))
+    if len(result.tasks) > 1:
+        rows.append(cells("Mean", result.score, result))
     header = ["", "Score (%)", "Against ERM"]
-    header += [f"Against {result.best_baseline}"] if with_best else []
-    return Table(header, [*rows, cells("Mean", result.score, result)])
-
-
-def _details(result: SuiteResult) -> Iterator[str]:
-    for name, task in result.tasks.items():
-        searched = result.tier in TUNED_TIERS and not task.stand_in
-        if remarks := ([f"chose {task.chosen}"] if searched else []) + task.remarks:
-            yield f"{name}: {'; '.join(remarks)}."
+    return Table(header + ([f"Against {result.best_baseline}"] if with_best else []), rows)
 
 
 def _verdict(result: SuiteResult) -> Iterator[str]:
-    rivals = {"tuned ERM" if result.tier in TUNED_TIERS else "ERM": result.against_erm}
-    if result.best_baseline not in (None, ERM):
-        rivals[f"the tier's best baseline, {result.best_baseline}"] = result.against_best
-    for rival, gap in rivals.items():
-        if gap is not None:
-            yield verdict_text(result.variant, rival, gap, verdict_of(gap))
-    if any(task.failed_runs for task in result.tasks.values()):
-        yield "That counts failed runs at chance, which on some tasks is more than ERM scores."
+    yield from result.against(result.erm, result.against_erm, result.scope)
+    if result.against_erm is None or result.against_erm.low is not None:
+        if real := result.real_part:
+            yield from result.against(result.erm, real.against_erm, "the real tasks")
+        if result.best_baseline not in (None, ERM):
+            best = f"{result.best_baseline}, the best baseline that saw no more"
+            yield from result.against(best, result.against_best)
+        if (blind := result.blind) and blind.erm and blind.against_erm:
+            yield (
+                f"Chosen with no group label or shifted example, it has {blind.score}, which is "
+                f"{blind.against_erm.signed()} against {blind.erm}."
+            )
+    yield from result.advice()
     if result.place is None:
         yield f"It would not be ranked: {'; '.join(result.reasons_unranked)}."
     else:
         yield f"It would take place {result.place} of {result.rows} in the {result.tier} tier."
-    yield NOT_COVERED

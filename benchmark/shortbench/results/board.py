@@ -1,5 +1,6 @@
 """Every rule of ranking, once. Each table, page, figure and verdict shows what this works out."""
 
+import math
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -11,9 +12,11 @@ import pandas as pd
 from shortbench.data.spec import DatasetSpec, chance
 from shortbench.results.rows import Cell, Row, cells_of
 from shortbench.results.saw import Tier
-from shortbench.scoring.intervals import Estimate
+from shortbench.scoring.intervals import Estimate, estimate
 
-Verdict = Literal["better", "worse", "no clear difference", "too few seeds"]
+Verdict = Literal[
+    "better", "worse", "no clear difference", "no better than chance", "too few seeds"
+]
 
 MARGIN = 0.005
 """A smaller difference is none, however narrow its interval."""
@@ -35,9 +38,16 @@ def verdict_of(gap: Estimate, higher_is_better: bool = True) -> Verdict:
     return "better" if (gap.mean > 0) == higher_is_better else "worse"
 
 
+def beats_chance(score: Estimate, suite: Sequence[DatasetSpec]) -> bool:
+    level = statistics.fmean(map(chance, suite))
+    above = Estimate.model_validate({k: v if v is None else v - level for k, v in score})
+    return verdict_of(above, _sign(suite[0]) > 0) == "better"
+
+
 @dataclass(frozen=True)
 class Section:
-    """The rows that compete: those of one tier, on the same data. The best comes first."""
+    """The rows that compete: those of one tier, on the same data, and either all searched in each
+    seed or all of one configuration. The best comes first."""
 
     rows: list[Row]
     data: str
@@ -49,8 +59,10 @@ class Section:
 
     @property
     def title(self) -> str:
-        finetuned = ", fine-tuned" if self.rows[0].entry.recipe.finetune else ""
-        return self.tier.capitalize() + finetuned + (f" ({self.data})" if self.data else "")
+        entry, parts = self.rows[0].entry, [self.tier.capitalize()]
+        parts += [] if entry.searches else ["one configuration"]
+        parts += ["fine-tuned"] if entry.recipe.finetune else []
+        return ", ".join(parts) + (f" ({self.data})" if self.data else "")
 
     def best(self, task: str | None = None, metric: str | None = None) -> list[Row]:
         """Returns the best on one task or on all, and then those that cannot be told from it."""
@@ -69,11 +81,7 @@ class Section:
         """What the first row does not clearly beat. If there is neither, it is the winner."""
         first = self.rows[0]
         higher_is_better = _sign(first.suite[0]) > 0
-        level = statistics.fmean(map(chance, first.suite))
-        above = Estimate.model_validate(
-            {k: v if v is None else v - level for k, v in first.score()}
-        )
-        if verdict_of(above, higher_is_better) != "better":
+        if not beats_chance(first.score(), first.suite):
             return "chance"
         gain = first.minus(first.erm)
         return "ERM" if gain and verdict_of(gain, higher_is_better) != "better" else None
@@ -106,11 +114,11 @@ class Board:
 
     @cached_property
     def sections(self) -> list[Section]:
-        """The usual data first, then frozen before fine-tuned, and then by tier."""
-        groups: dict[tuple[bool, str, bool, int], list[Row]] = {}
+        """The usual data first, frozen before fine-tuned, searched before fixed, and by tier."""
+        groups: dict[tuple[bool, str, bool, bool, int], list[Row]] = {}
         for row in sorted(self.rows, key=_best_first):
-            tier = get_args(Tier).index(row.tier)
-            place = not row.is_canonical, self._data_of(row), row.entry.recipe.finetune, tier
+            kind = row.entry.recipe.finetune, not row.entry.searches, get_args(Tier).index(row.tier)
+            place = not row.is_canonical, self._data_of(row), *kind
             groups.setdefault(place, []).append(row)
         # Where a spec pins no fingerprints, even canonical data can differ between machines.
         ambiguous = len({data for strayed, data, *_ in groups if not strayed}) > 1
@@ -126,15 +134,24 @@ class Board:
 
     def rivals_of(self, row: Row) -> list[Row]:
         """Returns the other ranked rows of its section, best first. Its older self is no rival."""
-
-        def is_a_version(other: Row) -> bool:
-            ours, theirs = row.entry, other.entry
-            same_authors = ours.credit.authors == theirs.credit.authors
-            same_code = ours.method.code == theirs.method.code
-            return ours.label == theirs.label and (same_authors or same_code)
-
         section = next(s for s in self.sections if any(r.entry is row.entry for r in s.rows))
-        return [r for r in section.rows if not r.reasons_unranked and not is_a_version(r)]
+        return [r for r in section.rows if not r.reasons_unranked and not _is_version(r, row)]
+
+    def best_baseline(self, row: Row) -> Row | None:
+        """Returns the best ranked row that has the same protocol and data, and saw no more."""
+        ours = row.entry
+        allowed = {*ours.uses, *(["unlabeled_ood"] if "ood_validation" in ours.uses else [])}
+
+        def is_fair(other: Row) -> bool:
+            theirs = other.entry
+            if other.reasons_unranked or _is_version(other, row) or row.minus(other) is None:
+                return False
+            may_be_tuned = ours.saw.is_tuned or not theirs.saw.is_tuned
+            alike = bool(ours.searches) == bool(theirs.searches) and ours.label == ours.name
+            alike &= ours.recipe.finetune == theirs.recipe.finetune
+            return alike and may_be_tuned and set(theirs.uses) <= allowed
+
+        return min(filter(is_fair, self.rows), key=_best_first, default=None)
 
     def _data_of(self, row: Row) -> str:
         """Names the row's data after the first row that has the same."""
@@ -147,6 +164,13 @@ class Board:
         first = next(filter(is_alike, self.rows))
         cells = sorted(first.own.values(), key=lambda cell: cell.entry.dataset.canonical)
         return "".join(data for cell in cells for data in cell.data.values())
+
+
+def _is_version(one: Row, other: Row) -> bool:
+    ours, theirs = one.entry, other.entry
+    same_authors = ours.credit.authors == theirs.credit.authors
+    same_code = ours.method.code == theirs.method.code
+    return ours.label == theirs.label and (same_authors or same_code)
 
 
 def _precedence(cell: Cell) -> tuple[object, ...]:
@@ -189,20 +213,33 @@ def _owner(cell: Cell) -> str | None:
 
 def _name(cell: Cell) -> tuple[object, ...]:
     entry = cell.entry
-    return entry.label, entry.saw.tier, entry.recipe.finetune, entry.search is None
+    return entry.label, entry.saw.tier, entry.recipe.finetune, entry.search is None, entry.saw.rule
 
 
 def _references(row: Row, erms: Sequence[Cell]) -> dict[str, Cell]:
-    """Finds the row's ERM on each task, with all its data and seeds: the standard search's where
-    there is one, unless the row is untuned. Where the method cannot run, that ERM stands in."""
+    """Finds the row's ERM on each task, with all its data and seeds. Where the method cannot run,
+    that ERM stands in.
+
+    A searched row has an ERM that was searched by the same rule, from the same recipe. A fixed row
+    has a fixed one: the choice of a standard search where there is one, unless the row is untuned.
+    """
 
     def is_usable(erm: Cell) -> bool:
         task = erm.entry.spec.id
         if erm.entry.recipe.finetune != row.entry.recipe.finetune:
             return False
+        if erm.entry.saw.rule != row.entry.saw.rule:
+            return False
         if cell := row.own.get(task):
+            if cell.entry.searches and cell.entry.recipe != erm.entry.recipe:
+                return False
             return cell.runs.keys() <= erm.runs.keys() and cell.is_on_the_data_of(erm)
-        return task in row.entry.cannot_run and not erm.entry.reasons_unranked
+        if task not in row.entry.cannot_run:
+            return False
+        if row.entry.searches:
+            enough = len(erm.runs) >= math.prod(row.entry.seeds)
+            return enough and erm.entry.changes == row.entry.changes
+        return not erm.entry.reasons_unranked
 
     def preference(erm: Cell) -> tuple[object, ...]:
         entry = erm.entry
@@ -214,8 +251,11 @@ def _references(row: Row, erms: Sequence[Cell]) -> dict[str, Cell]:
 
 
 def _best_first(row: Row) -> tuple[object, ...]:
-    signed = (_sign(cell.entry.spec) * cell.score().mean for cell in row.cells.values())
-    return -len(row.cells), -statistics.fmean(signed), row.entry.name, row.entry.folder
+    """Rows that count as the same, since they are below chance, go by their plain scores."""
+    signed = [(_sign(cell.entry.spec), cell) for cell in row.cells.values()]
+    counted = statistics.fmean(sign * estimate(cell.counted()).mean for sign, cell in signed)
+    plain = statistics.fmean(sign * cell.score().mean for sign, cell in signed)
+    return -len(row.cells), -counted, -plain, row.entry.name, row.entry.folder
 
 
 def _sign(spec: DatasetSpec, metric: str | None = None) -> int:

@@ -10,7 +10,7 @@ from typing import Any
 
 from shortbench.data.changes import parameter_changes
 from shortbench.data.registry import find_dataset, is_installed, is_own_dataset
-from shortbench.data.spec import DatasetSpec
+from shortbench.data.spec import DatasetInfo, DatasetSpec
 from shortbench.results.search import searches_for
 from shortbench.runs.records import FailureRecord, Request, Setup
 from shortbench.runs.store import FAILURE, Run, Slot, dataset_reference, outdated, stored_runs
@@ -82,18 +82,24 @@ def _on_present_data(runs: Sequence[Run], spec: DatasetSpec | None) -> list[Run]
         if name not in specs and not dataset_reference(run).startswith(hub.PREFIX):
             with suppress(ShortbenchError):
                 specs[name] = find_dataset(dataset_reference(run)).spec
-    return [run for run in runs if _may_be_on(specs.get(run.record.setup.dataset.id), run)]
+
+    def is_present(run: Run) -> bool:
+        setup = run.record.setup
+        data = setup.dataset, dataset_reference(run), setup.data_seed, setup.fingerprint
+        return setup.dataset.id not in specs or may_be_on(specs[setup.dataset.id], *data)
+
+    return list(filter(is_present, runs))
 
 
-def _may_be_on(spec: DatasetSpec | None, run: Run) -> bool:
-    setup = run.record.setup
-    if spec is None:
-        return True
+def may_be_on(
+    spec: DatasetSpec, dataset: DatasetInfo, reference: str, data_seed: int, fingerprint: str
+) -> bool:
+    """Says whether a stored result can be on the data that the spec describes today."""
     if is_installed(spec):
-        return not is_own_dataset(dataset_reference(run))
-    if not spec.fixed and (spec.sources or parameter_changes(spec, setup.dataset.parameters)):
+        return not is_own_dataset(reference)
+    if not spec.fixed and (spec.sources or parameter_changes(spec, dataset.parameters)):
         return True  # other sources or parameters have fingerprints that the spec does not know
-    return setup.fingerprint.startswith(spec.fingerprints[setup.data_seed :][:1] or "")
+    return fingerprint.startswith(spec.fingerprints[data_seed:][:1] or "")
 
 
 def _of_the_latest_versions(runs: Sequence[Run], times: dict[Path, datetime]) -> list[Run]:

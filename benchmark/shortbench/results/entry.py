@@ -10,8 +10,10 @@ from pydantic import AfterValidator, Field
 
 from shortbench.data.changes import off_protocol
 from shortbench.data.spec import DatasetInfo, DatasetSpec, search_level, search_metric
-from shortbench.methods.track import Select, Use
+from shortbench.data.suites import SEEDS, seeds_of
+from shortbench.methods.track import Select, Use, tuning_level
 from shortbench.models.recipe import Recipe
+from shortbench.results.choices import Searches
 from shortbench.results.saw import Saw, Tier, Tuning
 from shortbench.results.search import Search
 from shortbench.runs.records import MethodInfo, settings_of
@@ -42,6 +44,7 @@ class InSuite(Record):
     """What makes an entry part of a row of a suite's board."""
 
     suite: Line
+    """Empty for a benchmark on a dataset that is not one of the suite's tasks."""
     entry: Line
     """The method's name, with the hyperparameters that were held."""
     tier: Tier
@@ -65,7 +68,9 @@ class Entry:
     undeclared: bool = False
     """Whether it has values that were set by hand, with no word of what they were chosen on."""
     search: Search | None = None
-    """The standard search, if the entry is its choice."""
+    """The one standard search whose choice all its seeds have, if there is one."""
+    searches: Searches | None = None
+    """Those of a benchmark, one in each seed. `method` and `recipe` are then the defaults."""
     samples: Mapping[str, Sample] = field(default_factory=dict)
     in_suite: InSuite | None = None
     cannot_run: tuple[str, ...] = ()
@@ -86,12 +91,20 @@ class Entry:
     def saw(self) -> Saw:
         spec, chosen_on = self.spec, self.tuning.on
         by_groups = bool(spec.metrics_for("val", "ood_val") and search_metric(spec).groups)
+        rule, select, searched_on = None, self.select, tuning_level("nothing")
+        if self.searches:
+            rule = self.searches.rule
+            searched_on = "validation" if rule == "blind" else search_level(spec)
+            select = "ood_validation" if any(s.selects for s in self.searches.by_seed) else None
+        by_the_metric = rule == "validated" or bool(select)
         return Saw(
             uses=self.uses,
-            select=self.select,
+            select=select,
             tuning=self.tuning,
+            rule=rule,
+            searched_on=searched_on,
             plain_defaults=chosen_on == self.method.tuned_on == "validation" and not self.held,
-            chosen_by_groups=by_groups and (bool(self.select) or chosen_on == search_level(spec)),
+            chosen_by_groups=by_groups and (by_the_metric or chosen_on == search_level(spec)),
             finetunes=self.recipe.finetune,
             undeclared=self.undeclared,
         )
@@ -109,10 +122,15 @@ class Entry:
     def held(self) -> list[str]:
         """The hyperparameters that were given a value, which the standard search left alone."""
         if self.search is None:
-            return self.method.changed
+            return self.searches.held if self.searches else self.method.changed
         keys = {*self.search.choice, *(f"method.{name}" for name in self.method.changed)}
         keys -= set(self.search.searched)
         return [name for name in self.method.hyperparameters if f"method.{name}" in keys]
+
+    @property
+    def further_trials(self) -> int:
+        """How many configurations were tried beyond the standard search."""
+        return max(self.tuning.trials - (len(self.search.trials) if self.search else 0), 0)
 
     @cached_property
     def changes(self) -> dict[str, Any]:
@@ -137,7 +155,15 @@ class Entry:
         """A digest of what decides its runs' numbers, apart from their data and their seeds."""
         method = [self.method.name, self.method.hyperparameters, self.method.code]
         records = [record.model_dump(mode="json") for record in (self.dataset, self.recipe)]
-        return json_digest([method, records, self.select, self.suite_code])
+        return json_digest([method, records, self.select, self.suite_code, self.saw.rule])
+
+    @property
+    def protocol_seeds(self) -> tuple[int, int]:
+        """How many data seeds and training seeds a ranked entry of its kind has."""
+        if self.searches is None:
+            return self.spec.data_seeds, self.spec.train_seeds
+        count = seeds_of(self.spec) if self.in_suite and self.in_suite.suite else SEEDS
+        return (count, 1) if self.spec.data_seeds > 1 else (1, count)
 
     @property
     def doubts(self) -> list[str]:
@@ -152,23 +178,26 @@ class Entry:
     def reasons_unranked(self) -> list[str]:
         """Why a leaderboard would not rank it. It is empty for an entry on the protocol."""
         reasons = [f"off the protocol: {setting_text(*change)}" for change in self.changes.items()]
-        (data, train), spec = self.seeds, self.spec
-        if data < spec.data_seeds or train < spec.train_seeds:
-            wanted = f"{spec.data_seeds} × {spec.train_seeds}"
-            reasons.append(f"too few seeds: {data} × {train} of {wanted}")
+        (data, train), (full_data, full_train) = self.seeds, self.protocol_seeds
+        too_few = data < full_data or train < full_train
+        if too_few or (self.searches and self.seeds != self.protocol_seeds):
+            counts = f"{data} × {train} of {full_data} × {full_train}"
+            reasons.append(f"too {'few' if too_few else 'many'} seeds: {counts}")
         return reasons + self.doubts
 
     @property
     def is_erm(self) -> bool:
-        """Whether it is the built-in ERM, with the protocol's recipe or the search's choice."""
+        """Whether it is the built-in ERM. One that is fixed must have the protocol's recipe, or the
+        standard search's choice."""
         built_in = self.origin == "yours" or (self.package or "").startswith("shortbench==")
-        return self.label == ERM and built_in and self.tuning.on != "test"
+        name = self.name if self.searches else self.label
+        return name == ERM and built_in and self.tuning.on != "test"
 
     @property
     def is_ceiling(self) -> bool:
         """Whether it is ERM on all the seeds, with the shortcut removed."""
         removed = {f"dataset.{key}": value for key, value in self.spec.ceiling.items()}
-        whole = self.seeds == (self.spec.data_seeds, self.spec.train_seeds)
+        whole = self.seeds == self.protocol_seeds
         return bool(removed) and self.is_erm and whole and self.changes == removed
 
 

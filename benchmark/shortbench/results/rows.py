@@ -8,7 +8,6 @@ from functools import cached_property
 import pandas as pd
 
 from shortbench.data.spec import DatasetSpec, chance
-from shortbench.methods.space import TRIALS
 from shortbench.results.entry import Entry
 from shortbench.results.saw import Tier, most_telling, side_information
 from shortbench.results.scores import RunSummary
@@ -24,6 +23,9 @@ from shortbench.scoring.metrics import Sample
 from shortbench.support.console import counted
 
 _SEEDS = ["data_seed", "train_seed"]
+
+Tasks = str | Sequence[str] | None
+"""One task, or the mean of some, or with None the mean of all."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +70,29 @@ class Cell:
 
     def score(self, metric: str | None = None) -> Estimate:
         return estimate(self.by_seed(metric))
+
+    def counted(self, metric: str | None = None) -> dict[Seeds, float]:
+        """Returns its values as they count in a mean or a gain. In a benchmark, a run below chance
+        counts as chance: anyone can reach that with a coin or a constant answer."""
+        spec, values = self.entry.spec, self.by_seed(metric)
+        ranked = spec.metric(spec.ranking_metric)
+        if metric not in (None, ranked.name) or not ranked.higher_is_better:
+            return values
+        return {seeds: max(value, self.runs[seeds].floor or 0) for seeds, value in values.items()}
+
+    @property
+    def below_chance(self) -> int:
+        """How many of its runs count for more than they scored."""
+        return sum(self.counted()[seeds] > value for seeds, value in self.by_seed().items())
+
+    @property
+    def seconds(self) -> float:
+        """The median time of its runs."""
+        return statistics.median(run.seconds for run in self.runs.values())
+
+    @property
+    def hardware(self) -> str:
+        return "; ".join(sorted({str(run.environment) for run in self.runs.values()}))
 
     def count(self, status: str) -> int:
         return int((self.by_run.status == status).sum())
@@ -139,28 +164,31 @@ class Row:
     def erm(self) -> "Row | None":
         return Row(self.suite, self.references, self.references) if self.references else None
 
-    def erm_is_tuned(self, task: str | None = None) -> bool:
-        return all(self.references[name].entry.search for name in self._tasks(task))
+    def erm_title(self, task: str | None = None) -> str:
+        """Says which ERM it is set against."""
+        if self.entry.searches:
+            return "blind-tuned ERM" if self.entry.searches.rule == "blind" else "tuned ERM"
+        chosen = all(self.references[name].entry.search for name in self._tasks(task))
+        return "ERM at the choice of one search" if chosen else "ERM with its defaults"
 
     @property
-    def tuned_alike(self) -> bool:
-        """Whether it has an ERM on every task, which is tuned just if the row is."""
+    def has_its_erm(self) -> bool:
+        """Whether it has an ERM on every task."""
         tasks = {*self.own, *self.entry.cannot_run} & {spec.id for spec in self.suite}
-        alike = (
-            bool(erm.entry.search) == self.entry.saw.is_tuned for erm in self.references.values()
-        )
-        return self.references.keys() == tasks and all(alike)
+        return self.references.keys() == tasks
 
     def has(self, task: str | None = None) -> bool:
         """Says whether it has a score on that task, or on all."""
         return task in self.cells if task else len(self.cells) == len(self.suite)
 
-    def score(self, task: str | None = None, metric: str | None = None) -> Estimate:
-        """Returns its score on one task, or the mean of all."""
-        return _mean_of(self.cells[name].by_seed(metric) for name in self._tasks(task))
+    def score(self, task: Tasks = None, metric: str | None = None) -> Estimate:
+        """Returns its plain score on one task, or the mean of what counts on several."""
+        if isinstance(task, str):
+            return self.cells[task].score(metric)
+        return _mean_of(self.cells[name].counted(metric) for name in self._tasks(task))
 
     def minus(
-        self, other: "Row | None", task: str | None = None, metric: str | None = None
+        self, other: "Row | None", task: Tasks = None, metric: str | None = None
     ) -> Estimate | None:
         """Returns the difference, paired by seed, or None unless they share data and seeds."""
         gaps = []
@@ -168,17 +196,29 @@ class Row:
             ours, theirs = self.cells[name], other.cells.get(name) if other else None
             if theirs is None or not ours.is_on_the_data_of(theirs):
                 return None
-            gaps.append(difference(ours.by_seed(metric), theirs.by_seed(metric)))
+            gaps.append(difference(ours.counted(metric), theirs.counted(metric)))
         return _mean_of(gaps) if all(gaps) else None
 
-    def gain(self, task: str | None = None) -> Estimate | None:
+    def gain(self, task: Tasks = None) -> Estimate | None:
         """Returns its difference from ERM, or None if it is that ERM or there is none."""
         if all(self.references.get(name) is self.cells[name] for name in self._tasks(task)):
             return None
         return self.minus(self.erm, task)
 
-    def _tasks(self, task: str | None) -> list[str]:
-        return [task] if task else list(self.cells)
+    @cached_property
+    def cost(self) -> float | None:
+        """The time of its runs as a multiple of ERM's: the geometric mean over its tasks. It is
+        None unless both ran on the same kind of machine."""
+        pairs = [(cell, self.references.get(task)) for task, cell in self.own.items()]
+        ratios = [
+            cell.seconds / erm.seconds
+            for cell, erm in pairs
+            if erm and cell.hardware == erm.hardware and cell.seconds and erm.seconds
+        ]
+        return statistics.geometric_mean(ratios) if len(ratios) == len(pairs) else None
+
+    def _tasks(self, task: Tasks) -> list[str]:
+        return [task] if isinstance(task, str) else list(task or self.cells)
 
     @cached_property
     def doubts(self) -> list[str]:
@@ -213,7 +253,7 @@ class Row:
         parts = [side_information(entry.saw for entry in entries.values())]
         if held := sorted({name for entry in entries.values() for name in entry.held}):
             parts.append(f"{', '.join(held)} set by hand")
-        if more := sum(max(tuning.trials - TRIALS, 0) for tuning in tunings):
+        if more := sum(entry.further_trials for entry in entries.values()):
             parts.append(f"{more} further trials")
         if tuned := sorted(task for task, entry in entries.items() if entry.tuning.by_hand):
             most = most_telling(tunings).on

@@ -6,14 +6,15 @@ from typing import Literal
 
 from pydantic import NonNegativeInt
 
+from shortbench.methods.space import TRIALS
 from shortbench.methods.track import Select, TunedOn, Use, tuning_level
+from shortbench.results.choices import Rule
 from shortbench.support.records import Record
 
 Tier = Literal["blind", "validated", "informed", "undeclared"]
-"""Who is ranked together: the defaults; what was chosen on validation data; what was given more to
-see. The last is for a user's runs with values that were set by hand, on nobody knows what."""
-
-TUNED_TIERS = ("validated", "informed")
+"""Who is ranked together: what saw no group label and no shifted example; what was chosen on such
+data; what was given more to fit. The last is for a user's runs with values that were set by hand,
+on nobody knows what."""
 
 _USE_TITLES = {
     "groups": "group labels",
@@ -48,7 +49,11 @@ class Saw:
     """What the method itself was given."""
     select: Select | None
     tuning: Tuning
-    """What its hyperparameters were chosen on."""
+    """What its hyperparameters were chosen on, before any search in its seeds."""
+    rule: Rule | None
+    """By which each seed's search chose. None for one fixed configuration."""
+    searched_on: TunedOn
+    """The data that those searches looked at."""
     plain_defaults: bool
     """Whether it has its author's defaults, which were chosen on in-distribution data."""
     chosen_by_groups: bool
@@ -62,12 +67,23 @@ class Saw:
             return "undeclared"
         if self.uses:
             return "informed"
+        if self.rule == "validated" or self.tuning.trials or self.select:
+            return "validated"
+        in_distribution = self.rule == "blind" and self.tuning.on == "validation"
         untuned = self.tuning.on == "nothing" or self.plain_defaults
-        return "blind" if untuned and not (self.tuning.trials or self.select) else "validated"
+        return "blind" if in_distribution or untuned else "validated"
 
     @property
     def is_tuned(self) -> bool:
-        return self.tier in TUNED_TIERS
+        return self.tier in ("validated", "informed")
+
+    @property
+    def tuned_on(self) -> str:
+        """All its tuning, in words."""
+        if self.rule is None:
+            return str(self.tuning)
+        before = "" if self.tuning.on == "nothing" else f", after {self.tuning}"
+        return f"{self.searched_on} ({TRIALS} trials in each seed){before}"
 
     def __str__(self) -> str:
         return side_information([self])
@@ -78,7 +94,7 @@ def side_information(saws: Iterable[Saw]) -> str:
     saws = list(saws)
     uses = {use for saw in saws for use in saw.uses}
     selects = any(saw.select for saw in saws)
-    if selects or any(saw.tuning.on == "ood_validation" for saw in saws):
+    if selects or any("ood_validation" in (saw.tuning.on, saw.searched_on) for saw in saws):
         uses.add("ood_validation")
     sources = [_USE_TITLES[use] for use in sorted(uses)]
     by_groups = "groups" not in uses and any(saw.chosen_by_groups for saw in saws)

@@ -49,6 +49,8 @@ class RunScores(Record):
     dead_members: list[int] = []
     failed: bool = False
     """A suite's run that gave no predictor. It has no predictions, and counts at chance."""
+    floor: float | None = None
+    """In a benchmark, what a coin or a constant answer scores. A lower score counts as this."""
 
 
 class RunSummary(RunScores):

@@ -1,4 +1,4 @@
-"""A finished search, the rule by which it chooses, and the store's log of them."""
+"""A search that `tune` has made, the rule by which it chooses, and the store's log of them."""
 
 from collections.abc import Sequence
 from pathlib import Path

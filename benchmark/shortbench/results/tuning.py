@@ -30,8 +30,8 @@ def with_tuning(
         taken: The search whose choice it started from.
         declared: What the user has chosen values on by hand, if they have said.
     """
-    # A standard search counts only for what has gone on from it. Otherwise no method could be in
-    # both the blind and the validated tier.
+    # A standard search counts only for what has gone on from it. Otherwise to try `tune` once would
+    # keep a method's defaults out of the blind tier.
     behind = [s for s in log if taken or s.space is None or _has_moved(_values_of(entry), s)]
     by_hand = tuning_level(entry.method.tuned_on, declared or "nothing")
     tuning = Tuning(
@@ -43,6 +43,8 @@ def with_tuning(
     search = taken if taken and standard and is_choice_of(taken, entry) else None
     # What the standard search held is named in its row.
     set_alone = search is None and set_by_hand(entry.method, entry.settings, taken)
+    if entry.searches:  # only a blind row has to say where a held value comes from
+        set_alone = entry.searches.rule == "blind" and entry.method.changed
     return replace(entry, tuning=tuning, search=search, undeclared=bool(set_alone and not declared))
 
 

@@ -1,14 +1,16 @@
 """A store's finished benchmarks, in `<store>/suites/`. Each is kept as unsigned submissions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
+from shortbench.data.spec import DatasetSpec
+from shortbench.results.current import may_be_on
 from shortbench.results.entry import Credit
-from shortbench.results.rows import Cell, cells_of
+from shortbench.results.rows import Cell
 from shortbench.results.scores import joined
 from shortbench.runs.records import Request
 from shortbench.runs.store import changed_since
@@ -31,43 +33,77 @@ class SuiteRecord(Stored):
     """These and `request` have their own format versions."""
 
 
-def benchmark_scores(store: Path, method: str | None = None) -> pd.DataFrame:
-    paths = store.glob(f"suites/{slug(method) if method else ''}*.json")
-    return joined(_read(path) for path in sorted(paths))
+class Benchmarked(NamedTuple):
+    """One method's result on one dataset, in one tier."""
+
+    submission: Submission
+    request: Request
+    undeclared: bool
+    path: Path
+
+    @property
+    def outdated(self) -> str:
+        return changed_since(self.submission.suite_code, self.submission.recipe, self.request)
+
+    def is_on(self, spec: DatasetSpec) -> bool:
+        dataset, run = self.submission.dataset, self.submission.runs[0]
+        # In a record of several tasks, the request names only the first, which is installed too.
+        data = dataset, self.request.dataset, run.data_seed, run.fingerprint
+        return dataset.id == spec.id and may_be_on(spec, *data)
 
 
-def save_benchmark(store: Path, cells: Sequence[Cell], request: Request) -> None:
-    """It replaces the last one of that method, suite and tier, but keeps the other tasks that the
-    same code has run."""
-    first, tasks = cells[0].entry, {cell.entry.spec.id for cell in cells}
-    path = store / "suites" / f"{folder_name(replace(first, credit=Credit()))}.json"
-    kept = [
-        cell
-        for cell in (cells_of(_read(path)) if path.exists() and first.method.code else [])
-        if (cell.entry.method.code, cell.entry.suite_code) == (first.method.code, first.suite_code)
-        and cell.entry.spec.id not in tasks
-    ]
-    submissions = [submission_of(cell.entry, cell.runs.values(), {}) for cell in (*cells, *kept)]
+def save_benchmark(store: Path, cell: Cell, request: Request) -> None:
+    """It replaces the last one of that method, tier and dataset."""
+    name = f"{folder_name(replace(cell.entry, credit=Credit()))}-{slug(cell.entry.spec.id)}"
+    submission = submission_of(cell.entry, cell.runs.values(), {})
     record = SuiteRecord(
-        undeclared=any(cell.entry.undeclared for cell in cells),
+        undeclared=cell.entry.undeclared,
         request=request.model_dump(mode="json"),
-        submissions=[submission.model_dump(mode="json") for submission in submissions],
+        submissions=[submission.model_dump(mode="json")],
     )
     with writing_to(store, "--out"):
-        write_atomically(path, to_json(record))
+        write_atomically(store / "suites" / f"{name}.json", to_json(record))
 
 
-def _read(path: Path) -> pd.DataFrame:
+def benchmark_scores(store: Path, tasks: Sequence[DatasetSpec], method: str = "") -> pd.DataFrame:
     frames = []
+    for each in latest_of([b for b in benchmarks_in(store, method) if any(map(b.is_on, tasks))]):
+        try:
+            entry = each.submission.entry(each.path, next(filter(each.is_on, tasks)))
+        except UsageError as error:
+            warn(str(error))
+            continue
+        entry = replace(entry, origin="yours", undeclared=each.undeclared, outdated=each.outdated)
+        frames.append(each.submission.scores(entry))
+    return joined(frames)
+
+
+def latest_of(benchmarks: Sequence[Benchmarked]) -> list[Benchmarked]:
+    """No row mixes versions of its method: the last one counts."""
+    latest = dict(map(_version, benchmarks))
+    return [each for each in benchmarks if _version(each) in latest.items()]
+
+
+def benchmarks_in(store: Path, method: str = "") -> list[Benchmarked]:
+    """Returns those that can be read, oldest first, and names the others."""
+    paths = sorted(store.glob(f"suites/{slug(method) if method else ''}*.json"))
+    found = [each for path in paths for each in _read(path)]
+    return sorted(found, key=lambda each: each.request.time)
+
+
+def _version(each: Benchmarked) -> tuple[object, object]:
+    """Returns its row, and the version of its code. A script's is the same only within one call."""
+    submission = each.submission
+    code = submission.method.code or each.request.time
+    return (submission.in_suite, not submission.searches), (code, submission.suite_code)
+
+
+def _read(path: Path) -> Iterator[Benchmarked]:
     try:
         record = read_record(SuiteRecord, path)
         request = Request(**upgraded(Request, record.request, path, sealed=False))
         for content in record.submissions:
             submission = Submission(**upgraded(Submission, content, path))
-            changed = changed_since(submission.suite_code, submission.recipe, request)
-            entry = replace(submission.entry(path), origin="yours", undeclared=record.undeclared)
-            entry = replace(entry, outdated=changed)
-            frames.append(submission.scores(entry))
+            yield Benchmarked(submission, request, record.undeclared, path)
     except UsageError as error:
         warn(str(error))
-    return joined(frames)

@@ -1,15 +1,15 @@
-"""Checking what a submission says of itself against its dataset, its suite and the search."""
+"""Checking what a submission says of itself against its dataset, its suite and its searches."""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
 
 from shortbench.data.spec import search_level, search_metric
 from shortbench.data.suites import find_suite
-from shortbench.methods.space import TRIALS, points_in, recipe_space
+from shortbench.methods.space import Dimension, points_in, recipe_space
 from shortbench.methods.track import tuning_level
+from shortbench.results.choices import choice_among, metric_of
 from shortbench.results.entry import Entry
 from shortbench.results.scores import RunScores
-from shortbench.results.search import best_trial
 from shortbench.results.tuning import is_choice_of
 from shortbench.support.errors import ShortbenchError
 from shortbench.support.settings import setting_text, validated
@@ -19,14 +19,15 @@ def false_claims(entry: Entry, runs: Sequence[RunScores]) -> Iterator[str]:
     yield from _seeds(entry, runs)
     yield from _protocol(entry)
     yield from _fingerprints(entry, runs)
-    yield from _search(entry)
+    yield from _one_search(entry)
+    yield from _searches(entry, runs)
     yield from _place_in_suite(entry, runs)
 
 
 def _seeds(entry: Entry, runs: Sequence[RunScores]) -> Iterator[str]:
-    (data_seeds, train_seeds), spec = entry.seeds, entry.spec
-    if data_seeds > spec.data_seeds or train_seeds > spec.train_seeds:
-        yield f"It has seeds beyond the protocol's {spec.data_seeds} × {spec.train_seeds}."
+    (data_seeds, train_seeds), (most_data, most_train) = entry.seeds, entry.protocol_seeds
+    if data_seeds > most_data or train_seeds > most_train:
+        yield f"It has seeds beyond the protocol's {most_data} × {most_train}."
         return
     found = [(run.data_seed, run.train_seed) for run in runs]
     wanted = list(product(range(data_seeds), range(train_seeds)))
@@ -61,34 +62,60 @@ def _fingerprints(entry: Entry, runs: Sequence[RunScores]) -> Iterator[str]:
                 yield f"Data seed {seed} is said to be canonical, but has another fingerprint."
 
 
-def _search(entry: Entry) -> Iterator[str]:
+def _one_search(entry: Entry) -> Iterator[str]:
+    """What `tune` chose is ranked, though its rate and decay are not the recipe's."""
     search, spec, method = entry.search, entry.spec, entry.method
     if search is None:
         return
-    space, of_the_task = search.space or [], recipe_space(spec, entry.recipe)
-    others = set(search.searched[len(of_the_task) :])
-    hyperparameters = {f"method.{name}" for name in method.hyperparameters}
-    metric = search_metric(spec)
-    if space[: len(of_the_task)] != of_the_task or not others <= hyperparameters:
-        yield "Its search space is not the task's rate and decay, and then the method's own ranges."
-    elif len(search.trials) != TRIALS:
-        yield f"Its search has {len(search.trials)} trials, and everyone's has {TRIALS}."
-    else:
-        if entry.defaults.keys() & {dimension.key for dimension in of_the_task}:
-            yield "Its first trial does not have the recipe's rate and decay."
-        for number, point in enumerate(points_in(space)):
-            if search.trials[number].settings != entry.defaults | point:
-                yield f"Trial {number + 1} of its search is not at the fixed point of its space."
-        if not is_choice_of(search, entry):
-            best = search.trials.index(best_trial(search.trials, metric.higher_is_better)[0])
-            yield f"It is not the choice of its search, whose best trial is number {best + 1}."
-    if search.metric != metric.name:
-        yield f"Its search chose by {search.metric}, and not by {metric.name}."
+    yield from _space(entry, search.space or [])
+    if not is_choice_of(search, entry):
+        best, _ = choice_among(search.trials, search_metric(spec).higher_is_better)
+        yield f"It is not the choice of its search, whose best trial is number {best + 1}."
+    if search.metric != search_metric(spec).name:
+        yield f"Its search chose by {search.metric}, and not by {search_metric(spec).name}."
     if (search.method, search.code, search.dataset) != (method.name, method.code, entry.dataset):
         yield "Its search was made with another method, other code or other data."
-    tuning = entry.tuning
-    if tuning.trials < TRIALS or tuning_level(tuning.on, search_level(spec)) != tuning.on:
+    on = entry.tuning.on
+    if not entry.tuning.trials or tuning_level(on, search_level(spec)) != on:
         yield "Its tuning leaves out its search."
+
+
+def _searches(entry: Entry, runs: Sequence[RunScores]) -> Iterator[str]:
+    searches = entry.searches
+    if searches is None:
+        return
+    yield from _space(entry, searches.space)
+    metric, higher_is_better = metric_of(searches.rule, entry.spec)
+    if searches.metric != metric:
+        yield f"Its searches chose by {searches.metric}, and not by {metric}."
+    if entry.search or entry.select or not entry.in_suite:
+        yield "It has a search in each seed, and also claims to be one configuration."
+    if searches.rule == "blind" and entry.saw.tier != "blind":
+        yield "It was chosen blind, but has seen more than a blind entry may."
+    if not set(entry.method.changed) <= set(searches.held) <= entry.method.hyperparameters.keys():
+        yield "What it says that it held is not what it has set."
+    if [search.seed for search in searches.by_seed] != list(range(len(runs))):
+        yield "It does not have exactly one search for each seed, in their order."
+        return
+    in_order = sorted(runs, key=lambda run: (run.data_seed, run.train_seed))
+    for search, run in zip(searches.by_seed, in_order, strict=True):
+        for number, point in enumerate(points_in(searches.space, search.seed)):
+            if search.trials[number].settings != point:
+                yield f"Seed {search.seed}: trial {number + 1} is not at the point drawn for it."
+        best, selects = choice_among(search.trials, higher_is_better)
+        if (search.chosen, search.selects) != (best, selects):
+            answer = "the selected member" if selects else "the average"
+            yield f"Seed {search.seed}: its scores choose {answer} of trial {best + 1}."
+        if run.failed != (search.score is None):
+            yield f"Seed {search.seed}: a run counts as failed just if all its trials did."
+
+
+def _space(entry: Entry, space: Sequence[Dimension]) -> Iterator[str]:
+    of_the_task = recipe_space(entry.spec, entry.recipe)
+    others = [dimension.key for dimension in space[len(of_the_task) :]]
+    free = {f"method.{name}" for name in entry.method.hyperparameters if name not in entry.held}
+    if list(space[: len(of_the_task)]) != of_the_task or not set(others) <= free:
+        yield "Its search space is not the task's rate and decay, and then the method's own ranges."
 
 
 def _place_in_suite(entry: Entry, runs: Sequence[RunScores]) -> Iterator[str]:
@@ -97,14 +124,15 @@ def _place_in_suite(entry: Entry, runs: Sequence[RunScores]) -> Iterator[str]:
         if any(run.failed for run in runs):
             yield "Only a suite's entry can have runs that failed."
         return
-    suite = find_suite(in_suite.suite)
-    if suite.id != in_suite.suite or entry.spec.id not in suite.tasks:
-        yield f"{entry.spec.id} is not a task of {in_suite.suite}."
+    if in_suite.suite:
+        suite = find_suite(in_suite.suite)
+        if suite.id != in_suite.suite or entry.spec.id not in suite.tasks:
+            yield f"{entry.spec.id} is not a task of {in_suite.suite}."
     if in_suite.tier != tier:
         yield f"It is in the tier {tier}, and says otherwise."
     changed = (name for name in entry.held if name in method.changed)
     values = (setting_text(name, method.hyperparameters.get(name)) for name in changed)
     if entry.name.partition(":")[0] != method.name or not all(v in entry.name for v in values):
         yield f"It is {method.label()}, and goes by the name {entry.name}."
-    if tier != "blind" and entry.search is None:
+    if tier != "blind" and not (entry.search or entry.searches):
         yield f"An entry in the tier {tier} needs the standard search."

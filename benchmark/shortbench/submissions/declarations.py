@@ -24,7 +24,7 @@ def as_declared(entry: Entry, store: Path, root: Path, *, submitting: bool = Fal
             return other.credit.authors.split() == entry.credit.authors.split()
         return other.package is None or other.key == entry.key
 
-    benchmarked = benchmark_scores(store, entry.method.name).entry.unique()
+    benchmarked = benchmark_scores(store, [entry.spec], entry.method.name).entry.unique()
     of_the_store = [other for other in benchmarked if other.tuning.by_hand]
     return with_declarations(entry, [*of_the_store, *filter(counts, entries_beside(entry, root))])
 

@@ -30,6 +30,7 @@ _PREFIXES = {"average": "", "selected": "selected_"}
 
 
 def labels_of(dataset: Dataset, predictions: Predictions, *, selects: bool) -> Labels:
+    """Returns those of a run of one configuration."""
     tests = dataset.spec.splits_for("test")
     labels = {"": {split: predictions.labels[split] for split in tests}}
     if selects:

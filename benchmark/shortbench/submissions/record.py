@@ -14,6 +14,7 @@ from shortbench.data.suites import find_suite, tasks_of
 from shortbench.methods.access import check_available
 from shortbench.methods.track import Select, Use
 from shortbench.models.recipe import Recipe
+from shortbench.results.choices import Searches
 from shortbench.results.entry import Credit, Entry, InSuite, Line, one_line
 from shortbench.results.saw import Tuning
 from shortbench.results.scores import Digest, RunScores, RunSummary, scores_of
@@ -51,9 +52,9 @@ def _add_backends(submission: Json) -> Json:
 class Submission(Stored):
     """`Entry` explains the fields that the two share."""
 
-    upgrades = {2: _add_backends, 3: unchanged}
+    upgrades = {2: _add_backends, 3: unchanged, 4: unchanged}
 
-    format_version: Literal[3] = 3
+    format_version: Literal[4] = 4
     submitted: date
     credit: Credit
     dataset: DatasetInfo
@@ -68,14 +69,17 @@ class Submission(Stored):
     suite_code: str | None = None
     samples: dict[str, Sample] = {}
     search: Search | None = None
+    searches: Searches | None = None
     in_suite: InSuite | None = None
     files: dict[InnerPath, Digest]
     """The SHA-256 of each file beside submission.json."""
 
-    def entry(self, folder: Path) -> Entry:
+    def entry(self, folder: Path, spec: DatasetSpec | None = None) -> Entry:
+        """`spec` is needed for a user's own dataset."""
         try:
-            spec = DATASETS.get(self.dataset.name, self.dataset.version).spec
-            tasks = tasks_of(find_suite(self.in_suite.suite)) if self.in_suite else []
+            spec = spec or DATASETS.get(self.dataset.name, self.dataset.version).spec
+            suite = self.in_suite and self.in_suite.suite
+            tasks = tasks_of(find_suite(suite)) if suite else []
         except ShortbenchError as error:
             raise UsageError(
                 f"{folder / SUBMISSION} is for a dataset or a suite that is not here. {error}"
@@ -136,10 +140,12 @@ def submission_folders(root: Path, dataset_id: str = "*") -> list[Path]:
 def folder_name(entry: Entry) -> str:
     """Entries with one name here are versions of one entry, and the later replaces the earlier.
 
-    A suite has one for each method, tier and authors, whatever its search has chosen.
+    A suite has one for each method, tier and authors, whatever its searches have chosen.
     """
     what: list[object] = [entry.settings, entry.select, entry.fingerprint, entry.seeds]
     if entry.in_suite:
         what = [entry.in_suite.suite, entry.in_suite.entry, entry.in_suite.tier]
+    if entry.searches:
+        what += [entry.changes, entry.recipe.finetune, entry.seeds]
     digest = json_digest([entry.method.name, *what, entry.credit.authors])
     return f"{slug(entry.method.name)}-{digest[:8]}"

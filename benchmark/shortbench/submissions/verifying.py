@@ -9,6 +9,7 @@ from pathlib import Path
 from shortbench.data.spec import chance
 from shortbench.results.entry import Entry
 from shortbench.results.scores import RunScores
+from shortbench.scoring.chance import floor_of
 from shortbench.scoring.metrics import samples_of
 from shortbench.submissions import evidence
 from shortbench.submissions.claims import false_claims
@@ -66,6 +67,8 @@ class Verifier:
             yield f"{seeds}: the fingerprint is that of another dataset."
         elif entry.samples and entry.samples != samples_of(entry.spec, targets):
             yield "Its numbers of test images are not those of its targets."
+        elif run.floor != (floor_of(entry.spec, targets) if entry.searches else None):
+            yield f"{seeds}: what it gives as chance is not what its targets give."
         elif run.failed:
             names = evidence.metric_names(entry.spec, selects=selects)
             if labels or run.metrics != dict.fromkeys(names, chance(entry.spec)):

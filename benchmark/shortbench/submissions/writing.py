@@ -9,6 +9,7 @@ from pathlib import Path
 from shortbench.data.exports import Export
 from shortbench.data.registry import is_installed
 from shortbench.methods.registry import package_of
+from shortbench.results.choices import answers_of
 from shortbench.results.entry import Entry
 from shortbench.results.rows import Cell
 from shortbench.runs.job import Job
@@ -82,16 +83,18 @@ def folder_for(entry: Entry, root: Path) -> Path:
 
 
 def write_submission(cell: Cell, jobs: Sequence[Job], root: Path) -> Path:
-    """The jobs are those that made the cell's runs."""
-    labels, targets = {}, {}
-    for job in jobs:
+    """The jobs are those that made the cell's runs: for a benchmark, each seed's chosen trial."""
+    labels, targets, searches = {}, {}, cell.entry.searches
+    for number, job in enumerate(jobs):
         dataset, seeds = job.dataset(), (job.setup.data_seed, job.setup.train_seed)
         targets[dataset.fingerprint] = evidence.pack_targets(dataset)
-        if not cell.runs[seeds].failed:
-            predictions = load_run(job.result.folder).predictions
-            labels[seeds] = evidence.labels_of(
-                dataset, predictions, selects=bool(cell.entry.select)
-            )
+        if cell.runs[seeds].failed:
+            continue
+        run, selects = load_run(job.result.folder), bool(cell.entry.select)
+        if searches:
+            labels[seeds] = {"": answers_of(dataset.spec, run, searches.by_seed[number])}
+        else:
+            labels[seeds] = evidence.labels_of(dataset, run.predictions, selects=selects)
     cls, sources = type(jobs[0].experiment.method), source_files(jobs[0].experiment)
     entry = replace(cell.entry, package=package_of(cls), source=next(iter(sources), None))
     files = sources | {evidence.PREDICTIONS: evidence.pack_labels(labels)}

@@ -1,16 +1,14 @@
 """The tables of a dataset's page, and its lines on the front page."""
 
-import shlex
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-from shortbench.data.changes import off_protocol
 from shortbench.data.registry import DATASETS
 from shortbench.data.spec import chance, headline_metrics
+from shortbench.reports.leaderboards.commands import command_for
 from shortbench.reports.leaderboards.rendering import (
     credit_of,
-    hardware_of,
     link_to,
     page_of,
     ranks_in,
@@ -21,7 +19,6 @@ from shortbench.reports.tables import Table, Text, Value
 from shortbench.results.board import Board, Section
 from shortbench.results.rows import Row
 from shortbench.support.console import duration
-from shortbench.support.settings import setting_text
 
 
 class DatasetPage:
@@ -55,7 +52,7 @@ class DatasetPage:
         """Returns the one that goes with the section's data, if there is one."""
         first = section.rows[0]
         alike = (row for row in self._board.rows if row.is_canonical == first.is_canonical)
-        ceilings = [row for row in alike if row.entry.is_ceiling]
+        ceilings = [row for row in alike if row.entry.is_ceiling and row.entry.saw.rule != "blind"]
         return [] if first.entry.recipe.finetune else ceilings[:1]
 
     def table(self, section: Section) -> Table:
@@ -63,7 +60,7 @@ class DatasetPage:
         for row in self.ceilings(section):
             link = self.top + link_to(row.entry, self._root)
             name = Text("Ceiling", link=link, small_print=["ERM with the shortcut removed"])
-            lines.append(["", name, unbroken(row.score(metric=self.spec.ceiling_metric))])
+            lines.append(["", name, unbroken(row.score(self.spec.id, self.spec.ceiling_metric))])
         return self._table("Rank", [*lines, ["", "Chance", f"{100 * chance(self.spec):.1f}"]])
 
     def table_of_unranked(self) -> Table:
@@ -74,25 +71,7 @@ class DatasetPage:
         return self._table("Why not", lines)
 
     def command(self, row: Row) -> str:
-        """Returns the command that repeats a row, from the folder that holds the leaderboards."""
-        entry, method = row.entry, row.entry.method
-        reference = method.name
-        if entry.source is not None:
-            file = self._root.resolve().name / entry.folder.relative_to(self._root) / entry.source
-            reference = file.as_posix() + (f":{method.name}" if "=" not in method.name else "")
-        words = ["shortbench", "evaluate", "--method", reference, "--dataset", self.spec.id]
-        # Every hyperparameter, since a later release may have other defaults.
-        settings = {f"method.{name}": value for name, value in method.hyperparameters.items()}
-        settings |= off_protocol(self.spec, entry.dataset.parameters, entry.recipe)
-        settings |= {"recipe.finetune": True} if entry.recipe.finetune else {}
-        for key, value in settings.items():
-            words += ["--set", setting_text(key, value)]
-        words += ["--data-seeds", str(entry.seeds[0]), "--train-seeds", str(entry.seeds[1])]
-        if entry.select:
-            words += ["--select", entry.select]
-        if all(run.environment.threads == 1 for run in row.cells[self.spec.id].runs.values()):
-            words += ["--jobs", "2"]  # any number of workers rounds as one thread does
-        return shlex.join(words)
+        return command_for(row.cells[self.spec.id], self._root)
 
     def _table(self, first_header: str, lines: Sequence[list[Value]]) -> Table:
         ranked, *others = (metric.description for metric in headline_metrics(self.spec))
@@ -113,9 +92,9 @@ class DatasetPage:
         notes = credit_of(entry)
         notes += [Text("collapsed", bold=True)] if cell.collapsed else []
         notes += [cell.deaths] if cell.deaths else []
+        notes += ["some seeds count as chance"] if cell.below_chance else []
         gain = row.gain()
         sizes = [run.parameters for run in runs if run.parameters is not None]
-        seconds = statistics.fmean(run.seconds for run in runs)
         return [
             first,
             Text(entry.name, link=self.top + link_to(entry, self._root), small_print=notes),
@@ -123,9 +102,9 @@ class DatasetPage:
             unbroken(gain and gain.signed()),
             *others,
             str(entry.saw),
-            str(entry.tuning),
+            entry.saw.tuned_on,
             unbroken(f"{entry.seeds[0]} × {entry.seeds[1]}"),
             round(statistics.fmean(sizes)) if sizes else None,
             round(statistics.fmean(run.steps for run in runs)),
-            Text(duration(seconds), small_print=[hardware_of(runs)]),
+            Text(duration(cell.seconds), small_print=[cell.hardware]),
         ]

@@ -38,7 +38,8 @@ def pending_updates(root: Path) -> dict[Path, Content]:
                 f"{path} was not written by `shortbench leaderboard`, and would be lost. "
                 "Move it away, or choose another folder."
             )
-    generated = filter(_state, sorted([*root.glob("*@*"), *root.glob("archive/*@*")]))
+    places = ("*@*", "*@*/*.md", "archive/*@*", "archive/*@*/*.md")
+    generated = filter(_state, sorted(path for place in places for path in root.glob(place)))
     return {
         path: content
         for path, content in (dict.fromkeys(generated) | wanted).items()
@@ -68,9 +69,11 @@ def _files(root: Path) -> Iterator[tuple[str, Content]]:
         yield page.path, render("dataset", page=page)
         yield page.path.removesuffix(".md") + ".png", page.picture
     for suite in suites:
-        yield f"{suite.suite.id}.md", render("suite", page=suite)
-        yield f"{suite.suite.id}.json", suite.json()
-        yield f"{suite.suite.id}.png", suite.picture
+        yield f"{suite.stem}.md", render("suite", page=suite)
+        yield f"{suite.stem}.json", suite.json()
+        yield f"{suite.stem}.png", suite.picture
+        for method in suite.methods:
+            yield method.path, render("method", page=method)
 
 
 def _index(datasets: list[DatasetPage], suites: list[SuitePage]) -> str:
@@ -79,10 +82,11 @@ def _index(datasets: list[DatasetPage], suites: list[SuitePage]) -> str:
     sections = (section for page in current for section in page.ranked.sections)
     return render(
         "index",
-        suites=suites,
+        suites=[page for page in suites if not page.later],
         winners=Table(header, [line for page in current for line in page.winners()], left=4),
         any_close=any(len(section.best()) > 1 and not section.unbeaten for section in sections),
-        archived=[page for page in datasets if page.later],
+        archived={page.suite.id: f"{page.stem}.md" for page in suites if page.later}
+        | {page.spec.id: page.path for page in datasets if page.later},
     )
 
 

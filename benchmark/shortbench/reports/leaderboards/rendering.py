@@ -1,7 +1,6 @@
 """Filling in the pages' templates, and the pieces that all their tables have."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,13 +10,12 @@ from markupsafe import Markup
 
 from shortbench.data.registry import newest_version
 from shortbench.data.spec import DatasetSpec
-from shortbench.reports.suite_result import NOT_COVERED
+from shortbench.methods.space import TRIALS
 from shortbench.reports.tables import Table, Text, as_markdown
 from shortbench.reports.titles import model_of
 from shortbench.results.board import Section
 from shortbench.results.entry import Entry
 from shortbench.results.rows import Row
-from shortbench.results.scores import RunSummary
 from shortbench.support.escaping import markdown_code, markdown_text
 
 GENERATED = "<!-- Written by `shortbench leaderboard`. Edits are overwritten. -->"
@@ -37,8 +35,9 @@ _templates = Environment(
     undefined=StrictUndefined,
     trim_blocks=True,
 )
-_templates.globals |= {"model_of": model_of, "NOT_COVERED": NOT_COVERED}
+_templates.globals |= {"model_of": model_of, "TRIALS": TRIALS}
 _templates.filters["paragraph"] = lambda text: Markup(" ".join(text.split()))
+_templates.filters["url"] = lambda text: Markup(quote(text, safe=":/?=&#%@"))
 _templates.filters["code"] = lambda text: Markup(markdown_code(text))
 
 
@@ -71,10 +70,6 @@ def ranks_in(section: Section) -> dict[Row, str]:
 def credit_of(entry: Entry) -> list[str | Text]:
     notes: list[str | Text] = [entry.credit.authors] if entry.credit.authors else []
     return [*notes, Text("link", link=entry.credit.url)] if entry.credit.url else notes
-
-
-def hardware_of(runs: Iterable[RunSummary]) -> str:
-    return "; ".join(sorted({str(run.environment) for run in runs}))
 
 
 def unbroken(value: object) -> str:

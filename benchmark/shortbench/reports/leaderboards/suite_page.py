@@ -2,72 +2,74 @@
 
 import json
 import statistics
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 
 from shortbench.data.spec import chance
-from shortbench.data.suites import Suite, tasks_of
+from shortbench.data.suites import SUITES, Suite, tasks_of
+from shortbench.reports.leaderboards.method_page import MethodPage
 from shortbench.reports.leaderboards.rendering import (
-    credit_of,
-    hardware_of,
-    link_to,
     page_of,
     ranks_in,
     unbroken,
 )
-from shortbench.reports.pictures.boards import Differences
+from shortbench.reports.marks import legend_of, marks_of
+from shortbench.reports.pictures.boards import GainAndCost
 from shortbench.reports.suite_result import suite_result
 from shortbench.reports.tables import Table, Text, Value
-from shortbench.reports.titles import model_of
+from shortbench.reports.titles import dataset_title, model_of
 from shortbench.results.board import Section, board
 from shortbench.results.rows import Row, cells_of
 from shortbench.results.scores import joined, where
 from shortbench.submissions.loading import committed_scores
-from shortbench.support.console import duration
+from shortbench.support.files import json_digest, slug
 
 
 class SuitePage:
     def __init__(self, suite: Suite, scores: pd.DataFrame, root: Path) -> None:
         """`scores` are all that `root` has. Where those have no ERM, the package's is shown."""
-        self.suite, self._specs, self._root = suite, tasks_of(suite), root
+        self.suite, self._specs = suite, tasks_of(suite)
+        self.later = [each for each in SUITES.versions(suite.name) if each.version > suite.version]
+        self.stem = f"archive/{suite.id}" if self.later else suite.id
+        self.top = "../" * self.stem.count("/")
         self._with_pages = set(scores.task)
-        ceilings = where(scores, lambda entry: entry.is_ceiling and entry.dataset.canonical)
+        ceilings = where(scores, lambda entry: entry.is_ceiling and entry.saw.rule != "blind")
+        ceilings = where(ceilings, lambda entry: entry.dataset.canonical)
         self._ceilings = {cell.entry.spec.id: cell for cell in cells_of(ceilings)}
-        scores = scores[scores.suite == suite.id]
+        scores = where(scores[scores.suite == suite.id], lambda entry: not entry.is_ceiling)
         self.board = board(scores, self._specs)
-        if not all(row.tuned_alike for row in self.board.rows):
-            erms = where(committed_scores(self._specs), lambda entry: entry.is_erm)
+        if not all(row.has_its_erm for row in self.board.rows):
+            erms = where(committed_scores(self._specs), lambda e: e.is_erm and not e.changes)
             self.board = board(joined([scores, erms[erms.suite == suite.id]]), self._specs)
         self.ranked = self.board.ranked()
-        self.picture = Differences.of(self.ranked)
-        self._results = [suite_result(self.ranked, row) for row in self.ranked.in_order]
+        self.picture = GainAndCost.of(self.ranked)
+        self.legend = " ".join(legend_of(self.ranked.rows).values())
+        namesakes: dict[str, list[Row]] = {}
+        for row in self.board.in_order:
+            namesakes.setdefault(f"{self.stem}/{_file_of(row)}", []).append(row)
+        self.methods = [MethodPage(path, suite.id, rows, root) for path, rows in namesakes.items()]
 
     def json(self) -> str:
         """Its figures have ten digits, which do not depend on a library's version."""
-        rows = [json.loads(r.model_dump_json(), parse_float=_rounded) for r in self._results]
+        results = (suite_result(self.ranked, row, self.suite) for row in self.ranked.in_order)
+        rows = [json.loads(result.model_dump_json(), parse_float=_rounded) for result in results]
         return json.dumps({"rows": rows}, indent=1, ensure_ascii=False) + "\n"
 
     def tasks(self) -> Table:
         lines: list[list[Value]] = []
         for spec in self._specs:
-            name = Text(spec.id, link=page_of(spec) if spec.id in self._with_pages else "")
+            name = Text(
+                spec.id, link=self.top + page_of(spec) if spec.id in self._with_pages else ""
+            )
             metric = Text(spec.ranking_metric, code=True)
             lines.append([name, spec.description, model_of(spec.recipe), metric])
         return Table(["Task", "Data", "Model", "Ranked by"], lines, left=4)
 
-    def choices(self) -> Table:
-        lines = [
-            [result.variant, name, task.chosen]
-            for result in self._results
-            for name, task in result.tasks.items()
-            if result.tier != "blind" and not task.stand_in
-        ]
-        return Table(["Method", "Task", "Choice"], lines, left=3)
-
     def unranked(self) -> Table:
-        lines = [
-            [row.entry.name, row.tier, "; ".join(row.reasons_unranked)]
+        lines: list[list[Value]] = [
+            [self._name(row), row.tier, "; ".join(row.reasons_unranked)]
             for row in self.board.in_order
             if row.reasons_unranked
         ]
@@ -76,37 +78,47 @@ class SuitePage:
     def table(self, section: Section) -> Table:
         lines = [self._line(rank, row) for row, rank in ranks_in(section).items()]
         if self._ceilings.keys() & set(self.suite.tasks):
-            name = Text("Ceiling", small_print=["ERM with the shortcut removed"])
-            cells = ((self._ceilings.get(spec.id), spec.ceiling_metric) for spec in self._specs)
-            scores = (unbroken(cell and cell.score(metric)) for cell, metric in cells)
-            lines.append(["", name, None, None, *scores])
-        levels = [100 * chance(spec) for spec in self._specs]
-        mean, *each = (f"{level:.1f}" for level in (statistics.fmean(levels), *levels))
-        lines.append(["", "Chance", mean, None, *each])
-        header = ["Rank", "Method", "Mean", "Against ERM", *(spec.name for spec in self._specs)]
-        return Table([*header, "Saw", "Cost"], lines, left=2)
+            ceilings = {
+                dataset_title(spec): _percent(cell.score(spec.ceiling_metric).mean)
+                for spec in self._specs
+                if (cell := self._ceilings.get(spec.id))
+            }
+            lines.append({"Method": "ERM with no shortcut", **ceilings})
+        levels = {dataset_title(spec): chance(spec) for spec in self._specs}
+        levels["Score"] = statistics.fmean(levels.values())
+        lines.append({"Method": "Chance", **{k: _percent(level) for k, level in levels.items()}})
+        return replace(Table.of(lines), left=2)
 
-    def _line(self, rank: str, row: Row) -> list[Value]:
-        tasks, seconds = [], 0.0
-        for task, cell in row.cells.items():
-            notes = ["ERM stands in" if task in row.stand_ins else cell.deaths, cell.sampling()]
-            notes.append("collapsed" if cell.collapsed else "")
-            link = link_to(cell.entry, self._root)
-            tasks.append(
-                Text(unbroken(cell.score()), link=link, small_print=[*filter(None, notes)])
-            )
-            seconds += statistics.fmean(run.seconds for run in cell.runs.values())
-        hardware = hardware_of(run for cell in row.cells.values() for run in cell.runs.values())
+    def _line(self, rank: str, row: Row) -> dict[str, Value]:
         gain = row.gain()
-        return [
-            rank,
-            Text(row.entry.name, small_print=credit_of(row.entry)),
-            Text(unbroken(row.score()), bold=True),
-            unbroken(gain and gain.signed()),
-            *tasks,
-            row.saw,
-            Text(unbroken(duration(seconds)), small_print=[hardware]),
-        ]
+        line: dict[str, Value] = {
+            "Rank": unbroken(rank),
+            "Method": self._name(row),
+            "Score": Text(unbroken(row.score()), bold=True),
+            "Gain over ERM": unbroken(gain and gain.signed()),
+        }
+        if self.suite.real:
+            line["Real tasks"] = _percent(row.score(self.suite.real).mean)
+        for spec in self._specs:
+            line[dataset_title(spec)] = marks_of(row, spec.id) + _percent(row.score(spec.id).mean)
+        return line | {"Cost": f"{row.cost:.1f}×" if row.cost else "?"}
+
+    def _name(self, row: Row) -> Text:
+        """Its authors are named only where they tell two methods apart."""
+        entry = row.entry
+        owners = {r.entry.credit.authors for r in self.board.rows if r.entry.name == entry.name}
+        authors = [entry.credit.authors] if len(owners) > 1 and entry.credit.authors else []
+        return Text(entry.name, link=f"{self.suite.id}/{_file_of(row)}", small_print=authors)
+
+
+def _file_of(row: Row) -> str:
+    """Names the page of a method and its authors."""
+    entry = row.entry
+    return f"{slug(entry.method.name)}-{json_digest([entry.name, entry.credit.authors])[:6]}.md"
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.1f}"
 
 
 def _rounded(text: str) -> float:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from shortbench.data.changes import parameter_changes
 from shortbench.methods.space import TRIALS
+from shortbench.reports.marks import DEATHS, legend_of
 from shortbench.reports.titles import dataset_title, model_of
 from shortbench.results.board import Board
-from shortbench.results.entry import Entry
 from shortbench.results.rows import Cell, Row
 from shortbench.support.console import counted
 from shortbench.support.settings import setting_text
@@ -25,15 +25,14 @@ def caption_of(
         "Bold marks the best of a tier, and those that a paired interval cannot tell from it.",
     ]
     if with_gains:
-        sentences.append("Differences from ERM are paired by seed.")
-    if with_gains and any(row.entry.saw.is_tuned for row in titles):
-        sentences.append("For tuned methods they are from the tuned ERM, where there is one.")
+        sentences.append(
+            "Differences are paired by seed, and from an ERM that was tuned alike, if any is."
+        )
     for spec in board.suite:
         if on_it := [cell for cell in cells if cell.entry.spec.id == spec.id]:
             sentences.append(_protocol(on_it))
     sentences += _tuning(titles)
-    if any(row.stand_ins for row in titles):
-        sentences.append("† The method cannot run here, and ERM's runs stand in.")
+    sentences += [meaning for mark, meaning in legend_of(titles).items() if mark != DEATHS]
     deaths = [
         f"{title} ({row.tier}) on {dataset_title(cell.entry.spec)}: {cell.deaths}"
         for row, title in titles.items()
@@ -41,7 +40,7 @@ def caption_of(
         if cell.deaths
     ]
     if deaths:
-        sentences.append(f"‡ {'. '.join(deaths)}.")
+        sentences.append(f"{DEATHS} {'. '.join(deaths)}.")
     elif not any(cell.entry.unfinished for cell in cells):
         sentences.append("No model died, and no run failed.")
     sentences += [f"{title}: {', '.join(r.doubts)}." for r, title in titles.items() if r.doubts]
@@ -66,18 +65,16 @@ def _protocol(cells: Sequence[Cell]) -> str:
 
 
 def _tuning(titles: Mapping[Row, str]) -> Iterator[str]:
-    def went_further(entry: Entry) -> bool:
-        return entry.tuning.by_hand or entry.tuning.trials > (TRIALS if entry.search else 0)
-
-    entries = {row: [cell.entry for cell in row.own.values()] for row in titles}
-    tuned = [row for row in titles if row.entry.saw.is_tuned]
-    if any(row.tier == "blind" for row in titles):
-        yield "Blind methods had no tuning."
-    if standard := [row for row in tuned if all(entry.search for entry in entries[row])]:
-        rest = ", ".join(titles[row] for row in tuned if row not in standard)
-        but = f", except {rest}" if rest else ""
-        yield f"Tuned methods had {TRIALS} trials on each dataset's validation data{but}."
-    elif tuned:
-        yield f"No method had the standard search of {TRIALS} trials."
-    if more := [title for row, title in titles.items() if any(map(went_further, entries[row]))]:
-        yield f"Tuned further, by hand or in other searches: {', '.join(dict.fromkeys(more))}."
+    rules = {row.entry.saw.rule for row in titles}
+    if rules - {None}:
+        yield f"In each seed, a search of {TRIALS} trials chose the settings."
+    if "blind" in rules:
+        yield "Blind rows were chosen by their worst class on in-distribution validation data."
+    if "validated" in rules:
+        yield "Validated and informed rows were chosen on validation data, shifted if there is any."
+    if None in rules:
+        yield "Rows of one configuration are true of it alone: their intervals cover no search."
+    for row, title in titles.items():
+        entries = [cell.entry for cell in row.own.values()]
+        if any(entry.tuning.by_hand or entry.further_trials for entry in entries):
+            yield f"{title} was also tuned by hand or in other searches."

@@ -28,7 +28,8 @@ from shortbench.support.settings import split_settings
 
 def board_of_suite(suite: Suite, store: Path, root: Path) -> Board:
     tasks = tasks_of(suite)
-    yours = (_as_declared(cell, store, root) for cell in cells_of(benchmark_scores(store)))
+    benchmarked = where(benchmark_scores(store, tasks), _is_on_the_usual_data)
+    yours = (_as_declared(cell, store, root) for cell in cells_of(benchmarked))
     scores = joined([*yours, submitted_scores(tasks, root)])
     everything = board(scores[scores.suite == suite.id], tasks)
     found = everything.only(lambda row: row.entry.origin == "yours" or not row.reasons_unranked)
@@ -79,6 +80,10 @@ def titles_in(shown: Board, texts: Sequence[str]) -> dict[str, str]:
     return titles
 
 
+def _is_on_the_usual_data(entry: Entry) -> bool:
+    return not any(key.startswith("dataset.") for key in entry.changes)
+
+
 def _names_of(entry: Entry) -> tuple[str, str]:
     return entry.label, entry.method.name
 
@@ -95,11 +100,12 @@ def _scores_on(
     runs = current_runs(store, spec) if store.is_dir() else []
     declare = partial(as_declared, store=store, root=root)
     yours = where(stored_scores(store, spec, runs, declare), on_it)
-    # A benchmark knows more of its runs than they do, for as long as they are the current ones.
+    # A benchmark of one configuration knows more of its runs than they do, while they are current.
     benchmarked = [
         _as_declared(cell, store, root)
-        for cell in cells_of(where(benchmark_scores(store), on_it))
-        if set(cell.by_run.key[cell.by_run.status != "failed"]) <= set(yours.key)
+        for cell in cells_of(where(benchmark_scores(store, [spec]), on_it))
+        if cell.entry.searches
+        or set(cell.by_run.key[cell.by_run.status != "failed"]) <= set(yours.key)
     ]
     yours = joined([*benchmarked, yours])
     frames, your_cells = [yours], cells_of(yours)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from matplotlib.figure import Figure
 
 from shortbench.data.spec import headline_metrics
+from shortbench.reports.marks import marks_of
 from shortbench.reports.papers.caption import caption_of
 from shortbench.reports.papers.latex import as_float
 from shortbench.reports.papers.references import dataset_entry, key_of, method_entry
@@ -19,7 +20,7 @@ from shortbench.support.errors import UsageError
 from shortbench.support.escaping import markdown_text
 
 _TIERS: dict[Tier, str] = {
-    "blind": "no side information, no tuning",
+    "blind": "no group label or shifted example anywhere",
     "validated": "tuned on validation data",
     "informed": "sees groups or shifted data",
     "undeclared": "set by hand, perhaps on test data",
@@ -103,8 +104,7 @@ class PaperTable:
         for column in self._columns:
             task, text, gain = column.task, "", None
             if row.has(task):
-                dead = task and task in row.own and not column.metric and row.own[task].deaths
-                mark = "†" if task in row.stand_ins else "‡" if dead else ""
+                mark = marks_of(row, task) if task and not column.metric else ""
                 text, gain = f"{mark}{row.score(task, column.metric)}", row.gain(task)
             cells.append(Text(text, bold=(row, column) in self._best))
             if column.with_gain:

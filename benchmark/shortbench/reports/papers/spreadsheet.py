@@ -46,7 +46,7 @@ def _of_cell(cell: Cell) -> dict[str, Value]:
     record: dict[str, Value] = {
         "method": entry.label,
         "tier": entry.saw.tier,
-        "tuned_on": str(entry.tuning),
+        "tuned_on": entry.saw.tuned_on,
         "track": str(entry.saw).replace("no side information", "none"),
         "origin": ", ".join(marks),
         "runs": len(cell.runs),

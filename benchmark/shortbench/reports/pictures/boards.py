@@ -1,4 +1,4 @@
-"""Pictures of a board: ID against OOD accuracy, and each row's difference from ERM."""
+"""Pictures of a board: ID against OOD accuracy, and each row's gain over ERM."""
 
 import hashlib
 import json
@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from shortbench.results.board import Board
@@ -46,7 +47,7 @@ class Plot(Picture):
             return None
 
         def point(row: Row) -> Point:
-            x, y = row.score(metric=spec.id_metric), row.score()
+            x, y = row.score(spec.id, spec.id_metric), row.score(spec.id)
             return Point(_marked(row.entry.name, row), x.in_percent(), y.in_percent())
 
         return cls(
@@ -54,6 +55,10 @@ class Plot(Picture):
             y_label=f"{spec.metric(spec.ranking_metric).description} (%)",
             panels={section.title: [*map(point, section.rows)] for section in board.sections},
         )
+
+    def set_scales(self, axes: Axes) -> None:
+        axes.ticklabel_format(useOffset=False)
+        axes.set(xlim=on_scale(*axes.get_xlim()), ylim=on_scale(*axes.get_ylim()))
 
     def draw(self) -> Figure:
         figure = Figure(figsize=(8.5, 3.3 * len(self.panels)), layout="constrained")
@@ -83,11 +88,29 @@ class Plot(Picture):
             axes.set(xlabel=self.x_label, ylabel=self.y_label)
             axes.set_title(title, fontsize=10)
             axes.tick_params(labelbottom=True)
-            axes.ticklabel_format(useOffset=False)
             axes.grid(alpha=0.3)
-        (left, right), (bottom, top) = column[0].get_xlim(), column[0].get_ylim()
-        column[0].set(xlim=on_scale(left, right), ylim=on_scale(bottom, top))
+        self.set_scales(column[0])
         return figure
+
+
+class GainAndCost(Plot):
+    @classmethod
+    def of(cls, board: Board) -> "GainAndCost | None":
+        panels: dict[str, list[Point]] = {}
+        for section in board.sections:
+            for row in section.rows:
+                if row.cost and (gain := row.minus(row.erm)):
+                    point = Point(
+                        _marked(row.entry.name, row), (round(row.cost, 3), 0), gain.in_percent()
+                    )
+                    panels.setdefault(section.title, []).append(point)
+        labels = "Cost of a run, as a multiple of ERM's", "Gain over ERM (points)"
+        return cls(*labels, panels) if any(row.gain() for row in board.rows) and panels else None
+
+    def set_scales(self, axes: Axes) -> None:
+        axes.set_xscale("log", base=2)
+        axes.set_xlim(min(axes.get_xlim()[0], 0.7), max(axes.get_xlim()[1], 2.8))
+        axes.xaxis.set_major_formatter("{x:g}×")
 
 
 @dataclass(frozen=True)
@@ -108,7 +131,7 @@ class Differences(Picture):
             for section in board.sections:
                 for row in section.rows:
                     if gain := row.has(task) and row.gain(task):
-                        erm = "the tuned ERM" if row.erm_is_tuned(task) else "ERM with its defaults"
+                        erm = row.erm_title(task)
                         panel = panels.setdefault(f"{heading}{section.title}: against {erm}", [])
                         panel.append((_marked(title_of(row), row, task), *gain.in_percent()))
         return cls(panels) if panels else None

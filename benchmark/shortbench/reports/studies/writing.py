@@ -5,6 +5,7 @@ from pathlib import Path
 
 from shortbench.data.registry import find_dataset
 from shortbench.data.spec import DatasetSpec
+from shortbench.reports.load_results import row_of
 from shortbench.reports.studies.charts import Chart
 from shortbench.reports.studies.configurations import Configuration, configurations_of
 from shortbench.reports.studies.files import Section, write_csv
@@ -13,7 +14,6 @@ from shortbench.reports.studies.thesis.charts import N, is_world, world_charts
 from shortbench.reports.studies.thesis.tables import failures_to_fit, world_tables
 from shortbench.reports.tables import Table
 from shortbench.results.current import current_runs, failures_beside
-from shortbench.results.load_results import row_of
 from shortbench.runs.store import Run, dataset_reference
 from shortbench.scoring.bootstrap import REPLICATES, bootstrap
 from shortbench.scoring.intervals import estimate
@@ -35,7 +35,10 @@ def write_report(
     datasets = [configurations_of(store, spec, group, interval) for spec, group in found]
     datasets = [cells for cells in datasets if cells]
     if not datasets:
-        raise UsageError(f"{store} holds no runs to report on. `shortbench sweep` makes some.")
+        raise UsageError(
+            f"{store} holds no runs to report on. `shortbench sweep` makes some. For a benchmark's "
+            "results, use `shortbench table`."
+        )
     _check_names(metrics, keys, datasets)
     sections = [
         (heading, Section(out, folder), [item for item in items if _has_content(item)])

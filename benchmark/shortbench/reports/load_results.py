@@ -1,5 +1,6 @@
 """`sb.load_results`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -7,17 +8,31 @@ from pandas import DataFrame
 
 from shortbench.results.current import current_runs
 from shortbench.results.from_store import summary_of_run
-from shortbench.runs.store import Run, outdated, stored_runs
+from shortbench.runs.store import Run, load_run, method_folder, outdated, stored_runs
+from shortbench.submissions.benchmarks import benchmarks_in, latest_of
 from shortbench.support.defaults import DEFAULT_STORE
 
 
 def load_results(store: str | Path = DEFAULT_STORE, *, everything: bool = False) -> DataFrame:
     """Returns a row for each run: its settings (`method.members`, …), seeds, metrics and `path`.
 
-    Trials of searches, and runs on earlier code or data, come only with `everything`.
+    A benchmark has a row for each seed's chosen trial, in each `tier`. Other trials, and runs on
+    earlier code or data, come only with `everything`.
     """
-    read = stored_runs if everything else current_runs
-    return DataFrame([row_of(run) for run in read(Path(store).expanduser())])
+    folder, read = Path(store).expanduser(), stored_runs if everything else current_runs
+    return DataFrame([*map(row_of, read(folder)), *_chosen_trials(folder)])
+
+
+def _chosen_trials(store: Path) -> Iterator[dict[str, Any]]:
+    for each in latest_of(benchmarks_in(store)):
+        submission = each.submission
+        if not (submission.searches and submission.in_suite):
+            continue
+        folder = method_folder(store, submission.dataset.id, submission.method.name)
+        for search, run in zip(submission.searches.by_seed, submission.runs, strict=True):
+            if not run.failed and (folder / search.run).is_dir():
+                trial = row_of(load_run(folder / search.run))
+                yield trial | run.metrics | {"tier": submission.in_suite.tier}
 
 
 def row_of(run: Run) -> dict[str, Any]:

@@ -1,0 +1,138 @@
+"""A search in every seed: planning its trials, choosing among them, and scoring the choice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from shortbench.data.registry import Family
+from shortbench.methods.space import TRIALS, points_in
+from shortbench.protocol.running import at_chance, complete, entry_for
+from shortbench.protocol.spaces import Space
+from shortbench.results.choices import (
+    Rule,
+    Searches,
+    SeedSearch,
+    answers_of,
+    choice_among,
+    metric_of,
+)
+from shortbench.results.entry import Entry
+from shortbench.results.from_store import summary_of_run
+from shortbench.results.rows import Cell
+from shortbench.results.scores import RunSummary, scores_of
+from shortbench.results.search import Trial
+from shortbench.runs.job import Job
+from shortbench.runs.plan import Experiment, check_run_count
+from shortbench.runs.records import RunRecord
+from shortbench.runs.runner import Failures, Runner, by_experiment
+from shortbench.runs.store import load_run
+from shortbench.scoring.chance import floor_of
+from shortbench.scoring.metrics import samples_of, score_labels
+
+
+def trials_of(space: Space, seed: int) -> list[Experiment]:
+    """The seed draws the data, or where there is only one draw, the training."""
+    defaults = space.defaults
+    is_drawn = isinstance(defaults.definition, Family) and defaults.spec.data_seeds > 1
+    seeds: dict[str, Any] = {"data_seeds" if is_drawn else "train_seeds": [seed]}
+    return [replace(space.trial_at(point), **seeds) for point in points_in(space.dimensions, seed)]
+
+
+@dataclass(frozen=True)
+class Trials:
+    """The jobs of one method on one dataset."""
+
+    space: Space
+    by_seed: dict[int, list[Job]]
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [job for jobs in self.by_seed.values() for job in jobs]
+
+    def entry(self, rule: Rule) -> Entry:
+        """Describes the result before its trials have run, as if nothing had been tuned."""
+        defaults = [jobs[0] for jobs in self.by_seed.values()]
+        return replace(entry_for(defaults), searches=self._searches(rule, by_seed=[]))
+
+    def choose(self, rule: Rule, failures: Failures) -> Searches:
+        """Reads the finished trials' records, which have only validation scores."""
+        return self._searches(rule, [self._choose_in(s, rule, failures) for s in self.by_seed])
+
+    def _searches(self, rule: Rule, by_seed: list[SeedSearch]) -> Searches:
+        defaults, dimensions = self.space.defaults, self.space.dimensions
+        settings = defaults.settings() | {f"recipe.{key}": value for key, value in defaults.recipe}
+        return Searches(
+            rule=rule,
+            metric=metric_of(rule, defaults.spec)[0],
+            space=dimensions,
+            defaults={dimension.key: settings[dimension.key] for dimension in dimensions},
+            held=self.space.held,
+            by_seed=by_seed,
+        )
+
+    def _choose_in(self, seed: int, rule: Rule, failures: Failures) -> SeedSearch:
+        metric, higher_is_better = metric_of(rule, self.space.defaults.spec)
+        jobs, points = self.by_seed[seed], points_in(self.space.dimensions, seed)
+        records = [
+            None if j.training in failures else load_run(j.result.folder).record for j in jobs
+        ]
+        trials = [_trial(*each, metric) for each in zip(points, records, strict=True)]
+        chosen, selects = choice_among(trials, higher_is_better)
+        return SeedSearch(
+            seed=seed,
+            trials=trials,
+            chosen=chosen,
+            selects=selects,
+            dead=sum(len(each.dead_members) == each.members for each in records if each),
+            run=jobs[chosen].result.folder.name,
+        )
+
+    def chosen(self, searches: Searches) -> list[Job]:
+        return [self.by_seed[search.seed][search.chosen] for search in searches.by_seed]
+
+    def cell(self, entry: Entry) -> Cell:
+        """Scores the test predictions that the entry's searches chose, and no others."""
+        assert entry.searches is not None
+        spec, runs, jobs = entry.spec, [], self.chosen(entry.searches)
+        for job, search in zip(jobs, entry.searches.by_seed, strict=True):
+            summary = at_chance(job) if search.score is None else _scored(job, search)
+            runs.append(summary.model_copy(update={"floor": floor_of(spec, job.targets)}))
+        entry = replace(entry, samples=samples_of(spec, jobs[0].targets))
+        return Cell(entry, scores_of(entry, runs))
+
+
+def plan_trials(runner: Runner, spaces: Sequence[Space], seeds: Sequence[int]) -> list[Trials]:
+    """Builds the data, and trains nothing yet."""
+    check_run_count(len(spaces) * len(seeds) * TRIALS)
+    planned = [{seed: trials_of(space, seed) for seed in seeds} for space in spaces]
+    every = [trial for by_seed in planned for trials in by_seed.values() for trial in trials]
+    jobs = by_experiment(runner.jobs(every))
+    return [
+        Trials(space, {seed: [jobs[each][0] for each in by_seed[seed]] for seed in seeds})
+        for space, by_seed in zip(spaces, planned, strict=True)
+    ]
+
+
+def run_trials(runner: Runner, planned: Sequence[Trials]) -> Failures:
+    """Does what is missing. Jobs on the same data come in a row, so a worker builds that once."""
+    tasks = [trials.space.defaults.spec.id for trials in planned]
+    jobs = [job for trials in planned for job in trials.jobs]
+    jobs.sort(key=lambda job: (tasks.index(job.setup.dataset.id), job.setup.data_seed))
+    return complete(runner, jobs)
+
+
+def _scored(job: Job, search: SeedSearch) -> RunSummary:
+    spec, run = job.experiment.spec, load_run(job.result.folder)
+    scores = score_labels(spec.metrics_for("test"), job.targets, answers_of(spec, run, search))
+    return summary_of_run(run).model_copy(update={"metrics": scores})
+
+
+def _trial(point: dict[str, Any], record: RunRecord | None, metric: str) -> Trial:
+    if record is None:
+        return Trial(settings=point, score=None)
+    return Trial(
+        settings=point,
+        score=record.metrics[metric],
+        selected_score=record.metrics.get(f"selected_{metric}") if record.members > 1 else None,
+        dead_members=len(record.dead_members),
+    )

@@ -1,0 +1,58 @@
+"""Several methods on one set of tasks, each against ERM and against the first."""
+
+from collections.abc import Iterator, Sequence
+
+from shortbench.reports.suite_result import SuiteResult, remarks_on
+from shortbench.reports.tables import Table, Value, as_text
+from shortbench.results.rows import Row
+from shortbench.scoring.intervals import Estimate
+from shortbench.support.records import Record
+
+
+class Ablation(Record):
+    """What `sb.benchmark` returns for a list of methods. Printed, it is one table."""
+
+    results: list[SuiteResult]
+    against_first: list[Estimate | None]
+    """For each result, its score less the first one's, paired by seed."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def __str__(self) -> str:
+        heading = [f"{each.variant}, tier {each.tier}, saw: {each.saw}" for each in self.results]
+        table = [as_text(self._table()), *remarks_on(self.results)]
+        return "\n\n".join(map("\n".join, [heading, table, self._verdicts()]))
+
+    def _table(self) -> Table:
+        results = self.results
+
+        def gaps(title: str, estimates: Sequence[Estimate | None]) -> list[Value]:
+            return [title, *(gap and gap.signed() for gap in estimates)]
+
+        rows: list[list[Value]] = [
+            [task, *(each.tasks[task].marked() if task in each.tasks else None for each in results)]
+            for task in dict.fromkeys(task for each in results for task in each.tasks)
+        ]
+        if any(each.real_part for each in results):
+            rows.append(
+                ["Real tasks", *(each.real.score if each.real else None for each in results)]
+            )
+        if len(rows) > 1:
+            rows.append(["Mean", *(each.score for each in results)])
+        rows.append(gaps("Against ERM", [each.against_erm for each in results]))
+        rows.append(gaps("Against the first", [None, *self.against_first[1:]]))
+        return Table(["Score (%)", *(each.variant for each in results)], rows)
+
+    def _verdicts(self) -> Iterator[str]:
+        first, *others = self.results
+        for each in self.results:
+            yield from each.against(each.erm, each.against_erm, each.scope)
+        for each, gap in zip(others, self.against_first[1:], strict=True):
+            yield from each.against(first.variant if first.erm else None, gap)
+        for each in self.results:
+            yield from (f"{each.variant}: {sentence}" for sentence in each.advice())
+
+
+def ablation_of(results: Sequence[SuiteResult], rows: Sequence[Row]) -> Ablation:
+    return Ablation(results=list(results), against_first=[row.minus(rows[0]) for row in rows])

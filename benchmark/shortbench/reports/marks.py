@@ -1,0 +1,25 @@
+"""The marks that a score can have in a table."""
+
+from collections.abc import Iterable
+
+from shortbench.results.rows import Row
+
+BELOW_CHANCE, STAND_IN, DEATHS = "*", "†", "‡"
+
+MEANINGS = {
+    BELOW_CHANCE: "Some seeds are below chance. In means and gains, they count as chance.",
+    STAND_IN: "The method cannot run here, and ERM's runs stand in.",
+    DEATHS: "Some runs failed, or have dead models.",
+}
+
+
+def marks_of(row: Row, task: str) -> str:
+    cell = row.cells[task]
+    below = BELOW_CHANCE if cell.below_chance else ""
+    return below + (STAND_IN if task in row.stand_ins else DEATHS if cell.deaths else "")
+
+
+def legend_of(rows: Iterable[Row]) -> dict[str, str]:
+    """Returns a sentence for each mark that the rows have."""
+    used = "".join(marks_of(row, task) for row in rows for task in row.cells)
+    return {mark: f"{mark} {meaning}" for mark, meaning in MEANINGS.items() if mark in used}
