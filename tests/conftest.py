@@ -33,6 +33,7 @@ from shortbench.models.backbones import from_transformers
 from shortbench.models.backbones.from_sentence_transformers import DEFAULT_ENCODER, TextEncoder
 from shortbench.support.libraries import file_of
 from shortbench.support.machine import freeze_libraries
+from shortbench.support.remembering import read_again
 
 
 def pytest_collection_finish():
@@ -49,6 +50,7 @@ def shared_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, shared_cache, monkeypatch):
     """Each test has its own working folder, and leaves no method, dataset or module behind."""
+    read_again()
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SHORTBENCH_CACHE", str(shared_cache))
     monkeypatch.setattr(sys, "path", list(sys.path))

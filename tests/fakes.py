@@ -15,8 +15,16 @@ from scipy.io import savemat
 from shortbench.data.sources.collections import COLLECTIONS
 from shortbench.data.sources.embedded import EMBEDDED
 from shortbench.data.sources.images import Images, in_content_order
+from shortbench.data.sources.loading import load_sources
+from shortbench.support.remembering import read_again
 
 PER_CLASS = {("mnist", "train"): 210, ("cifar10", "test"): 115}
+
+
+def load_afresh(sources, copies):
+    """As a new command would."""
+    read_again()
+    return load_sources(sources, copies)
 
 
 def images(name, split):

@@ -25,7 +25,6 @@ from fake_posts import save_tiny_bert, small_draw, write_posts
 from shortbench.data.registry import DATASETS, find_dataset
 from shortbench.data.sources.albums import ALBUMS
 from shortbench.data.sources.collections import COLLECTIONS
-from shortbench.data.sources.loading import load_sources
 from shortbench.models.backbones import backbone, from_sentence_transformers, from_timm
 from shortbench.models.backbones.from_timm import PINNED
 from shortbench.support.remembering import read_again
@@ -124,7 +123,7 @@ def hub(fake_sources, cache, monkeypatch):
 
 @pytest.fixture
 def pinned(fake_sources):
-    fingerprint = load_sources({"it": DIGITS}, fake_sources).images["it"].fingerprint
+    fingerprint = fakes.load_afresh({"it": DIGITS}, fake_sources).images["it"].fingerprint
     return {"it": DIGITS.model_copy(update={"fingerprint": fingerprint})}
 
 
@@ -144,12 +143,12 @@ def test_download_takes_only_what_is_needed_then_works_offline(hub, process, fak
 
 
 def test_a_damaged_cache_is_rebuilt_without_the_network(hub, pinned, cache):
-    load_sources(pinned, None)
+    fakes.load_afresh(pinned, None)
     hub.status = 500
     for file in cache.glob("arrays/*.safetensors"):
         file.write_bytes(b"?")
     with pytest.warns(UserWarning, match="damaged"):
-        assert load_sources(pinned, None).canonical
+        assert fakes.load_afresh(pinned, None).canonical
     assert len(hub.fetched) == 1
 
 
@@ -160,7 +159,7 @@ def test_a_damaged_cache_is_rebuilt_without_the_network(hub, pinned, cache):
 def test_a_status_is_reported_as_itself(hub, pinned, status, cause):
     hub.status = status
     with pytest.raises(sb.ShortbenchError, match=f"{cause}.*--sources"):
-        load_sources(pinned, None)
+        fakes.load_afresh(pinned, None)
 
 
 def test_no_network(cache, pinned, monkeypatch):
@@ -168,34 +167,34 @@ def test_no_network(cache, pinned, monkeypatch):
         closed.bind(("127.0.0.1", 0))
         point_client_at(monkeypatch, f"http://127.0.0.1:{closed.getsockname()[1]}")
         with pytest.raises(sb.ShortbenchError, match=r"cannot be reached.*refused.*--sources"):
-            load_sources(pinned, None)
+            fakes.load_afresh(pinned, None)
 
 
 def test_offline_mode(hub, pinned, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(sb.ShortbenchError, match="HF_HUB_OFFLINE is set"):
-        load_sources(pinned, None)
+        fakes.load_afresh(pinned, None)
 
 
 def test_a_cut_download_is_named_and_the_next_try_works(hub, pinned):
     hub.faults = [lambda content: content[:100]] * 50
     with pytest.raises(sb.ShortbenchError, match=r"cut short.*again"):
-        load_sources(pinned, None)
+        fakes.load_afresh(pinned, None)
     hub.faults = []
-    assert load_sources(pinned, None).canonical
+    assert fakes.load_afresh(pinned, None).canonical
 
 
 def test_corrupt_bytes_of_the_right_length_are_fetched_again(hub, pinned):
     hub.faults = [lambda content: content[::-1]]
-    assert load_sources(pinned, None).canonical
+    assert fakes.load_afresh(pinned, None).canonical
     assert len(hub.fetched) == 2
 
 
 def test_bytes_that_stay_corrupt_are_an_error_and_are_not_kept(hub, pinned):
     hub.faults = [lambda content: content[::-1]] * 2
     with pytest.raises(sb.ShortbenchError, match="arrived damaged twice"):
-        load_sources(pinned, None)
-    assert load_sources(pinned, None).canonical
+        fakes.load_afresh(pinned, None)
+    assert fakes.load_afresh(pinned, None).canonical
 
 
 def test_a_disk_that_fills_is_not_blamed_on_the_network(hub, pinned, monkeypatch):
@@ -204,7 +203,7 @@ def test_a_disk_that_fills_is_not_blamed_on_the_network(hub, pinned, monkeypatch
 
     monkeypatch.setattr(file_download, "http_get", full)
     with pytest.raises(sb.ShortbenchError, match=r"is full.*SHORTBENCH_CACHE"):
-        load_sources(pinned, None)
+        fakes.load_afresh(pinned, None)
 
 
 def test_an_uploaded_export_follows_its_branch_and_works_offline(hub, cli, tmp_path):
@@ -297,7 +296,7 @@ def test_a_users_own_repository(hub, tmp_path):
 
 def test_a_busy_hub_is_asked_again(hub, pinned):
     hub.statuses = [429, 429, 503]
-    assert load_sources(pinned, None).canonical
+    assert fakes.load_afresh(pinned, None).canonical
 
 
 @pytest.fixture

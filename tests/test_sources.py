@@ -8,14 +8,13 @@ import pytest
 
 import fakes
 import shortbench as sb
-from shortbench.data.sources.loading import load_sources
 from shortbench.support.errors import ShortbenchWarning, UsageError
 
 DIGITS = sb.Source(collection="mnist", split="test", classes=(0, 1))
 
 
 def load(root, source=DIGITS):
-    return load_sources({"it": source}, root).images["it"]
+    return fakes.load_afresh({"it": source}, root).images["it"]
 
 
 def fingerprints(root):
@@ -60,12 +59,12 @@ def test_one_changed_pixel_is_seen_and_marked(tmp_path):
 
     pixels[labels == 7] = 0  # not a class that is needed
     path.write_bytes(fakes.parquet("mnist", pixels, labels))
-    assert load_sources(pinned, tmp_path).canonical
+    assert fakes.load_afresh(pinned, tmp_path).canonical
 
     pixels[np.argmax(labels == 1), 0, 0, 0] ^= 1
     path.write_bytes(fakes.parquet("mnist", pixels, labels))
     with pytest.warns(ShortbenchWarning, match=r"mnist \(test\) are not the pinned ones"):
-        assert not load_sources(pinned, tmp_path).canonical
+        assert not fakes.load_afresh(pinned, tmp_path).canonical
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from torch import Tensor
 
 from shortbench.data.features import FeatureInputs
 from shortbench.data.inputs import Inputs
+from shortbench.data.sources.images import digest
 from shortbench.data.spec import DatasetSpec
 from shortbench.data.split import Split, with_content
 from shortbench.models.backbones.backbone import Backbone, fingerprint, text_encoder
@@ -23,6 +24,7 @@ from shortbench.models.recipe import Recipe
 from shortbench.support.console import progress, warn
 from shortbench.support.errors import UsageError
 from shortbench.support.files import cache_folder, locked, slug, write_atomically, writing_to_cache
+from shortbench.support.remembering import remembered
 
 _ROWS_IN_A_FILE = 256
 _PREPARATION = 1
@@ -43,11 +45,40 @@ def as_inputs(
     """Returns the splits as the recipe's model takes them."""
     contents: dict[str, Any] = {name: split.content for name, split in splits.items()}
     if recipe.frozen:
-        contents = _features(contents, spec, recipe, device)
-    if spec.centred and isinstance(contents["train"], FeatureInputs):
+        contents = _prepared(contents, spec, recipe, device)
+    elif spec.centred and isinstance(contents["train"], FeatureInputs):
         centre, scale = contents["train"].moments()
         contents = {k: replace(each, centre=centre, scale=scale) for k, each in contents.items()}
     return {name: with_content(split, contents[name]) for name, split in splits.items()}
+
+
+@dataclass
+class _Prepared:
+    """The features of one training split and of those that go with it, by their inputs' digests."""
+
+    splits: dict[str, FeatureInputs] = field(default_factory=dict)
+    moments: tuple[Tensor, float] | None = None
+
+
+@remembered(1)
+def _prepared_for(train: str, folder: Path, side: int | None, centred: bool) -> _Prepared:
+    return _Prepared()
+
+
+def _prepared(
+    contents: Mapping[str, Inputs], spec: DatasetSpec, recipe: Recipe, device: torch.device
+) -> dict[str, FeatureInputs]:
+    """Reads and centres the features once for all the runs on the same data that come in a row."""
+    digests = {name: digest(content.identity()) for name, content in contents.items()}
+    kept = _prepared_for(digests["train"], _folder(recipe, device), spec.side, spec.centred)
+    if new := {digests[k]: each for k, each in contents.items() if digests[k] not in kept.splits}:
+        features = _features(new, spec, recipe, device)
+        if spec.centred:
+            centre, scale = kept.moments = kept.moments or features[digests["train"]].moments()
+            for each in features.values():
+                each.rows.sub_(centre).div_(scale)
+        kept.splits |= features
+    return {name: kept.splits[digests[name]] for name in contents}
 
 
 def _features(
@@ -109,7 +140,9 @@ def _compute(encoder: Backbone | TextEncoder, inputs: Inputs, side: int | None) 
 
 
 def _checksum(keys: Tensor, features: Tensor) -> str:
-    return hashlib.sha256(keys.numpy().tobytes() + features.numpy().tobytes()).hexdigest()[:32]
+    sha = hashlib.sha256(keys.numpy().data)
+    sha.update(features.contiguous().numpy().data)
+    return sha.hexdigest()[:32]
 
 
 def _write(folder: Path, keys: Sequence[bytes], features: Tensor) -> None:

@@ -8,12 +8,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from shortbench.data.inputs import Index, Inputs
+from shortbench.data.inputs import Index, Inputs, gather_rows
 from shortbench.data.sources.images import digest
 from shortbench.data.spec import InputKind
 from shortbench.support.errors import InapplicableError
 
-_ROWS_TO_SUM = 4096
+_ROWS_TO_SUM = 256
 
 
 def needs_pixels(who: str, inputs: InputKind = "images") -> InapplicableError:
@@ -34,7 +34,9 @@ class FeatureInputs(Inputs):
 
     def batch(self, index: Index) -> Tensor:
         rows = self._rows_at(index)
-        return rows.clone() if self.centre is None else (rows - self.centre).div_(self.scale)
+        if self.centre is not None:
+            return (rows - self.centre).div_(self.scale)
+        return rows if isinstance(index, Tensor) and index.ndim else rows.clone()  # of a view
 
     def to(self, device: torch.device | str) -> Self:
         centre = None if self.centre is None else self.centre.to(device)
@@ -80,5 +82,4 @@ class ArrayInputs(FeatureInputs):
         raise needs_pixels("Code that reads split.images", "features")
 
     def _rows_at(self, index: Index) -> Tensor:
-        positions = super()._rows_at(index)
-        return self.array.index_select(0, positions.ravel()).view(*positions.shape, *self.shape)
+        return gather_rows(self.array, super()._rows_at(index))

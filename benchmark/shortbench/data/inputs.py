@@ -85,9 +85,7 @@ class Inputs(ABC):
 
     def _rows_at(self, index: Index) -> Tensor:
         if isinstance(index, Tensor) and index.dtype == torch.int64:
-            # This copies whole rows, where indexing goes byte by byte.
-            rows = self.rows.index_select(0, index.ravel().to(self.rows.device))
-            return rows.view(*index.shape, *rows.shape[1:])
+            return gather_rows(self.rows, index.to(self.rows.device))
         return self.rows[index]
 
 
@@ -121,6 +119,13 @@ class DigestedInputs(Inputs):
 def digest_rows(digests: Iterable[str]) -> Tensor:
     """Turns hexadecimal SHA-256 digests into uint8 [N, 32]."""
     return torch.tensor(np.frombuffer(bytes.fromhex("".join(digests)), np.uint8)).reshape(-1, 32)
+
+
+def gather_rows(table: Tensor, positions: Tensor) -> Tensor:
+    """Returns `table[positions]`. It copies whole rows, where indexing goes byte by byte."""
+    if positions.ndim == 1:
+        return table.index_select(0, positions)
+    return table.index_select(0, positions.ravel()).view(*positions.shape, *table.shape[1:])
 
 
 def on_cpu(index: Index) -> Any:

@@ -15,8 +15,9 @@ from shortbench.data.inputs import DigestedInputs, Index, digest_rows, on_cpu
 from shortbench.data.sources.decoding import SIDE, decode_ahead, decode_photo, open_photo
 from shortbench.data.sources.images import digest
 from shortbench.support.console import progress
+from shortbench.support.digests import file_digests
 from shortbench.support.errors import UnreadableError, first_few
-from shortbench.support.files import cache_folder, file_digest, write_atomically, writing_to_cache
+from shortbench.support.files import cache_folder, write_atomically, writing_to_cache
 from shortbench.support.machine import usable_cores
 
 _MOST_THREADS = 16
@@ -33,7 +34,7 @@ class PhotoInputs(DigestedInputs):
     @classmethod
     def of(cls, files: Sequence[Path], names: Sequence[str] | None = None) -> Self:
         """Raises an error that names the files that cannot be read."""
-        digests = digest_rows(map(file_digest, files))
+        digests = digest_rows(file_digests(files))
         _check_once(files, digest(np.unique(digests.numpy(), axis=0)))
         return cls(
             rows=digests,

@@ -7,6 +7,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from shortbench.data.inputs import gather_rows
 from shortbench.data.split import Array, Split
 from shortbench.methods.augmenting import random_views
 from shortbench.models.recipe import Recipe
@@ -24,7 +25,7 @@ class Batch:
 
     @cached_property
     def y(self) -> Tensor:
-        return self._split.labels.index_select(0, self.index.ravel()).view_as(self.index)
+        return gather_rows(self._split.labels, self.index)
 
     @cached_property
     def group(self) -> Tensor:

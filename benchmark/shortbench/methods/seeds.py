@@ -17,6 +17,11 @@ def derive(*path: int) -> int:
     return int(np.random.SeedSequence([len(path), *path]).generate_state(1)[0])
 
 
+def seed_torch(seed: int, device: torch.device) -> None:
+    """A run on the CPU leaves the GPUs' generators alone, since seeding them is slow."""
+    (torch.default_generator if device.type == "cpu" else torch).manual_seed(seed)
+
+
 class Seeds:
     """The k-th model of a run has the k-th stream: for its weights, then for each epoch."""
 

@@ -118,6 +118,9 @@ class Task:
         """
         if outputs.element_size() < 4:  # mixed precision leaves the loss in float32
             outputs = outputs.float()
+        labelled_rows = y.dtype == torch.int64 and outputs.shape == (*y.shape, self.num_classes)
+        if self.recipe.loss == "cross_entropy" and labelled_rows and y.ndim == 1:
+            return F.cross_entropy(outputs, y, reduction="none")  # the same bits, in fewer steps
         if not y.is_floating_point():
             y = F.one_hot(y, self.num_classes).to(outputs.dtype)
         if outputs.shape[-2:] != y.shape[-2:]:

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from shortbench.data.dataset import Truth, refuse_folds, targets_of
-from shortbench.models.backbones.backbone import fetch, pretrained_network
+from shortbench.models.backbones.backbone import fetch, has_weights, pretrained_network
 from shortbench.runs.job import Failure, Job, build_and_keep
 from shortbench.runs.plan import Experiment, check_run_count
 from shortbench.runs.records import Request, Setup
@@ -67,7 +67,9 @@ class Runner:
 
     def _train(self, jobs: Sequence[Job]) -> Failures:
         for name in filter(None, {pretrained_network(job.setup.recipe) for job in jobs}):
-            fetch(name)  # a cluster's nodes may have no network
+            # A cluster's nodes may have no network, and so could not replace damaged weights.
+            if isinstance(self.executor, Slurm) or not has_weights(name):
+                fetch(name)
         at_once = self.executor.at_once(jobs[0].experiment.device)
         advance = in_lines(counted(len(jobs), "run"), len(jobs), at_once)
         failures = Failures()

@@ -17,8 +17,8 @@ from shortbench.data.sources.listings import PATH, PLACE, TEXT, Listing, Table
 from shortbench.data.sources.parquet import from_parquet
 from shortbench.data.texts import TextInputs
 from shortbench.support import hub
+from shortbench.support.digests import file_digests
 from shortbench.support.errors import UnreadableError, UsageError
-from shortbench.support.files import file_digest
 
 BAR_CLASSES = ("climbing", "diving", "fishing", "racing", "throwing", "pole vaulting")
 PACS_CLASSES = ("dog", "elephant", "giraffe", "guitar", "horse", "house", "person")
@@ -139,7 +139,8 @@ def _read_waterbirds(root: Path) -> Listing:
 def _read_utkface(root: Path) -> Listing:
     """Adults in their twenties, and from 40. An image that is there twice goes altogether, since
     its copies often disagree."""
-    digests = {file: file_digest(file) for file in listings.files_under(root)}
+    files = listings.files_under(root)
+    digests = dict(zip(files, file_digests(files), strict=True))
     copies = Counter(digests.values())
     rows = listings.from_folders(root, [], (f for f in digests if copies[digests[f]] == 1)).rows
     fields = rows[PATH].str.extract(r"(?P<age>\d+)_(?P<gender>[01])_\d_\d+\.jpg\.chip\.jpg$")

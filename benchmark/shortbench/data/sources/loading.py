@@ -46,7 +46,7 @@ def load_sources(sources: Mapping[str, Source], copies: str | Path | None) -> Lo
             f"The examples of {' and '.join(strays)} are not the pinned ones. Results are marked "
             "non-canonical, and cannot be compared with those on the published data."
         )
-    return LoadedSources(images, canonical=not strays)
+    return LoadedSources({name: _copy(each) for name, each in images.items()}, canonical=not strays)
 
 
 def to_download(sources: Iterable[Source], copies: str | Path | None) -> list[str]:
@@ -73,18 +73,19 @@ def _pinned(images: Images | Pool, source: Source) -> bool:
     return source.fingerprint in (None, images.fingerprint) and source.counts in (None, counts)
 
 
-@remembered(4)
-def _read_album(source: Source, root: Path | None) -> Pool:
-    """Hashing every file takes seconds, and a command builds a dataset for each of its runs."""
-    album = ALBUMS[source.collection]
-    with writing_to_cache():
-        return album.from_copy(root) if root else _download(source, album.download)
+def _copy(images: Images | Pool) -> Images | Pool:
+    """A builder may change what it is given."""
+    if isinstance(images, Pool):
+        return images.subset(np.arange(len(images.content)))
+    return Images(images.pixels.copy(), images.labels.copy())
 
 
+@remembered(8)
 def _load(source: Source, root: Path | None) -> Images | Pool:
-    if source.collection in ALBUMS:
-        pool = _read_album(source, root)
-        return pool.subset(np.arange(len(pool.content)))  # a builder may change its copy
+    """Checking a source can take seconds, and a command builds a dataset for each data seed."""
+    if album := ALBUMS.get(source.collection):
+        with writing_to_cache():
+            return album.from_copy(root) if root else _download(source, album.download)
     if source.collection in EMBEDDED:
         return in_content_order(*EMBEDDED[source.collection](), source.classes)
     if source.collection not in COLLECTIONS:

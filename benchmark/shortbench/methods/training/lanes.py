@@ -82,7 +82,7 @@ class Lane:
             group["lr"] = rate * factor
 
     def step(self, batches: Iterator[Batch]) -> Tensor:
-        """Trains on the next batch, and gives each member's loss [M]."""
+        """Trains on the next batch, and gives each member's loss [M], or one scalar for all."""
         self._optimizer.zero_grad()
         task = self._plan.task
         mixed = task.recipe.precision == "bfloat16"
@@ -91,12 +91,13 @@ class Lane:
             with self._for_one_example() if batch.index.shape[-1] == 1 else nullcontext():
                 losses = self._losses(batch)
         # The gradient of a sum gives each member that of its own loss, and nothing of the others.
+        total = losses.sum() if losses.ndim else losses
         if self._stacks is None:
-            losses.sum().backward()
+            total.backward()
         else:
-            self._stacks.backward(losses.sum())
+            self._stacks.backward(total)
         self._optimizer.step()
-        return losses.detach().expand(len(self.models))
+        return losses.detach()
 
     def _for_one_example(self) -> AbstractContextManager[None]:
         return for_one_example(nn.ModuleList([*self.models.values(), *self._plan.extra_modules]))
@@ -118,4 +119,4 @@ def _scalar(loss: Tensor, name: str) -> Tensor:
     if not isinstance(loss, Tensor) or loss.numel() != 1:
         found = f"shape {list(loss.shape)}" if isinstance(loss, Tensor) else type(loss).__name__
         raise ValueError(f"{name} must return a scalar tensor, not {found}: take the .mean()")
-    return loss.reshape(1)
+    return loss.reshape(()) if loss.ndim else loss

@@ -19,7 +19,7 @@ from shortbench.methods.batches import (
 )
 from shortbench.methods.journal import Divergence, Stage
 from shortbench.methods.prediction import predict
-from shortbench.methods.seeds import derive
+from shortbench.methods.seeds import derive, seed_torch
 from shortbench.methods.task import Task
 from shortbench.methods.training.lanes import (
     JointObjective,
@@ -154,10 +154,11 @@ class _Loop:
         row["loss"] = [None] * len(self.models)
         done = (epoch - 1) * self.steps_per_epoch
         taken = spread([self._steps(lane, seeds, done) for lane in lanes])
-        torch.manual_seed(derive(*seeds))  # whichever lane was the last to seed it
+        seed_torch(derive(*seeds), self.task.device)  # whichever lane was the last to seed it
         for lane, steps in zip(lanes, taken, strict=True):
             # Losses leave the device only here, so nothing waits for it inside an epoch.
-            for position, losses in zip(list(lane.models), torch.stack(steps).cpu().T, strict=True):
+            table = torch.stack(steps).cpu().view(len(steps), -1).expand(-1, len(lane.models))
+            for position, losses in zip(list(lane.models), table.contiguous().T, strict=True):
                 row["loss"][position] = float(losses.mean())
                 if (step := _first_bad_step(losses, lane.models[position])) is not None:
                     self._give_up(lane, position, done + step)
@@ -167,7 +168,7 @@ class _Loop:
         positions = list(lane.models)
         leaders = [0] if self.plan.shared_batches else positions
         orders = torch.stack([epoch_order(self.plan.data, seeds[i], self.weights) for i in leaders])
-        torch.manual_seed(derive(seeds[positions[0]]))  # for dropout and augmentation
+        seed_torch(derive(seeds[positions[0]]), self.task.device)  # for dropout and augmentation
         size = self.task.recipe.batch_size
         batches = in_batches(self.plan.data, orders.squeeze(0), size, self.plan.augment)
         with lane.epoch():

@@ -3,7 +3,9 @@
 Creating any `torch.optim.Optimizer` imports `torch._dynamo`, which takes as long as a short run.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,6 +15,8 @@ from torch.optim.sgd import sgd
 
 from shortbench.methods.journal import Journal
 from shortbench.models.recipe import Recipe
+
+_ONE = torch.ones((), dtype=torch.float32, device="cpu")
 
 
 def from_recipe(
@@ -40,12 +44,19 @@ class RecipeOptimizer:
         for parameter in self._states:
             parameter.grad = None
 
-    @torch.no_grad()
     def step(self) -> None:
-        gradients = {p: p.grad for p in self._states if p.grad is not None}
-        if gradients:
+        parameters, gradients, states = [], [], []
+        for parameter, state in self._states.items():  # a tensor is slow to look up
+            if (gradient := parameter.grad) is not None:
+                if not state:
+                    state += self._first_state(parameter)
+                parameters.append(parameter)
+                gradients.append(gradient)
+                states.append(state)
+        if parameters:
             update = self._adam if self._recipe.optimizer == "adam" else self._sgd
-            update(list(gradients), list(gradients.values()))
+            with torch.no_grad():
+                update(parameters, gradients, *map(list, zip(*states, strict=True)))
 
     def join(self, parts: Sequence[Tensor], stack: Tensor) -> None:
         """Updates `stack` in place of its `parts`, which have taken no step yet."""
@@ -59,15 +70,21 @@ class RecipeOptimizer:
         for i, part in enumerate(parts):
             self._states[part] = [(own[i] if own.ndim else own).clone() for own in state]
 
-    def _adam(self, parameters: list[Tensor], gradients: list[Tensor]) -> None:
-        for p in parameters:
-            if not self._states[p]:
-                steps = p.new_zeros((), dtype=torch.float32)
-                self._states[p] = [torch.zeros_like(p), torch.zeros_like(p), steps]
-        means, squares, counts = map(list, zip(*(self._states[p] for p in parameters), strict=True))
-        adam(
+    def _first_state(self, parameter: Tensor) -> list[Tensor]:
+        if self._recipe.optimizer == "sgd":
+            return [torch.zeros_like(parameter)]
+        steps = parameter.new_zeros((), dtype=torch.float32)
+        return [torch.zeros_like(parameter), torch.zeros_like(parameter), steps]
+
+    def _adam(self, parameters: list[Tensor], gradients: list[Tensor], *state: Any) -> None:
+        means, squares, counts = state
+        update: Callable[..., None] = partial(adam, fused=True)
+        if all(parameter.is_cpu for parameter in parameters):
+            # `adam` would first sort them by device, which takes longer than a small update.
+            torch._foreach_add_(counts, _ONE, alpha=1.0)
+            update = torch._fused_adam_
+        update(
             *(parameters, gradients, means, squares, [], counts),
-            fused=True,
             lr=self.param_groups[0]["lr"],
             weight_decay=self._recipe.weight_decay,
             beta1=0.9,
@@ -77,14 +94,9 @@ class RecipeOptimizer:
             maximize=False,
         )
 
-    def _sgd(self, parameters: list[Tensor], gradients: list[Tensor]) -> None:
-        for p in parameters:
-            if not self._states[p]:
-                self._states[p] = [torch.zeros_like(p)]
+    def _sgd(self, parameters: list[Tensor], gradients: list[Tensor], *state: Any) -> None:
         sgd(
-            parameters,
-            gradients,
-            [self._states[p][0] for p in parameters],
+            *(parameters, gradients, state[0]),
             fused=all(map(_fusable, gradients)),
             lr=self.param_groups[0]["lr"],
             weight_decay=self._recipe.weight_decay,

@@ -84,8 +84,10 @@ def check_backbone(name: str) -> None:
 
 def repository(name: str) -> tuple[str, str] | None:
     """Returns the repository and the revision, if its weights come from the Hub."""
+    if name in PINNED:  # importing timm takes seconds
+        return f"timm/{name}", PINNED[name]
     repo = None if names_a_checkpoint(name) else _config(name).hf_hub_id
-    return (repo, PINNED.get(name, "main")) if repo else None
+    return (repo, "main") if repo else None
 
 
 def weights(name: str) -> dict[str, Tensor]:
