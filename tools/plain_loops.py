@@ -1,12 +1,14 @@
 """The loops that tools/speed.py holds shortbench against, as a researcher would write them."""
 
 import itertools
+import json
 import math
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, TensorDataset
 
 
 def lenet() -> nn.Module:
@@ -57,16 +59,17 @@ class Rows(Dataset[tuple[Tensor, Tensor]]):
 
 
 class InMemory:
-    def __init__(self, images: Tensor, labels: Tensor) -> None:
-        self.x, self.y = images.float() / 255, labels
+    def __init__(self, inputs: Tensor, labels: Tensor) -> None:
+        self.x, self.y = inputs if inputs.is_floating_point() else inputs.float() / 255, labels
 
     def __iter__(self):
         order = torch.randperm(len(self.y), device=self.y.device)
         return ((self.x[rows], self.y[rows]) for rows in order.split(256))
 
 
-def loader(images: Tensor, labels: Tensor) -> DataLoader[tuple[Tensor, Tensor]]:
-    return DataLoader(Rows(images, labels), batch_size=256, shuffle=True)
+def loader(inputs: Tensor, labels: Tensor) -> DataLoader:
+    rows = TensorDataset if inputs.is_floating_point() else Rows
+    return DataLoader(rows(inputs, labels), batch_size=256, shuffle=True)
 
 
 def train(model: nn.Module, batches, epochs: int) -> None:
@@ -114,3 +117,48 @@ def train_diverse(heads: nn.ModuleList, batches, epochs: int) -> None:
             optimizer.zero_grad()
             (sum(losses) / len(heads) + overlap / len(x) / math.comb(len(heads), 2)).backward()
             optimizer.step()
+
+
+def probe(file: Path, batching, outputs: int, recipe, seeds: int, out: Path) -> list[float]:
+    """Whole runs of the README's method on the features in `file`. Returns the worst group's test
+    accuracy in each. With one output, the model is the recipe's."""
+    splits = torch.load(file)
+    centre = splits["train"]["x"].mean(0)
+    scale = (splits["train"]["x"] - centre).square().mean().sqrt()
+    for split in splits.values():
+        split["x"] = (split["x"] - centre) / scale
+    train, worst = splits.pop("train"), []
+    steps = recipe.epochs * math.ceil(len(train["y"]) / 256)
+
+    def warm_cosine(step: int) -> float:
+        return min(10 * (step + 1) / steps, 1) * (1 + math.cos(math.pi * step / steps)) / 2
+
+    for seed in range(seeds):
+        torch.manual_seed(seed)
+        model, batches = nn.Linear(len(centre), outputs), batching(train["x"], train["y"])
+        rate, decay = recipe.learning_rate, recipe.weight_decay
+        optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=decay)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, warm_cosine)
+        for _ in range(recipe.epochs):
+            for x, y in batches:
+                optimizer.zero_grad()
+                shrinking_loss(model(x), y).backward()
+                optimizer.step()
+                schedule.step()
+        scores = {name: group_accuracies(model, **split) for name, split in splits.items()}
+        (out / f"{seed}.json").write_text(json.dumps(scores))
+        worst.append(min(scores["test"]))
+    return worst
+
+
+def shrinking_loss(out: Tensor, y: Tensor) -> Tensor:
+    if out.shape[1] == 2:
+        return F.cross_entropy(out, y) + 0.01 * out.square().mean()
+    return F.binary_cross_entropy_with_logits(out[:, 0], y.float()) + 0.005 * out.square().mean()
+
+
+@torch.no_grad()
+def group_accuracies(model: nn.Module, x: Tensor, y: Tensor, group: Tensor) -> list[float]:
+    out = model(x)
+    hits = (out.argmax(1) if out.shape[1] == 2 else out[:, 0] > 0) == y
+    return [hits[group == each].float().mean().item() for each in group.unique()]

@@ -8,6 +8,8 @@ after each epoch. The contenders take turns, so that a busy moment slows them al
 """
 
 import argparse
+import inspect
+import math
 import multiprocessing
 import os
 import re
@@ -29,9 +31,12 @@ from tabulate import tabulate
 from torch import nn
 
 import shortbench as sb
+from shortbench.data.dataset import splits_of
+from shortbench.data.feature_cache import as_inputs
 from shortbench.data.suites import find_suite
 from shortbench.methods.access import allowed
 from shortbench.methods.journal import Journal
+from shortbench.models.recipe import Recipe
 from shortbench.support.machine import keep_freed_memory, processor, usable_cores
 from shortbench_baselines.deep_ensemble import DeepEnsemble
 from shortbench_baselines.erm import ERM
@@ -39,6 +44,7 @@ from shortbench_baselines.gradient_diversity import GradientDiversity
 from shortbench_baselines.gradient_penalty import GradientPenalty
 
 CORES = usable_cores()
+WATERBIRDS = "waterbirds@3"
 
 
 class Plugin(sb.Method):
@@ -224,6 +230,86 @@ def whole_runs(rounds: int) -> None:
     print(tabulate(rows, header, "github", floatfmt=".1f"), end="\n\n")
 
 
+class Shrinking(sb.Method):
+    """The README's method."""
+
+    def fit(self, task: sb.Task) -> sb.Predictor:
+        def objective(model, batch):
+            out = model(batch.x)
+            return task.loss(out, batch.y).mean() + 0.01 * out.square().mean()
+
+        model = task.new_model()
+        sb.train(model, task, objective=objective)
+        return sb.Predictor([model])
+
+
+def save_features(file: Path) -> Recipe:
+    """Writes Waterbirds' features as a plain script would keep them, and returns its recipe."""
+    data = sb.get_dataset(WATERBIRDS)
+    spec = data.spec.model_copy(update={"centred": False})
+    features = as_inputs(splits_of(data), spec, spec.recipe, torch.device("cpu"))
+    tensors = {
+        name: {"x": split.inputs(), "y": split.labels, "group": split.metadata["group"]}
+        for name, split in features.items()
+    }
+    torch.save(tensors, file)
+    return spec.recipe
+
+
+def our_probe(seeds: int, out: Path) -> list[float]:
+    keep_freed_memory()
+    result = sb.evaluate(
+        str(out / "plugin.py"), WATERBIRDS, train_seeds=seeds, device="cpu", out=out
+    )
+    return [run.metrics["worst_group_accuracy"] for run in result.runs]
+
+
+def products_alone(file: Path, recipe: Recipe, seeds: int, out: Path) -> list[float]:
+    """What no loop can spare: gathering each batch, and its two products with a vector."""
+    x = torch.load(file)["train"]["x"]
+    for _ in range(seeds * recipe.epochs):
+        for rows in torch.randperm(len(x)).split(recipe.batch_size):
+            batch = x.index_select(0, rows)
+            batch.T.mv(batch.mv(x[0]))
+    return [math.nan]
+
+
+def per_run(probe: Callable, seeds: int) -> tuple[float, float]:
+    """The CPU seconds of a run, and the mean score."""
+    with tempfile.TemporaryDirectory() as out:
+        Path(out, "plugin.py").write_text(
+            f"import shortbench as sb\n{inspect.getsource(Shrinking)}"
+        )
+        start = time.process_time()
+        scores = probe(seeds=seeds, out=Path(out))
+        return (time.process_time() - start) / seeds, 100 * statistics.fmean(scores)
+
+
+def on_features(rounds: int) -> None:
+    (mine,), (theirs,) = processes("ours", 1, 1), processes("plain", 1, 1)
+    with tempfile.TemporaryDirectory() as folder:
+        recipe = save_features(file := Path(folder, "features.pt"))
+        probe = partial(plain_loops.probe, file)
+        probes = {
+            "shortbench": (mine, our_probe),
+            "(a), one logit": (theirs, partial(probe, plain_loops.loader, 1, recipe)),
+            "(b), one logit": (theirs, partial(probe, plain_loops.InMemory, 1, recipe)),
+            "(b), two logits": (theirs, partial(probe, plain_loops.InMemory, 2, recipe)),
+            "Gathering and multiplying alone": (theirs, partial(products_alone, file, recipe)),
+        }
+
+        def one_round(seeds: int) -> list[tuple[float, float]]:
+            return [pool.submit(per_run, runs, seeds).result() for pool, runs in probes.values()]
+
+        one_round(2)
+        times, scores = torch.tensor([one_round(10) for _ in range(rounds)]).unbind(-1)
+    columns = (each.quantile(0.5, dim=0).tolist() for each in (times, times / times[:, :1], scores))
+    header = [f"A whole run on {WATERBIRDS}", "CPU seconds", "× shortbench's", "Worst group"]
+    print(
+        tabulate(zip(probes, *columns, strict=True), header, "github", floatfmt=".2f"), end="\n\n"
+    )
+
+
 def seconds(function, rounds: int) -> float:
     def once() -> float:
         start = time.perf_counter()
@@ -329,6 +415,7 @@ def main() -> None:
         "throughput": throughput,
         "accuracy": equal_accuracy,
         "runs": whole_runs,
+        "features": on_features,
         "costs": costs,
         "scaling": scaling,
         "rows": many_rows,
