@@ -38,8 +38,11 @@ def in_batches(
 ) -> Iterator[Batch]:
     """The rows `order`, `size` at a time: [N], or [M, N] for members with batches of their own."""
     inputs = split.content.batches(order, size)
-    for x, index in zip(inputs, order.split(size, dim=-1), strict=True):
-        yield Batch(x if augment is None else augment(x), index, split)
+    if augment is not None:
+        inputs = map(augment, inputs)
+    # Nothing here holds on to a batch, so the next one gets its memory while that is still warm.
+    for index in order.split(size, dim=-1):
+        yield Batch(next(inputs), index, split)
 
 
 def augmentation(recipe: Recipe, split: Split, extra: Augmentation | None) -> Augmentation | None:
