@@ -298,11 +298,14 @@ def on_features(rounds: int) -> None:
             "Gathering and multiplying alone": (theirs, partial(products_alone, file, recipe)),
         }
 
-        def one_round(seeds: int) -> list[tuple[float, float]]:
-            return [pool.submit(per_run, runs, seeds).result() for pool, runs in probes.values()]
+        def measure(name: str, seeds: int) -> tuple[float, float]:
+            pool, runs = probes[name]
+            return pool.submit(per_run, runs, seeds).result()
 
-        one_round(2)
-        times, scores = torch.tensor([one_round(10) for _ in range(rounds)]).unbind(-1)
+        for warm_up in ("shortbench", "(b), one logit"):
+            measure(warm_up, 2)
+        figures = [[measure(name, 10) for name in probes] for _ in range(rounds)]
+    times, scores = torch.tensor(figures).unbind(-1)
     columns = (each.quantile(0.5, dim=0).tolist() for each in (times, times / times[:, :1], scores))
     header = [f"A whole run on {WATERBIRDS}", "CPU seconds", "× shortbench's", "Worst group"]
     print(
