@@ -1,18 +1,23 @@
 """Backbones from transformers, from checkpoints and from Python files."""
 
+import json
+from fractions import Fraction
 from pathlib import Path
 
+import numpy as np
 import pytest
 import timm
 import torch
 import transformers
 from PIL import Image
+from safetensors.torch import save_file
 
 import shortbench as sb
 from fake_photos import BACKBONE
 from shortbench.methods.registry import METHODS
 from shortbench.models.backbones import from_timm
 from shortbench.models.backbones.backbone import Backbone
+from shortbench.support.remembering import read_again
 from toy import make_task
 
 MODULE = """
@@ -111,6 +116,73 @@ def test_a_changed_checkpoint_has_its_own_runs_and_features(cache):
     prepared = (x - torch.tensor(mean)[:, None, None]) / torch.tensor(std)[:, None, None]
     expected = model.forward_head(model.forward_features(prepared), pre_logits=True)
     torch.testing.assert_close(Backbone(name).eval()(x), expected)
+
+
+def under(prefix, state):
+    return {prefix + key: value for key, value in state.items()}
+
+
+def doubled(state):
+    return {key: 2 * value for key, value in state.items()}
+
+
+LAYOUTS = {
+    "compiled and parallel": lambda s: under("_orig_mod.module.", s),
+    "Lightning": lambda s: {"state_dict": under("net.", s) | {"loss.weight": torch.ones(2)}},
+    "WILDS": lambda s: {"algorithm": under("model.0.", s) | under("featurizer.", s), "epoch": 3},
+    "with NumPy's scores": lambda s: {
+        "model_state_dict": s,
+        "best": np.float64(1),
+        "all": np.ones(2),
+    },
+    "with an average": lambda s: {"state_dict": doubled(s), "state_dict_ema": s},
+}
+FAULTY = {
+    "no place for, such as layer1.1.conv1": lambda s: s | {"layer1.1.conv1.weight": torch.ones(1)},
+    "several networks, such as student": lambda s: {"student": s, "teacher": doubled(s)},
+    "not a state_dict .*Fraction": lambda s: {"model": s, "code": Fraction(1, 2)},
+}
+
+
+@pytest.mark.parametrize("layout", [*LAYOUTS, *FAULTY])
+def test_every_tensor_of_a_checkpoint_is_accounted_for(layout):
+    state = timm.create_model(BACKBONE, num_classes=2).state_dict()
+    torch.save((LAYOUTS | FAULTY)[layout](state), "w.pt")
+    read_again()
+    if layout in FAULTY:
+        with pytest.raises(sb.ShortbenchError, match=layout):
+            Backbone(f"{BACKBONE}:w.pt")
+    else:
+        expected = {key: value for key, value in state.items() if not key.startswith("fc.")}
+        torch.testing.assert_close(Backbone(f"{BACKBONE}:w.pt").network.state_dict(), expected)
+
+
+def test_a_masked_autoencoder_sees_every_patch(tmp_path):
+    model = transformers.ViTMAEModel(transformers.ViTMAEConfig(image_size=32, **SIZES)).eval()
+    for part in (model, transformers.ViTImageProcessor(size={"height": 32, "width": 32})):
+        part.save_pretrained(tmp_path)
+    x, model.config.mask_ratio = torch.rand(2, 3, 32, 32), 0.0
+    expected = model(2 * x - 1).last_hidden_state[:, 0]
+    torch.testing.assert_close(Backbone(str(tmp_path)).eval()(x), expected, atol=1e-4, rtol=0)
+
+
+def test_a_model_of_timm_as_the_hub_has_it_gives_timms_features(tmp_path):
+    model = timm.create_model(BACKBONE).eval()
+    save_file(model.state_dict(), "model.safetensors")
+    config = {"architecture": BACKBONE, "num_classes": 1000, "pretrained_cfg": model.pretrained_cfg}
+    Path("config.json").write_text(json.dumps(config))
+    x = torch.rand(2, 3, 32, 32)
+    prepared = timm.data.create_transform(**timm.data.resolve_model_data_config(model))(x)
+    expected = model.forward_head(model.forward_features(prepared), pre_logits=True)
+    torch.testing.assert_close(Backbone(str(tmp_path)).eval()(x), expected)
+
+
+def test_a_network_for_small_images_is_given_only_those():
+    Path("small.py").write_text(
+        "from torch import nn\nbackbone = nn.Sequential(nn.Flatten(), nn.Linear(3 * 18 * 18, 7))"
+    )
+    assert Backbone("small.py")(torch.rand(2, 3, 18, 18)).shape == (2, 7)
+    assert make_task(backbone="small.py", finetune=True).new_model().feature_dim == 7
 
 
 def test_a_module_in_a_file_is_known_by_its_code_and_weights():

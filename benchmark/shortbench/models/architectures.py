@@ -73,7 +73,7 @@ def build_model(recipe: Recipe, input_shape: Shape, classes: int) -> Model:
         features, dim = _TRUNKS[name](input_shape, recipe)
     else:
         features = backbone = Backbone(name)
-        dim = backbone.feature_dim
+        dim = backbone.count_features(input_shape[1:])
     if classes == 2 and recipe.loss == "cross_entropy":
         model = Model(features, nn.Sequential(nn.Linear(dim, 1), AgainstZero()), dim)
     else:

@@ -13,6 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from shortbench.models.backbones import from_sentence_transformers, from_timm, from_transformers
 from shortbench.models.backbones.from_sentence_transformers import TextEncoder
 from shortbench.models.backbones.weights import is_cached
+from shortbench.models.calling import evaluating
 from shortbench.models.recipe import Recipe
 from shortbench.support.code import code_of_file
 from shortbench.support.errors import UsageError
@@ -20,7 +21,6 @@ from shortbench.support.loading import model_in, new_copy, python_file, users_co
 from shortbench.support.remembering import remembered
 from shortbench.support.watching import watching
 
-_SIDE = 224
 _PINNED = from_timm.PINNED, from_sentence_transformers.PINNED
 
 
@@ -39,11 +39,14 @@ class Backbone(nn.Module):
             self.network = copy.deepcopy(_prototype(name)[0])
         if isinstance(self.network, TextEncoder):
             raise UsageError(f"The backbone {name} reads texts, and the inputs are images.")
-        anywhere = next(self.network.parameters(), torch.zeros(()))
-        with torch.no_grad():
-            zeros = torch.zeros(1, 3, *(self.size or (_SIDE, _SIDE)), device=anywhere.device)
-            self.feature_dim: int = self.eval()(zeros).shape[1]
         self.train()
+
+    def count_features(self, image_size: tuple[int, ...]) -> int:
+        anywhere = next(self.network.parameters(), torch.zeros(()))
+        with torch.no_grad(), evaluating(self):
+            return len(
+                self(torch.zeros(1, 3, *(self.size or image_size), device=anywhere.device))[0]
+            )
 
     def forward(self, x: Tensor) -> Tensor:
         # Fused attention has no second derivative, which a penalty on input gradients needs.
@@ -73,6 +76,17 @@ def check_backbone(name: str) -> None:
         from_timm.check_backbone(name)
     else:
         from_transformers.check(name)
+
+
+def starting_at(folder: Path, name: str) -> str:
+    """Returns the name with its path, if it has one, taken from `folder`."""
+    model, path = "", name
+    if from_timm.names_a_checkpoint(name) and not python_file(name):
+        model, _, path = name.partition(":")
+    elif not (python_file(name) or (folder / name).is_dir() or Path(name).is_dir()):
+        return name
+    whole = str(folder.resolve() / Path(path).expanduser())
+    return name if not path else f"{model}:{whole}" if model else whole
 
 
 def pretrained_network(recipe: Recipe) -> str | None:

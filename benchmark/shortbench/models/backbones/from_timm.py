@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from shortbench.models.backbones.checkpoints import load_checkpoint
 from shortbench.models.backbones.weights import from_hub
 from shortbench.models.layers import channels_last
 from shortbench.support.errors import UsageError, did_you_mean
@@ -113,20 +114,10 @@ def _published(name: str) -> dict[str, Tensor]:
 def checkpoint(name: str) -> dict[str, Tensor]:
     """Returns the file's weights, without its classifier."""
     import timm
-    from timm.models import load_state_dict
 
     (model, options), file = _as_trained(name), Path(name.partition(":")[2]).expanduser()
-    network = timm.create_model(model, **options)
-    try:
-        missing = network.load_state_dict(load_state_dict(str(file)), strict=False).missing_keys
-    except Exception as error:  # torch and safetensors each have their ways to refuse a file
-        cause = " ".join(str(error).split())[:300]
-        raise UsageError(f"{file} is not a state_dict of {model} ({cause}).") from error
-    if missing:
-        raise UsageError(
-            f"{file} lacks {len(missing)} of the tensors of {model}, such as {missing[0]}. For "
-            "another layout, build the backbone in a Python file."
-        )
+    network, heads = timm.create_model(model, **options), _config(name).classifier or ()
+    load_checkpoint(network, file, model, [heads] if isinstance(heads, str) else heads)
     return network.state_dict()
 
 

@@ -21,9 +21,12 @@ class Encoder(nn.Module):
         self.model, self._processor, self._pools = model, processor, pools
 
     def forward(self, x: Tensor) -> Tensor:
-        pixels = self._processor(
-            images=255 * x, input_data_format="channels_first", return_tensors="pt"
-        )["pixel_values"]
+        if hasattr(self._processor, "val_transforms"):  # timm's, which takes values in [0, 1]
+            pixels = self._processor.val_transforms(x)
+        else:
+            pixels = self._processor(
+                images=255 * x, input_data_format="channels_first", return_tensors="pt"
+            )["pixel_values"]
         outputs = self.model(pixel_values=pixels)
         pooled: Tensor | None = getattr(outputs, "pooler_output", None) if self._pools else None
         if pooled is not None:
@@ -86,6 +89,8 @@ def _load(place: str, revision: str) -> tuple[nn.Module, str]:
     ):
         raise UsageError(f"{place} has no weights for {missing[0]}, so it cannot be a backbone.")
     model = getattr(model, "vision_model", model)
+    if hasattr(model.config, "mask_ratio"):  # a masked autoencoder would hide most patches
+        model.config.mask_ratio = 0.0
     if not pools:
         model.pooler = None
     config = {k: v for k, v in model.config.to_diff_dict().items() if k != "transformers_version"}
