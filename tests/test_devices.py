@@ -16,6 +16,7 @@ from shortbench.methods.registry import METHODS
 from shortbench.methods.training import loop
 from shortbench.methods.training.layout import Layout
 from shortbench.models.layers import channels_last
+from shortbench.runs.devices import choose_device
 from toy import make_task
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
@@ -116,6 +117,29 @@ def test_a_stand_in_gives_what_the_cpu_gives_in_steps_that_do_not_grow_with_the_
     assert found["differences"] == pytest.approx(dict.fromkeys(found["differences"], 0), abs=1e-3)
     few, many = found["operations"]
     assert few == many
+
+
+@pytest.mark.parametrize(
+    ("capability", "built", "usable"),
+    [
+        ((7, 0), ["sm_75", "sm_80", "compute_120"], False),
+        ((12, 0), ["sm_80", "sm_90"], False),
+        ((12, 0), ["sm_80", "compute_90"], True),
+        ((8, 9), ["sm_75", "sm_86", "sm_90a"], True),
+        ((9, 4), ["gfx942"], True),
+    ],
+)
+def test_a_gpu_that_pytorch_has_no_code_for_is_passed_over(capability, built, usable, monkeypatch):
+    answers = {"is_available": True, "get_device_name": "Old Card", "get_arch_list": built}
+    for name, answer in (answers | {"get_device_capability": capability}).items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, answer=answer: answer)
+    if usable:
+        assert choose_device("auto").type == "cuda"
+        return
+    with pytest.warns(UserWarning, match="Old Card"):
+        assert choose_device("auto").type == "cpu"
+    with pytest.raises(sb.ShortbenchError, match="Old Card"):
+        choose_device("cuda")
 
 
 def test_apples_gpus_do_not_get_channels_last():

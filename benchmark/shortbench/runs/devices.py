@@ -27,8 +27,10 @@ def choose_device(name: str) -> torch.device:
     """It asks CUDA nothing where the CPU is named."""
     if name == "auto":
         name = next((kind for kind in ("cuda", "mps") if _is_available(kind)), "cpu")
-        if name == "cpu" and (cause := _why_unusable()):
+        cause = _why_unusable() if name == "cpu" else _lacks_code(torch.device(name))
+        if cause:
             warn(f"Training on the CPU, since PyTorch cannot use this machine's GPU: {cause}")
+            name = "cpu"
     device = parse_device(name)
     if device.type != "cpu" and not _is_available(device.type):
         cause = f" {_why_unusable()}".rstrip() if device.type == "cuda" else ""
@@ -37,7 +39,26 @@ def choose_device(name: str) -> torch.device:
         )
     if device.index is not None and device.index >= torch.cuda.device_count():
         raise UsageError(f"There is no {name}: this machine has {torch.cuda.device_count()} GPUs.")
+    if cause := _lacks_code(device):
+        raise UsageError(f"PyTorch cannot use {name}: {cause} Or use --device cpu.")
     return device
+
+
+def _lacks_code(device: torch.device) -> str:
+    """Says so if this build has nothing for the GPU. Machine code (sm) runs on later GPUs of its
+    generation, and PTX (compute) on all later ones. A build for AMD lists neither."""
+    built = torch.cuda.get_arch_list() if device.type == "cuda" else []
+    codes = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(built))
+    if not codes:
+        return ""
+    major, minor = torch.cuda.get_device_capability(device)
+    for kind, first, second in codes:
+        if (int(first), int(second)) <= (major, minor) and (kind != "sm" or int(first) == major):
+            return ""
+    return (
+        f"the {torch.cuda.get_device_name(device)} is sm_{major}{minor}, and this build has code "
+        f"only for {', '.join(built)}. Install one that has it, from pytorch.org."
+    )
 
 
 def _is_available(kind: str) -> bool:
