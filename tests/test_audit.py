@@ -1,16 +1,17 @@
 """The audit, on made-up data whose shortcut is known."""
 
 import json
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
-from scipy.stats import binomtest
+from scipy.stats import binomtest, multinomial
 
 import shortbench as sb
 import toy
-from shortbench.scoring.intervals import between_rates, of_rate
+from shortbench.audits.findings import paired
 
 
 def planted(count, columns=("place", "group"), agreement=(0.9, 0.9), share=0.5, group=None):
@@ -52,11 +53,11 @@ KINDS = {
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_it_flags_a_planted_shortcut_and_clears_a_model_without_one(kind):
-    data = planted(200, **KINDS[kind])
+    data = planted(400, **KINDS[kind])
     guilty, innocent = sb.audit(by_place, data), sb.audit(by_label, data)
     assert (guilty.relies_on_shortcut, guilty.gap.mean) == (True, 1)
     assert (innocent.relies_on_shortcut, innocent.gap.mean) == (False, 0)
-    assert "backwards" in sb.audit(lambda x: 1 - by_place(x), data).verdict
+    assert sb.audit(lambda x: 1 - by_place(x), data).relies_on_shortcut
 
 
 @pytest.mark.parametrize("model", [by_label, by_place])
@@ -65,10 +66,118 @@ def test_fifteen_images_cannot_tell(model):
     assert (found.relies_on_shortcut, found.accuracy.count) == (None, 15)
 
 
-def test_data_without_a_shortcut_cannot_tell():
-    for data in (planted(200, columns=()), planted(200, agreement=(0.5, 0.5))):
-        found = sb.audit(by_place, data)
-        assert (found.relies_on_shortcut, found.gap) == (None, None)
+def test_data_without_attributes_cannot_tell():
+    found = sb.audit(by_place, planted(200, columns=()))
+    assert (found.relies_on_shortcut, found.gap, found.examples_needed) == (None, None, None)
+
+
+def test_an_attribute_is_judged_even_if_training_does_not_tie_it_to_the_class():
+    assert sb.audit(by_place, planted(200, agreement=(0.5, 0.5))).relies_on_shortcut
+
+
+def audited(groups, names=("place",), **options):
+    """Audits predictions that are right on so many of so many test examples in each group."""
+    rows = [(*key, n < right) for key, (right, count) in groups.items() for n in range(count)]
+    labels, *columns, _ = zip(*rows, *[(*key, 0) for key in groups] * 2, strict=True)
+    split = ["test"] * len(rows) + ["train"] * len(groups) + ["val"] * len(groups)
+    attributes = dict(zip(names, columns, strict=True))
+    data = sb.make_dataset(
+        "mine", np.zeros((len(split), 1)), labels, attributes=attributes, split=split
+    )
+    other = dict(zip(data.spec.classes, np.roll(data.spec.classes, 1), strict=True))
+    return sb.audit(
+        {"test": [row[0] if row[-1] else other[row[0]] for row in rows]}, data, **options
+    )
+
+
+CELEBA = {
+    ("dark", "f"): (938, 977),
+    ("dark", "m"): (750, 754),
+    ("blond", "f"): (213, 248),
+    ("blond", "m"): (7, 18),
+}
+
+
+def test_a_small_group_that_fails_is_not_lost_among_large_ones():
+    found = audited(CELEBA)
+    assert (found.relies_on_shortcut, found.worst_group) == (True, "blond, m")
+    assert (found.gaps[0].label, found.gaps[0].value) == ("blond", "m")
+    assert "38.9% of the 18 examples of the class blond whose place is m" in found.verdict
+
+
+def test_a_gaps_interval_joins_two_exact_ones_and_allows_for_the_other_gaps():
+    gaps = audited(CELEBA).gaps
+    men, women = (
+        binomtest(*CELEBA["blond", sex]).proportion_ci(1 - 0.05 / len(gaps)) for sex in "mf"
+    )
+    gap = 213 / 248 - 7 / 18
+    low = gap - np.hypot(213 / 248 - women.low, men.high - 7 / 18)
+    high = gap + np.hypot(women.high - 213 / 248, 7 / 18 - men.low)
+    assert tuple(dict(gaps[0].gap).values()) == pytest.approx((gap, low, high))
+
+
+def test_each_attribute_has_its_own_answer():
+    groups = {
+        (y, road, sign): (150 * (y == sign), 150) for y in "ab" for road in "ab" for sign in "ab"
+    }
+    groups = {key: (150 - 50 * (not right), 150) for key, (right, _) in groups.items()}
+    found = audited(groups, ("road", "sign"))
+    assert (found.relies_on_shortcut, found.shortcut) == (True, "sign")
+    assert not any(gap.is_shortcut for gap in found.gaps if gap.attribute == "road")
+    assert audited(groups, ("road", "sign"), shortcut="road").gaps[0].gap.mean == 0
+    with pytest.raises(sb.ShortbenchError, match="Did you mean 'sign'"):
+        audited(groups, ("road", "sign"), shortcut="sing")
+
+
+def test_a_combination_that_fails_is_found_where_each_attribute_is_clear():
+    groups = {(y, road, sign): (2000, 2000) for y in "ab" for road in "xy" for sign in "uv"}
+    found = audited(groups | {("a", "y", "v"): (70, 100)}, ("road", "sign"))
+    assert {gap.is_shortcut for gap in found.gaps if "," not in gap.attribute} == {False}
+    assert (found.relies_on_shortcut, found.gaps[0].value) == (True, "y, v")
+
+
+UNLIKE = dict.fromkeys([("a", "x"), ("a", "y"), ("b", "y"), ("b", "z"), ("b", "w")], (100, 100))
+
+
+@pytest.mark.parametrize(
+    ("changes", "answer", "words"),
+    [
+        ({}, False, "does not rely on place"),
+        ({("b", "z"): (50, 100)}, True, "class b whose place is z"),
+        ({("b", "z"): (0, 0)}, None, "no test examples of the class b whose place is z"),
+        ({("c", "x"): (100, 100)}, None, "only test examples of the class c whose place is x"),
+    ],
+)
+def test_classes_with_unlike_values(changes, answer, words):
+    found = audited(UNLIKE | changes)
+    assert (found.relies_on_shortcut, words in found.verdict) == (answer, True)
+
+
+def test_over_a_thousand_groups_of_one_example_add_up_to_a_verdict():
+    labels = np.tile(np.arange(501), 7)
+    place = (labels + (np.arange(len(labels)) < 501)) % 2
+    split = ["test"] * 1002 + ["val"] * 501 + ["train"] * 2004
+    data = sb.make_dataset("many", labels[:, None], labels, attributes={"p": place}, split=split)
+    found = sb.audit({"test": (labels + (place != labels % 2))[:1002] % 501}, data)
+    assert (found.relies_on_shortcut, found.gap.mean) == (True, 1)
+    assert "and 978 higher" in str(found)
+
+
+def test_the_number_of_examples_that_it_asks_for_would_do():
+    def with_groups_of(size):
+        return audited({(y, place): (size * 9 // 10, size) for y in "ab" for place in "xy"})
+
+    needed = with_groups_of(20).examples_needed
+    assert with_groups_of(needed).relies_on_shortcut is False
+    assert with_groups_of(needed // 20 * 10).examples_needed == needed
+
+
+def test_simulated_models_are_neither_wrongly_accused_nor_wrongly_cleared():
+    answers = runpy.run_path(str(Path(__file__).parents[1] / "tools/audit_errors.py"))["answers"]
+    innocent, guilty = zip(*(answers(seed, "results") for seed in range(8)), strict=True)
+    assert True not in innocent
+    assert False not in guilty
+    assert True in guilty
 
 
 def test_a_hard_class_is_no_shortcut():
@@ -99,9 +208,45 @@ def test_groups_have_their_counts_and_wilsons_intervals():
     assert found.groups[found.worst_group].mean == min(r.mean for r in found.groups.values())
 
 
-def test_the_gaps_interval_is_that_of_newcombes_example():
-    gap = between_rates(of_rate(56 / 70, 70), of_rate(48 / 80, 80))
-    assert (gap.low, gap.high) == pytest.approx((0.0524, 0.3339), abs=1e-4)
+def test_two_models_are_compared_example_by_example():
+    data = planted(400)
+    split = data.split("ood")
+    labels, first_group = split.labels.numpy(), np.flatnonzero(split.metadata["group"] == 0)
+    first, second = labels.copy(), labels.copy()
+    first[first_group[:30]] = second[first_group[2:42]] = 1  # 12 wins and 2 losses
+    mine, theirs = (sb.audit({"ood": predicted}, data) for predicted in (first, second))
+    gains, count = mine.against(theirs), len(first_group)
+    wins, losses = 13 / (count + 2), 3 / (count + 2)
+    half = 1.96 * np.sqrt((wins + losses - (wins - losses) ** 2) / (count + 2))
+    assert tuple(dict(gains.groups["w"]).values()) == pytest.approx(
+        (10 / count, wins - losses - half, wins - losses + half, count)
+    )
+    assert (gains.groups["x"].mean, gains.accuracy.mean) == (0, 10 / 400)
+    with pytest.raises(sb.ShortbenchError, match="same data and splits"):
+        mine.against(sb.audit(by_label, data))
+
+
+@pytest.mark.parametrize(("count", "win", "loss"), [(15, 0.1, 0.02), (40, 0.3, 0.2), (60, 0.02, 0)])
+def test_the_paired_interval_covers(count, win, loss):
+    covered = 0
+    for wins, losses in np.ndindex(count + 1, count + 1):
+        counts = [wins, losses, count - wins - losses]
+        if (
+            counts[2] >= 0
+            and (chance := multinomial.pmf(counts, count, [win, loss, 1 - win - loss])) > 1e-5
+        ):
+            interval = paired(np.repeat([1, -1, 0], counts))
+            covered += chance * (interval.low <= win - loss <= interval.high)
+    assert covered > 0.94
+
+
+def test_the_picture_has_each_groups_accuracy_and_interval():
+    found = audited(CELEBA)
+    (axes,) = found.picture().axes
+    drawn = [x for line in axes.lines for x in line.get_xdata()]
+    rates = found.groups.values()
+    assert drawn == pytest.approx([100 * x for r in rates for x in (r.low, r.high, r.mean)])
+    assert axes.get_yticklabels()[1].get_text() == "blond, m (18)"
 
 
 def test_a_world_has_its_background_follow_rate():
@@ -140,3 +285,11 @@ def test_the_command_takes_a_file_that_builds_a_model(cli):
     assert Path("audit.png").read_bytes().startswith(b"\x89PNG")
     assert "no model named model" in cli("audit", "rule.py", "--dataset", "toy", status=2).err
     assert "only weights" in cli("audit", "rule.pt", "--dataset", "toy", status=2).err
+
+
+def test_the_commands_score_a_model_and_compare_two(cli):
+    Path("rule.py").write_text(f"{toy.DIAL}\nmodel, wise = Rule(0), Rule(9)\n")
+    scores = json.loads(cli("score", "rule.py:wise", "--dataset", "toy", "--json").out)
+    assert scores["metrics"]["ood_accuracy"] == 1
+    printed = cli("audit", "rule.py:wise", "--against", "rule.py", "--dataset", "toy").out
+    assert "+100.0" in next(line for line in printed.splitlines() if line.startswith("conflicts"))

@@ -11,7 +11,7 @@ import torch
 from huggingface_hub import DatasetCard
 
 import shortbench as sb
-from shortbench.audits import prediction_files
+from shortbench.audits import predictions
 
 TESTS = ("id", "ood")
 TAG = sb.get_dataset("toy").fingerprint[:6]
@@ -110,6 +110,10 @@ SAVERS = {
         prediction=np.array(["top", "middle", "bottom"])[f.prediction]
     ).to_csv(),
     "probabilities": lambda f: as_probabilities(f).to_csv(),
+    "logits": lambda f: np.log(as_probabilities(f)).to_csv(),
+    "probabilities by name": lambda f: (
+        as_probabilities(f).set_axis(["Top", "Middle", "Bottom"], axis=1).iloc[:, ::-1].to_csv()
+    ),
     "probabilities, decimal commas": lambda f: as_probabilities(f).to_csv(sep=";", decimal=","),
 }
 
@@ -130,7 +134,7 @@ def test_a_csv_in_another_encoding_is_named(frame, cli):
     ("spoil", "message"),
     [
         (lambda f: f.drop([3, 61]), f"missing ids (2): 'id-3-{TAG}', 'ood-1-{TAG}'"),
-        (lambda f: pd.concat([f, f[:1]]), f"repeated ids (1): 'id-0-{TAG}' (line 2 and 122)"),
+        (lambda f: pd.concat([f, f[:1]]), f"repeated ids (1): 'id-0-{TAG}' (line 2 and line 122)"),
         (lambda f: f.replace(f"id-5-{TAG}", "id-500"), "unknown ids (1): 'id-500' (line 7)"),
         (lambda f: f.assign(prediction=f.prediction + 1), "predicts '3', not a class from 0 to 2"),
         (lambda f: f.assign(prediction=0.5), "line 2 predicts '0.5'"),
@@ -138,7 +142,10 @@ def test_a_csv_in_another_encoding_is_named(frame, cli):
         (lambda f: f.rename(columns={"prediction": "label"}), "no column named prediction"),
         (lambda f: f.drop(columns="id"), "column named id"),
         (lambda f: f.assign(pred=0), "both prediction and pred"),
-        (lambda f: (as_probabilities(f) * 9).reset_index(), "line 2 does not hold probabilities"),
+        (
+            lambda f: as_probabilities(f).assign(p1=None).reset_index(),
+            "line 2 does not hold probabilities",
+        ),
     ],
 )
 def test_a_faulty_csv_is_explained(frame, cli, spoil, message):
@@ -177,8 +184,8 @@ def test_labels_as_an_array(frame, score):
 @pytest.mark.parametrize(
     ("array", "message"),
     [
-        (np.zeros(60), "Expected labels [120]"),
-        (np.full(120, 7), "row 0 has 7"),
+        (np.zeros(60), "Expected 120 rows"),
+        (np.full(120, 7), "row 0 predicts '7'"),
         (np.full((120, 3), np.nan), "row 0 does not hold probabilities"),
         (np.array([{}] * 120), "array of numbers"),
     ],
@@ -190,5 +197,5 @@ def test_a_faulty_array_is_explained(cli, array, message):
 
 def test_the_size_limit(cli):
     with Path("p.csv").open("wb") as file:
-        file.truncate((prediction_files.SIZE_LIMIT_MB + 1) * 10**6)
+        file.truncate((predictions.SIZE_LIMIT_MB + 1) * 10**6)
     assert "limit is 100 MB" in cli("score", "p.csv", "--dataset", "toy", status=2).err

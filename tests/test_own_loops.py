@@ -67,13 +67,13 @@ def test_an_ensemble_is_scored_on_validation_data_alone(data):
         ({"odd": [0] * 60}, "Did you mean 'ood'"),
         ([0] * 60, "by split"),
         ({"ood": [0] * 59}, r"ood: the shape is \[59\]"),
-        ({"ood": [3] * 60}, "row 0 has 3"),
-        ({"ood": [0.3] * 60}, "row 0 has 0.3"),
+        ({"ood": [3] * 60}, "row 0 predicts '3'"),
+        ({"ood": [0.3] * 60}, "row 0 predicts '0.3'"),
         ({"ood": ["left"] * 60}, "not one of top"),
         ({"ood": [torch.zeros(32), torch.zeros(28)]}, "join them"),
         ({"ood": torch.full((60, 3), torch.nan)}, "row 0 does not hold"),
         ({"ood": torch.ones(2, 60, 3)}, "softmax"),
-        ({"ood": {"a.png": 0}}, "only your own images"),
+        ({"ood": {"a.png": 0}}, "'a.png', are not this data's"),
     ],
 )
 def test_a_mistake_is_named(data, predictions, message):

@@ -182,7 +182,7 @@ def test_predict_keeps_row_order_and_the_mode_of_the_model():
         (lambda x: torch.full((len(x), 3), torch.nan), "NaN"),
         (lambda x: torch.ones(len(x), 3), "not probabilities.*sum to between 3 and 3"),
         (lambda x: torch.tensor([2.0, -1, 0]).expand(len(x), 3), "not probabilities.*lowest is -1"),
-        (lambda x: {"logits": x}, "returned a dict"),
+        (lambda x: {"out": x}, "returned a dict"),
         (lambda x: None, "returned a NoneType"),
     ],
 )

@@ -1,28 +1,19 @@
-"""Predictions as a program holds them: tensors, arrays, lists, or dicts by file name."""
+"""Labels, scores and probabilities, as one kind of array."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor
 
-from shortbench.audits.file_names import FileNames
-from shortbench.data.dataset import Dataset
-from shortbench.support.errors import UsageError
+from shortbench.data.sources.images import Integers
+from shortbench.support.spreadsheets import likeness, number
 
-
-def read_split(dataset: Dataset, name: str, predictions: Any) -> NDArray[np.float32]:
-    """Returns probabilities [members, N, classes]."""
-    split = dataset.split(name)
-    try:
-        if isinstance(predictions, Mapping):
-            predictions = _in_order(predictions, split.content.file_names())
-        return as_probabilities(
-            as_array(predictions), len(split), dataset.spec.classes, logits=True
-        )
-    except ValueError as error:
-        raise UsageError(f"The predictions for {name}: {error}") from None
+NAMES, NUMBERS = "predicted_name", "predicted_number"
 
 
 def as_array(values: Any) -> NDArray[Any]:
@@ -37,56 +28,79 @@ def as_array(values: Any) -> NDArray[Any]:
         raise ValueError("their rows differ in length. If they are batches, join them.") from None
 
 
-def as_probabilities(
-    array: NDArray[Any], rows: int, classes: Sequence[str], *, logits: bool = False
-) -> NDArray[np.float32]:
-    """Returns [members, rows, classes], or raises ValueError. With `logits`, one model may give any
-    scores."""
-    count = len(classes)
-    if array.shape in ((rows,), (rows, 1)):
-        named = array.dtype.kind in "OU"
-        known = np.isin(array, classes if named else range(count)).ravel()
-        if not known.all():
-            wanted = f"one of {', '.join(classes)}" if named else f"a class from 0 to {count - 1}"
+def heading_for(values: NDArray[Any]) -> str:
+    """In a program, a string is a class's name, even if it spells a number."""
+    return NAMES if values.dtype.kind in "OU" else "prediction"
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One split's predictions."""
+
+    values: NDArray[Any]
+    heading: str
+    """`NAMES` or `NUMBERS` where it is known how they refer to the classes."""
+    place: Callable[[int], str] = "row {}".format
+
+    def scores(
+        self, count: int, classes: Sequence[str], *, prefer_numbers: bool
+    ) -> tuple[NDArray[np.float32], bool]:
+        """Returns [members, count, classes], and whether they name the classes."""
+        values, width = self.values, len(classes)
+        if values.shape in ((count,), (count, 1)):
+            labels, named = self._labels(classes, prefer_numbers)
+            return (labels[None, :, None] == np.arange(width)).astype(np.float32), named
+        if values.shape[-2:] != (count, width) or values.ndim > 3 or not values.size:
             raise ValueError(
-                f"row {known.argmin()} has {array.flat[known.argmin()]}, not {wanted}."
+                f"the shape is {list(values.shape)}. Expected labels [{count}], or probabilities "
+                f"[{count}, {width}] or [members, {count}, {width}]."
             )
-        return one_hot([*map(classes.index, array.ravel())] if named else array.ravel(), count)
-    if array.shape[-2:] != (rows, count) or array.ndim > 3 or not array.size:
-        raise ValueError(
-            f"the shape is {list(array.shape)}. Expected labels [{rows}], or probabilities "
-            f"[{rows}, {count}] or [members, {rows}, {count}]."
-        )
-    values = array.reshape(-1, rows, count).astype(np.float32)
-    if not (logits and len(values) == 1 and np.isfinite(values.max(-1)).all()):
-        check_probabilities(values, "row {}".format)
-    return values
+        scores = values.reshape(-1, count, width).astype(np.float32)
+        sound = np.isfinite(scores.max(-1))
+        if len(scores) > 1:  # members are averaged, so logits will not do
+            sound &= (scores >= 0).all(-1) & (np.abs(scores.sum(-1) - 1) <= 0.05)
+        if not sound.all():
+            raise ValueError(
+                f"{self.place(np.argwhere(~sound)[0][1])} does not hold probabilities: numbers "
+                "from 0 to 1 that sum to 1. For an ensemble's logits, apply a softmax."
+            )
+        return scores, self.heading == NAMES
+
+    def _labels(self, classes: Sequence[str], prefer_numbers: bool) -> tuple[Integers, bool]:
+        """All rows hold the classes' numbers, or all their names, or all the second one's score."""
+        rows, distinct = pd.factorize(self.values.ravel(), use_na_sentinel=False)
+        texts = [str(value) for value in distinct]
+        figures = np.array([{"false": 0, "true": 1}.get(t.lower(), number(t)) for t in texts])
+        ways = {
+            NUMBERS: np.where(np.isin(figures, range(len(classes))), figures, -1).astype(int)[rows],
+            NAMES: positions_of(texts, classes)[rows],
+        }
+        ways = {self.heading: ways[self.heading]} if self.heading in ways else ways
+        way = max(ways, key=lambda way: (ways[way] >= 0).sum())
+        if (ways[way] >= 0).all():
+            rivals = [] if prefer_numbers else ways.values()
+            if any((other >= 0).all() and (other != ways[way]).any() for other in rivals):
+                raise ValueError(
+                    f"they may be the classes' names ({', '.join(classes[:5])}) or their numbers, "
+                    f"which count from 0. Call the column {NAMES} or {NUMBERS}. In Python, give "
+                    "names as strings, and numbers with `classes`."
+                )
+            return ways[way], way == NAMES
+        if len(classes) == 2 and np.isfinite(figures).all() and (figures % 1).any():
+            are_logits = figures.min() < 0 or figures.max() > 1
+            return (figures > (0 if are_logits else 0.5)).astype(int)[rows], False
+        row = int(ways[way].argmin())
+        wanted = f"one of {', '.join(classes[:20])}"
+        wanted = wanted if way == NAMES else f"a class from 0 to {len(classes) - 1}"
+        raise ValueError(f"{self.place(row)} predicts {texts[rows[row]]!r}, not {wanted}.")
 
 
-def one_hot(labels: Any, classes: int) -> NDArray[np.float32]:
-    values = np.zeros((1, len(labels), classes), np.float32)
-    values[0, np.arange(len(labels)), np.asarray(labels, np.int64)] = 1
-    return values
+def positions_of(names: Iterable[Any], classes: Sequence[str]) -> Integers:
+    """Returns the class that each name means, however it is spelt, or −1."""
 
+    def plain(text: str) -> str | float:
+        return likeness(text) if math.isnan(number(text)) else number(text)
 
-def check_probabilities(values: NDArray[Any], place: Callable[[int], str]) -> None:
-    sound = (values >= 0).all(-1) & (np.abs(values.sum(-1) - 1) <= 0.05)  # they may be rounded
-    if not sound.all():
-        raise ValueError(
-            f"{place(np.argwhere(~sound)[0][1])} does not hold probabilities: numbers from 0 to 1 "
-            "that sum to 1. For logits, apply a softmax."
-        )
-
-
-def _in_order(predictions: Mapping[Any, Any], names: Sequence[str] | None) -> list[Any]:
-    if names is None:
-        raise ValueError("only your own images have file names. Give one for each row, in order.")
-    known, found = FileNames(names), dict[str, Any]()
-    for key, value in predictions.items():
-        if (name := known.find(str(key))) in found:
-            raise ValueError(f"two of their keys name {name}.")
-        if name is not None:
-            found[name] = value
-    if missing := [name for name in names if name not in found]:
-        raise ValueError(f"{len(missing):,} images have none, such as {missing[0]}.")
-    return [found[name] for name in names]
+    exact = {name: position for position, name in enumerate(classes)}
+    loose = {plain(name): position for name, position in exact.items()}
+    return np.array([exact.get(name, loose.get(plain(name), -1)) for name in map(str, names)])

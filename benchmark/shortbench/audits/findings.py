@@ -1,29 +1,68 @@
 """What an audit found, and how it reads."""
 
+import math
 from typing import Any, Literal
 
+import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 from pydantic import PrivateAttr
 
-from shortbench.reports.pictures.examples import example_grid
+from shortbench.audits.picture import draw
 from shortbench.reports.tables import Table, Value, as_text
 from shortbench.scoring.intervals import Estimate
+from shortbench.support.errors import UsageError
 from shortbench.support.records import Record
 
-FEWEST = 20
-"""Examples on each side of the shortcut, for any verdict."""
-RELIES_ABOVE = 0.05
-CLEAR_WITHIN = 0.10
+_MOST_SHOWN = 24
+_ANSWERS = {True: "yes", False: "no", None: "cannot tell"}
 
 
 class Rate(Estimate):
-    """A share of `count` examples, with Wilson's 95% interval."""
+    """A share of `count` examples, or the difference of two, with its 95% interval."""
 
     count: int
 
 
+class Gap(Record):
+    """The accuracy on some examples, and on the others of their class."""
+
+    attribute: str
+    label: str | None
+    value: str | None
+    """Both are None where it pools the classes: it then has the examples that contradict training,
+    and `others` has those that agree with it."""
+    accuracy: Rate | None
+    others: Rate | None
+    gap: Estimate
+    """The second less the first. The intervals of an audit's gaps hold together."""
+    is_shortcut: bool | None
+
+    def __str__(self) -> str:
+        these = f"of the class {self.label} whose {self.attribute} is {self.value}"
+        those = "the rest of that class"
+        if self.label is None:
+            these, those = f"whose {self.attribute} goes against training", "those that go with it"
+        if self.accuracy is None or self.others is None:
+            return f"it has {'only' if self.accuracy else 'no'} test examples {these}"
+        return (
+            f"it gets {self.accuracy.mean:.1%} of the {self.accuracy.count:,} examples {these}, "
+            f"and {self.others.mean:.1%} of {those}: a gap of {span(self.gap)} points"
+        )
+
+
+class Difference(Record):
+    """One model's accuracy less another's, on the same examples."""
+
+    groups: dict[str, Rate]
+    accuracy: Rate
+
+    def __str__(self) -> str:
+        return _table("Difference", self.groups, {"All": self.accuracy}, "+")
+
+
 class Audit(Record):
-    """What `sb.audit` returns. Print it for a table and the verdict."""
+    """What `sb.audit` returns. Print it for the tables and the verdict."""
 
     format_version: Literal[1] = 1
     dataset: str
@@ -33,66 +72,70 @@ class Audit(Record):
     groups: dict[str, Rate]
     """The accuracy in each group, or in each class where the dataset has no groups."""
     worst_group: str
+    gaps: list[Gap]
+    """Every comparison that was made, the most telling first."""
     shortcut: str | None
-    """The metadata column that was taken for the shortcut."""
+    """The attribute that comes first among them."""
     agreeing: Rate | None
     contradicting: Rate | None
-    """The accuracy on each side of the shortcut, with the classes weighted alike on both."""
+    """The accuracy on each side of that attribute, with the classes weighted alike on both."""
     gap: Estimate | None
     """The first less the second."""
     bfr: Rate | None
     """The background-follow rate, where the dataset defines one."""
     relies_on_shortcut: bool | None
     """None when the data cannot tell."""
+    examples_needed: int | None
+    """In that case, the size of group that would do."""
     verdict: str
 
-    _errors: Any = PrivateAttr(default=list)
+    _examples: pd.DataFrame = PrivateAttr()
+    _data: Any = PrivateAttr()
 
     def picture(self) -> Figure:
-        """Draws the first errors in the worst group."""
-        errors, worst = self._errors(), self.groups[self.worst_group]
-        wrong = round((1 - worst.mean) * worst.count)
-        rows = [errors[start : start + 10] for start in range(0, len(errors), 10)] or [[]]
-        title = f"{self.worst_group}: {wrong:,} errors in {worst.count:,} (label → prediction)"
-        return example_grid(title, [("", row) for row in rows])
+        """Draws the accuracy by group and, for images, the first errors in the worst one."""
+        return draw(self, _shown(self.groups), self._data, self._examples)
+
+    def against(self, other: "Audit") -> Difference:
+        """Returns this model's accuracy less the other's, by group, with paired intervals."""
+        if (self._data.fingerprint, self.splits) != (other._data.fingerprint, other.splits):
+            raise UsageError("Two audits can be compared only on the same data and splits.")
+        gains = self._examples.hit.astype(int) - other._examples.hit
+        groups = {name: paired(each) for name, each in gains.groupby(self._examples.group)}
+        return Difference(groups={k: groups[k] for k in self.groups}, accuracy=paired(gains))
 
     def __str__(self) -> str:
-        def row(name: str, rate: Rate) -> list[Value]:
-            return [name, rate.count, f"{100 * rate.mean:.1f}", span(rate)]
-
-        sides = {
-            "Agree with the shortcut": self.agreeing,
-            "Contradict it": self.contradicting,
-            "Background-follow rate": self.bfr,
-        }
-        rows = [row(name, rate) for name, rate in self.groups.items()]
-        rows += [[""] * 4, row("All", self.accuracy)]
-        rows += [row(name, rate) for name, rate in sides.items() if rate]
-        table = as_text(Table(["Accuracy", "Images", "Percent", "95% interval"], rows))
-        column = f"; the shortcut is the column {self.shortcut}" if self.shortcut else ""
-        heading = f"{self.dataset}, {' and '.join(self.splits)}{column}"
-        return f"{heading}\n\n{table}\n\nWorst group: {self.worst_group}\n{self.verdict}"
+        totals = {"All": self.accuracy, "Background-follow rate": self.bfr}
+        parts = [f"{self.dataset}, {' and '.join(self.splits)}"]
+        parts.append(_table("Accuracy", self.groups, totals))
+        leading = {gap.attribute: gap for gap in reversed(self.gaps)}
+        if len(leading) > 1:
+            rows = [[name, _ANSWERS[g.is_shortcut], span(g.gap)] for name, g in leading.items()]
+            parts.append(as_text(Table(["Attribute", "Shortcut", "Gap"], sorted(rows), left=2)))
+        return "\n\n".join([*parts, f"Worst group: {self.worst_group}\n{self.verdict}"])
 
 
-def span(estimate: Estimate) -> str:
-    return " to ".join(f"{100 * (end or 0):z.1f}" for end in (estimate.low, estimate.high))
+def span(estimate: Estimate, sign: str = "") -> str:
+    mean, low, high = (100 * (part or 0) for part in (estimate.mean, estimate.low, estimate.high))
+    return f"{mean:{sign}z.1f} ({low:z.1f} to {high:z.1f})"
 
 
-def judge(gap: Estimate | None, counts: tuple[int, int] | None) -> tuple[bool | None, str]:
-    """`counts` has the examples on each side, or is None where no shortcut is known."""
-    unsure = "The data cannot tell whether the model relies on a shortcut"
-    if counts is None:
-        return None, f"{unsure}: no group or metadata column goes with the training labels."
-    if gap is None or gap.low is None or gap.high is None or min(counts) < FEWEST:
-        return None, (
-            f"{unsure}: {counts[0]:,} images agree with it and {counts[1]:,} contradict it, in the "
-            f"classes that have both. Each side needs {FEWEST}."
-        )
-    measured = f"the gap in accuracy is {100 * gap.mean:z.1f} points ({span(gap)})"
-    if gap.low > RELIES_ABOVE:
-        return True, f"The model relies on the shortcut: {measured}."
-    if gap.high < -RELIES_ABOVE:
-        return True, f"The model reads the shortcut backwards: {measured}."
-    if max(-gap.low, gap.high) < CLEAR_WITHIN:
-        return False, f"The model does not rely on this shortcut: {measured}."
-    return None, f"{unsure}: {measured}. More test images would narrow that."
+def _shown(groups: dict[str, Rate]) -> dict[str, Rate]:
+    lowest = sorted(groups, key=lambda name: groups[name].mean)[:_MOST_SHOWN]
+    return {name: rate for name, rate in groups.items() if name in lowest}
+
+
+def _table(title: str, groups: dict[str, Rate], totals: dict[str, Any], sign: str = "") -> str:
+    rows: list[list[Value]] = [[k, r.count, span(r, sign)] for k, r in _shown(groups).items()]
+    rows.append([f"… and {len(groups) - len(rows):,} higher" if len(rows) < len(groups) else ""])
+    rows += [[name, rate.count, span(rate, sign)] for name, rate in totals.items() if rate]
+    return as_text(Table([title, "Examples", "Percent (95% interval)"], rows))
+
+
+def paired(gains: pd.Series) -> Rate:
+    """With the interval of Bonett and Price (2012), which adds one win and one loss."""
+    padded = np.append(gains, [1, -1])
+    middle, half = padded.mean(), 1.96 * padded.std() / math.sqrt(len(padded))
+    return Rate(
+        mean=gains.mean(), low=max(middle - half, -1), high=min(middle + half, 1), count=len(gains)
+    )

@@ -1,11 +1,14 @@
-"""Scoring predictions that were made elsewhere."""
+"""Scoring a model that was trained elsewhere."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
-from shortbench.audits.arrays import read_split
+from shortbench.audits.predictions import Reader
 from shortbench.data.dataset import Dataset, info_of, truth_of
+from shortbench.data.registry import get_dataset
 from shortbench.data.spec import DatasetInfo, DatasetSpec, Metric, accuracy
+from shortbench.data.transformed import Transform
 from shortbench.reports.tables import Table, as_text
 from shortbench.results.rows import sampling_text
 from shortbench.scoring.ensembles import Ensemble, Probabilities, score_ensemble
@@ -45,21 +48,31 @@ class Scores(Record):
         return sampling_text(self.samples[name], self.metrics[name]) if name in self.samples else ""
 
 
-def score(data: Dataset, predictions: Mapping[str, Any]) -> dict[str, float]:
-    """Returns every metric that predictions for some of a dataset's splits decide, as a fraction.
+def score(
+    data: Dataset | str | Path,
+    predictions: Any,
+    *,
+    splits: Sequence[str] = (),
+    transform: Transform | None = None,
+    classes: Sequence[str] | None = None,
+    order: str | None = None,
+) -> dict[str, float]:
+    """Returns every metric that a model or its predictions decide, as a fraction.
 
     Args:
-        data: From `sb.get_dataset`.
-        predictions: By split, in the order of its rows: class numbers or names [N], probabilities
-            or logits [N, classes], or the probabilities of an ensemble [members, N, classes], as
-            tensors, arrays or lists. For your own images, a dict by file name works too.
+        data: From `sb.get_dataset` or `sb.make_dataset`, or what the first takes.
+        predictions: A torch module, a classifier of `transformers` or scikit-learn, or a function
+            of a batch. Or a dict by split of labels, scores or probabilities, in the split's order
+            or by file name. Or a table or a file of them.
+        splits: Those that a model predicts. Left out: the test splits.
+        transform: For each image, as for `data.split`; or a tokenizer. Left out: the model's own.
+        classes: The dataset's class for each of the model's outputs, if their orders differ.
+        order: Of predictions that have no file names: `split`, or that in which the images are
+            `listed` in their table, or `sorted` by their paths.
     """
-    if not isinstance(data, Dataset):
-        raise UsageError(f"sb.score takes what sb.get_dataset gives, not a {type(data).__name__}.")
-    if not isinstance(predictions, Mapping) or not predictions:
-        example = data.spec.splits_for("test")[0]
-        raise UsageError(f'Give the predictions by split, as in {{"{example}": predictions}}.')
-    probabilities = {name: read_split(data, name, given) for name, given in predictions.items()}
+    data = data if isinstance(data, Dataset) else get_dataset(data)
+    names = [splits] if isinstance(splits, str) else splits or data.spec.splits_for("test")
+    probabilities = Reader(data, transform, classes, order).read(predictions, names)
     if len({len(members) for members in probabilities.values()}) > 1:
         raise UsageError("The predictions need the same number of members in every split.")
     spec, truth, ensemble = data.spec, truth_of(data), Ensemble(probabilities)

@@ -8,76 +8,94 @@ from typer import Argument, Option
 from shortbench.cli import options as o
 from shortbench.cli.data import built_from
 
+Model = Annotated[
+    str,
+    Argument(
+        metavar="FILE.py[:NAME]|PREDICTIONS",
+        help="A Python file that builds `model`, and may have `transform` and `classes`; or a CSV "
+        "with id (or file_name) and prediction, or an NPY, of up to 100 MB.",
+    ),
+]
+Classes = Annotated[
+    list[str] | None,
+    Option("--class", metavar="NAME", help="Once for each class, in the model's own order."),
+]
+Order = Annotated[
+    str | None, Option("--order", metavar="split|listed|sorted", help="That of an NPY's rows.")
+]
+
 
 def score(
-    predictions: Annotated[
-        Path, Argument(help="CSV with id (or file_name) and prediction, or NPY; to 100 MB.")
-    ],
+    model: Model,
     dataset: o.DatasetOption,
     settings: o.Settings = None,
     data_seed: o.DataSeed = None,
+    classes: Classes = None,
+    order: Order = None,
     sources: o.Sources = None,
     json: o.Json = False,
 ) -> None:
-    """Score predictions that were made elsewhere."""
-    from shortbench.audits.prediction_files import check_file, read_predictions
+    """Score a model that was trained elsewhere, or its predictions."""
+    from shortbench.audits.predictions import Reader
     from shortbench.audits.scores import score_predictions
 
-    check_file(predictions)
+    subject, options = _opened(model, classes, order)
     built = built_from(dataset, settings, data_seed, sources)
-    scores = score_predictions(built, read_predictions(predictions, built))
+    probabilities = Reader(built, **options).read(subject, built.spec.splits_for("test"))
+    scores = score_predictions(built, probabilities)
     print(scores.model_dump_json(indent=2) if json else scores.table(built.spec))
 
 
 def audit(
-    model: Annotated[
-        str,
-        Argument(
-            metavar="FILE.py[:NAME]|PREDICTIONS",
-            help="A Python file that builds `model`, and may have a `transform`; or predictions, "
-            "as for `score`.",
-        ),
-    ],
+    model: Model,
     dataset: o.DatasetOption,
+    against: Annotated[
+        str | None,
+        Option("--against", metavar="FILE", help="Print the gain over this model, by group."),
+    ] = None,
     settings: o.Settings = None,
     data_seed: o.DataSeed = None,
     splits: Annotated[
         list[str] | None, Option("--split", metavar="NAME", help="In place of the test splits.")
     ] = None,
     shortcut: Annotated[
-        str | None, Option("--shortcut", metavar="COLUMN", help="The metadata column that has it.")
+        str | None, Option("--shortcut", metavar="COLUMN", help="The one attribute to judge.")
     ] = None,
+    classes: Classes = None,
+    order: Order = None,
     sources: o.Sources = None,
     out: Annotated[
-        Path, Option("--out", metavar="FILE", help="A .png or .pdf of the worst group's errors.")
+        Path, Option("--out", metavar="FILE", help="A .png or .pdf of the accuracy by group.")
     ] = Path("audit.png"),
     json: o.Json = False,
 ) -> None:
-    """Say whether a trained model relies on a dataset's shortcut."""
+    """Say whether a trained model relies on a shortcut."""
     from shortbench.audits.audit import audit
-    from shortbench.audits.prediction_files import check_file, read_predictions
     from shortbench.support.console import note
-    from shortbench.support.errors import UsageError
-    from shortbench.support.loading import model_in, python_file, run_file
     from shortbench.support.pictures import check_picture_path, save_picture
 
     check_picture_path(out)
-    if Path(model).suffix in (".pt", ".pth", ".ckpt", ".safetensors"):
-        raise UsageError(
-            f"{model} has only weights. Give a Python file that builds `model` and loads them."
-        )
-    subject: Any
-    if file := python_file(model):
-        module = run_file(file)
-        subject = model_in(module, model, "model")
-        transform = getattr(module, "transform", None)
-        built = built_from(dataset, settings, data_seed, sources)
-    else:
-        check_file(Path(model))
-        built, transform = built_from(dataset, settings, data_seed, sources), None
-        subject = read_predictions(Path(model), built)
-    found = audit(subject, built, splits=splits or (), transform=transform, shortcut=shortcut)
-    print(found.model_dump_json(indent=2) if json else found)
-    if built.spec.inputs == "images":
+    models = [_opened(name, classes, order) for name in (model, against) if name is not None]
+    built = built_from(dataset, settings, data_seed, sources)
+    found, *others = (
+        audit(subject, built, splits=splits or (), shortcut=shortcut, **options)
+        for subject, options in models
+    )
+    shown = found.against(others[0]) if others else found
+    print(shown.model_dump_json(indent=2) if json else shown)
+    if not others:
         save_picture(found.picture(), out)
-        note(f"The worst group's errors are in {out}")
+        note(f"The picture is in {out}")
+
+
+def _opened(name: str, classes: list[str] | None, order: str | None) -> tuple[Any, dict[str, Any]]:
+    """Returns the model or the file of predictions, and how to read it."""
+    from shortbench.audits.predictions import check_file
+    from shortbench.support.loading import model_in, python_file, run_file
+
+    if (file := python_file(name)) is None:
+        check_file(Path(name))
+    module = file and run_file(file)
+    transform, own_classes = (getattr(module, key, None) for key in ("transform", "classes"))
+    options = {"transform": transform, "classes": classes or own_classes, "order": order}
+    return model_in(module, name, "model") if module else Path(name), options

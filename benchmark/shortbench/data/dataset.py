@@ -52,9 +52,8 @@ class Dataset:
 
         Args:
             name: One of `spec.splits`.
-            transform: Applied to each image. One of torchvision's that has `ToTensor`,
-                `PILToTensor` or `ToImage` gets a PIL image, and a photograph whole. Any other gets
-                the float tensor in [0, 1].
+            transform: Applied to each image. One that turns a PIL image into a tensor gets
+                that, and a photograph whole. Any other gets the float tensor in [0, 1].
         """
         if name not in self._splits:
             raise unknown("split", name, self._splits)

@@ -67,6 +67,10 @@ class Inputs(ABC):
         """Returns what their owner calls the examples, if they are a user's files."""
         return None
 
+    def other_orders(self) -> dict[str, NDArray[Any]]:
+        """Returns each example's position in the orders in which its owner may have them."""
+        return {}
+
     def images(self) -> Tensor:
         """Returns all examples as uint8 [N, C, H, W], if this kind holds them in memory."""
         raise UsageError(

@@ -89,8 +89,8 @@ def _numbered(what: str, column: Any, count: int) -> tuple[tuple[str, ...], Inte
     series = pd.Series(list(values) if getattr(values, "ndim", 1) > 1 else values)
     if names := getattr(getattr(column, "features", None), "names", None):  # a ClassLabel
         series = pd.Series(pd.Categorical.from_codes(series.fillna(-1).astype(int), names))
-    if not pd.api.types.is_scalar(series.iloc[0]):
-        raise UsageError(f"Row 0 of {what} holds several values. Give one for each row.")
+    if series.dtype == object and not (single := series.map(pd.api.types.is_scalar)).all():
+        raise UsageError(f"Row {single.argmin()} of {what} holds several values. Give it one.")
     numbers, distinct = pd.factorize(series.mask(series.isin([""])), sort=True)
     if (numbers < 0).any():
         raise UsageError(f"Row {(numbers < 0).argmax()} of {what} has no value.")

@@ -1,6 +1,7 @@
 """A user's labelled examples as a dataset, wherever they have come from."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -79,6 +80,11 @@ def assemble(
         training_rows = parameters.train_per_class * len(classes)
     usual = usual_fields(fields["inputs"], pool.content, training_rows)
     spec = grouped_spec(**with_changes(usual | fields, frozen, finetuning))
+    for names in (spec.classes, *attributes.values(), spec.groups):
+        if repeated := [text for text, count in Counter(names).items() if count > 1]:
+            raise UsageError(
+                f"In {name}, two classes, values or groups are called {repeated[0]!r}. Rename one."
+            )
     fingerprints = tuple(map(OwnDataset(spec, pool).fingerprint, range(spec.data_seeds)))
     return OwnDataset(spec.model_copy(update={"fingerprints": fingerprints}), pool)
 

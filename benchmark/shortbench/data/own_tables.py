@@ -19,6 +19,7 @@ from shortbench.data.sources.images import Integers
 from shortbench.data.sources.listings import Listing
 from shortbench.data.sources.own_layouts import images_folder, list_images, list_texts, names_of
 from shortbench.data.texts import TextInputs
+from shortbench.models.backbones.backbone import starting_at
 from shortbench.support.console import warn
 from shortbench.support.errors import UsageError, unknown
 from shortbench.support.spreadsheets import likeness, plain_value
@@ -26,6 +27,7 @@ from shortbench.support.toml_files import read_toml
 
 _MISSING = re.compile(r"nan|n/?a|null|-?inf|#.*[!?]|#n/a", re.IGNORECASE)
 """What pandas, R and spreadsheets write for a missing value."""
+_LIST = re.compile(r"""\[(['"\d].*)?\]""")
 
 
 def read_own_dataset(path: Path, taken: Collection[str]) -> OwnDataset:
@@ -48,13 +50,25 @@ def read_own_dataset(path: Path, taken: Collection[str]) -> OwnDataset:
     fields["classes"], columns["label"] = _numbered(listing, [named.label], path)
     if named.group:
         fields["groups"], columns["group"] = _numbered(listing, named.group, path)
+        examples = listing.rows.iloc[np.unique(columns["group"], return_index=True)[1]]
+        fields["grouped_by"] = {
+            name: tuple(listing.names.get(name, {}).get(value, value) for value in examples[name])
+            for name in named.group
+            if name != named.label
+        }
     for name in named.attributes:
         fields["attributes"][name], columns[name] = _numbered(listing, [name], path)
     if root:
         pool = Pool(_photos(listing, root, file.white), columns).in_content_order()
     else:
         pool = Pool(TextInputs.of(pd.concat(map(listing.column, named.text), axis=1)), columns)
-    return assemble(pool, fields, file.strength, file.recipe, file.finetuning)
+    changes = (_from_folder(recipe, path.parent) for recipe in (file.recipe, file.finetuning))
+    return assemble(pool, fields, file.strength, *changes)
+
+
+def _from_folder(recipe: dict[str, Any], here: Path) -> dict[str, Any]:
+    name = recipe.get("backbone")
+    return recipe | {"backbone": starting_at(here, name)} if isinstance(name, str) else recipe
 
 
 def _photos(listing: Listing, root: Path, white: float | None) -> Inputs:
@@ -118,13 +132,25 @@ def _numbered(
     for column in columns:
         spellings: dict[str, str] = {}
         for value in listing.column(column).unique():
-            if (other := spellings.setdefault(likeness(value), value)) != value:
-                raise UsageError(f"{path}: {column!r} has both {other!r} and {value!r}. Use one.")
+            other, named = (
+                spellings.setdefault(likeness(value), value),
+                listing.names.get(column, {}),
+            )
+            if other != value and not {other, value} <= named.keys():
+                raise UsageError(
+                    f"{path}: {column!r} has both {other!r} and {value!r}. Use one, or if they "
+                    "differ, give each a name under [names]."
+                )
+            if _LIST.fullmatch(value) and value not in named:
+                raise UsageError(
+                    f"{path}: {column!r} has the list {value}, and an example takes one value. "
+                    "If that is one, give it a name under [names]."
+                )
             if _MISSING.fullmatch(value):
                 warn(f"{path}: {column!r} has {value!r}, which counts as a value like any other.")
     keys = [tuple(row) for row in listing.rows[list(columns)].to_numpy()]
     ordered = sorted(set(keys), key=lambda key: [v.zfill(20) if v.isdecimal() else v for v in key])
-    named = [listing.names.get(column, {}) for column in columns]
-    names = (", ".join(n.get(v, v) for n, v in zip(named, key, strict=True)) for key in ordered)
+    titles = [listing.names.get(column, {}) for column in columns]
+    names = (", ".join(n.get(v, v) for n, v in zip(titles, key, strict=True)) for key in ordered)
     numbers = {key: number for number, key in enumerate(ordered)}
     return tuple(names), np.array([numbers[key] for key in keys], dtype=np.int64)

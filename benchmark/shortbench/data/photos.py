@@ -27,6 +27,8 @@ _MOST_THREADS = 16
 class PhotoInputs(DigestedInputs):
     """Its items are the paths of files."""
 
+    listed: NDArray[Any]
+    """Each one's position among the files as they were given."""
     names: NDArray[Any] | None = None
 
     rows_at_once = 32
@@ -39,6 +41,7 @@ class PhotoInputs(DigestedInputs):
         return cls(
             rows=digests,
             items=np.array([file.absolute() for file in files], dtype=object),
+            listed=np.arange(len(files)),
             names=np.array(names, dtype=object) if names else None,
         )
 
@@ -57,13 +60,18 @@ class PhotoInputs(DigestedInputs):
 
     def subset(self, index: Index) -> Self:
         names = None if self.names is None else self.names[on_cpu(index)]
-        return replace(super().subset(index), names=names)
+        return replace(super().subset(index), listed=self.listed[on_cpu(index)], names=names)
 
     def joined(self, others: Sequence[Self]) -> Self:
-        return replace(super().joined(others), names=None)
+        whole = super().joined(others)
+        return replace(whole, listed=np.arange(len(whole)), names=None)
 
     def file_names(self) -> list[str] | None:
         return None if self.names is None else list(self.names)
+
+    def other_orders(self) -> dict[str, NDArray[Any]]:
+        keys = {"listed": self.listed, "sorted": self.items}
+        return {name: each.argsort(stable=True).argsort() for name, each in keys.items()}
 
     def picture(self, row: int) -> Image:
         return open_photo(self.items[row])

@@ -106,6 +106,8 @@ class DatasetSpec(Record):
     splits: dict[Name, Role]
     groups: tuple[str, ...] = ()
     """Names for the values of the metadata column `group`, if the dataset has one."""
+    grouped_by: dict[str, tuple[str, ...]] = {}
+    """Attributes that are no metadata columns, with each group's value of them."""
     metrics: tuple[Metric, ...]
     ranking_metric: str
     id_metric: str | None = None

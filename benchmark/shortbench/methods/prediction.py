@@ -1,13 +1,13 @@
 """What a method returns, and running it over a split."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from shortbench.data.split import Split, in_order
+from shortbench.models.calling import call, evaluating
 from shortbench.models.gradients import input_gradient
 from shortbench.models.layers import untouched
 from shortbench.models.members import Members
@@ -56,15 +56,13 @@ def _predict_all(members: Sequence[Member], split: Split) -> list[Tensor]:
         members if trunk is None else [m[1:] for m in members if isinstance(m, nn.Sequential)]
     )
     outputs: list[list[Tensor]] = [[] for _ in members]
-    with torch.no_grad(), ExitStack() as stack:
-        for member in members:
-            stack.enter_context(evaluating(member))
+    with torch.no_grad(), evaluating(*members):
         for x in in_order(split):
-            h = x if trunk is None else trunk(x)
+            h = x if trunk is None else call(trunk, x)
             for rest, batches in zip(rests, outputs, strict=True):
                 # A member may change its input in place.
                 mine = h.clone() if isinstance(h, Tensor) and len(members) > 1 else h
-                batches.append(_as_tensor(rest(mine), x))
+                batches.append(_as_tensor(call(rest, mine), x))
     return [torch.cat(batches) for batches in outputs]
 
 
@@ -111,29 +109,17 @@ def gradient_maps(predictor: Predictor, split: Split) -> Tensor | None:
     return torch.stack(maps)
 
 
-def _as_tensor(outputs: Any, x: Tensor) -> Tensor:
+def _as_tensor(outputs: Any, x: Tensor | list[str]) -> Tensor:
     try:
         tensor = torch.as_tensor(outputs)
     except (TypeError, ValueError, RuntimeError) as error:
         raise PredictorError(
             f"A model returned a {type(outputs).__name__} for a batch, not one tensor or array."
         ) from error
-    if tensor.shape[:1] != x.shape[:1]:
+    if tensor.shape[:1] != (len(x),):
         raise PredictorError(
             f"A model gave outputs of shape {list(tensor.shape)} for a batch of {len(x)} "
             "examples. Expected one row for each."
         )
-    return tensor.to(x.device, torch.float32 if tensor.is_floating_point() else None)
-
-
-@contextmanager
-def evaluating(model: Member) -> Iterator[None]:
-    owner = getattr(model, "__self__", model)  # a module's bound method counts as the module
-    modes = {m: m.training for m in owner.modules()} if isinstance(owner, nn.Module) else {}
-    for module in modes:
-        module.training = False
-    try:
-        yield
-    finally:
-        for module, training in modes.items():
-            module.training = training
+    device = x.device if isinstance(x, Tensor) else "cpu"
+    return tensor.to(device, torch.float32 if tensor.is_floating_point() else None)

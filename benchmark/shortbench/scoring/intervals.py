@@ -77,15 +77,3 @@ def of_rate(rate: float, images: float) -> Estimate:
     """With Wilson's interval, whose middle lies nearer to a half than the rate does."""
     middle, half = (rate * images + _Z**2 / 2) / (images + _Z**2), sampling_error(rate, images)
     return Estimate(mean=rate, low=max(middle - half, 0), high=min(middle + half, 1))
-
-
-def between_rates(first: Estimate, second: Estimate) -> Estimate:
-    """First less second, with the interval of Newcombe (1998)."""
-
-    def reach(one: Estimate, other: Estimate) -> float:
-        assert one.low is not None
-        assert other.high is not None
-        return math.hypot(one.mean - one.low, other.high - other.mean)
-
-    gap = first.mean - second.mean
-    return Estimate(mean=gap, low=gap - reach(first, second), high=gap + reach(second, first))

@@ -116,7 +116,7 @@ def model_in(module: ModuleType, reference: str, usual_name: str) -> Any:
     path = python_file(reference)
     name = usual_name if reference.endswith(".py") else reference.rpartition(":")[2]
     found = getattr(module, name, None)
-    if not callable(found):
+    if not (callable(found) or hasattr(found, "predict")):
         raise UsageError(
             f"{path} has no model named {name}. Define it, or a function of that name that builds "
             f"it; or name another, as {path}:NAME."

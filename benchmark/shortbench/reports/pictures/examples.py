@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from torch import Tensor
 
 from shortbench.data.dataset import Dataset, refuse_without_images, splits_of
@@ -32,6 +32,13 @@ def preview(dataset: Dataset) -> Figure:
 
 def example_grid(title: str, rows: Collection[tuple[str, Sequence[Example]]]) -> Figure:
     figure = Figure(figsize=(COLUMNS * 0.8 + 1.8, len(rows) * 0.98 + 0.5), layout="constrained")
+    draw_examples(figure, title, rows)
+    return figure
+
+
+def draw_examples(
+    figure: Figure | SubFigure, title: str, rows: Collection[tuple[str, Sequence[Example]]]
+) -> None:
     figure.suptitle(title, parse_math=False)
     grid = figure.subplots(len(rows), COLUMNS, squeeze=False)
     for cells, (name, examples) in zip(grid, rows, strict=True):
@@ -48,7 +55,6 @@ def example_grid(title: str, rows: Collection[tuple[str, Sequence[Example]]]) ->
             )
             axes.set_title(caption, fontsize=9 if len(caption) < 12 else 6, pad=2, parse_math=False)
         cells[0].set_ylabel(name, rotation=0, ha="right", va="center")
-    return figure
 
 
 def _classes_in_turn(labels: Integers) -> list[int]:
