@@ -37,7 +37,8 @@ class Invariance(sb.Method):
         return self.train(task, metadata.get("environment", metadata["group"]))
 
     def train(self, task: sb.Task, environment: Tensor) -> sb.Predictor:
-        task = task.with_recipe(loss="cross_entropy")
+        # The authors' rate is constant. A cosine in each stage leaves the penalty too few steps.
+        task = task.with_recipe(loss="cross_entropy", schedule="constant")
         model, count = task.new_model(), int(environment.max()) + 1
         evenly = balancing_weights(environment)
 
