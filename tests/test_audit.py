@@ -102,7 +102,7 @@ def test_a_small_group_that_fails_is_not_lost_among_large_ones():
     found = audited(CELEBA)
     assert (found.relies_on_shortcut, found.worst_group) == (True, "blond, m")
     assert (found.gaps[0].label, found.gaps[0].value) == ("blond", "m")
-    assert "38.9% of the 18 examples of the class blond whose place is m" in found.verdict
+    assert "38.9% of the 18 examples of the class blond with place = m" in found.verdict
 
 
 def test_a_gaps_interval_joins_two_exact_ones_and_allows_for_the_other_gaps():
@@ -143,9 +143,9 @@ UNLIKE = dict.fromkeys([("a", "x"), ("a", "y"), ("b", "y"), ("b", "z"), ("b", "w
     ("changes", "answer", "words"),
     [
         ({}, False, "does not rely on place"),
-        ({("b", "z"): (50, 100)}, True, "class b whose place is z"),
-        ({("b", "z"): (0, 0)}, None, "no test examples of the class b whose place is z"),
-        ({("c", "x"): (100, 100)}, None, "only test examples of the class c whose place is x"),
+        ({("b", "z"): (50, 100)}, True, "class b with place = z"),
+        ({("b", "z"): (0, 0)}, None, "no test examples of the class b with place = z"),
+        ({("c", "x"): (100, 100)}, None, "only test examples of the class c with place = x"),
     ],
 )
 def test_classes_with_unlike_values(changes, answer, words):

@@ -100,6 +100,14 @@ def test_every_module_that_is_called_is_in_evaluation_mode():
         assert (net.noisy, net.drop.training, net.norm.num_batches_tracked) == (True, True, 0)
 
 
+@pytest.mark.filterwarnings("ignore:Using `torch.compile")
+def test_a_compiled_model_is_not_compiled_again_for_each_score():
+    graphs = []
+    model = torch.compile(Red(), backend=lambda graph, _: graphs.append(graph) or graph)
+    assert sb.score(made(PIXELS), model)["test_accuracy"] == 1
+    assert (graphs, model.training) == ([], True)
+
+
 @pytest.mark.parametrize("fails", [False, True])
 @pytest.mark.parametrize(
     "run", [lambda m, d: sb.score(d, m), lambda m, d: sb.audit(lambda x: m(x), d)]

@@ -114,7 +114,7 @@ def _gap(row: dict[str, Any]) -> Gap:
         else None
         for side in ("", "other_")
     )
-    label, value = (None if pd.isna(row[key]) else str(row[key]) for key in ("label", "value"))
+    label, value = (None if pd.isna(row[key]) else row[key] for key in ("label", "value"))
     return Gap(
         attribute=row["attribute"],
         label=label,

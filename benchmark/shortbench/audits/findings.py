@@ -39,12 +39,12 @@ class Gap(Record):
     is_shortcut: bool | None
 
     def __str__(self) -> str:
-        these = f"of the class {self.label} whose {self.attribute} is {self.value}"
+        these = f"of the class {self.label} with {self.attribute} = {self.value}"
         those = "the rest of that class"
         if self.label is None:
             these, those = f"whose {self.attribute} goes against training", "those that go with it"
         if self.accuracy is None or self.others is None:
-            return f"it has {'only' if self.accuracy else 'no'} test examples {these}"
+            return f"there are {'only' if self.accuracy else 'no'} test examples {these}"
         return (
             f"it gets {self.accuracy.mean:.1%} of the {self.accuracy.count:,} examples {these}, "
             f"and {self.others.mean:.1%} of {those}: a gap of {span(self.gap)} points"

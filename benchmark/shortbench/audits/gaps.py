@@ -72,7 +72,9 @@ def examples_needed(gaps: pd.DataFrame) -> int:
 
 def _cells(examples: pd.DataFrame, values: pd.Series) -> pd.DataFrame:
     """Counts each pair of a class and a value that training or the audited splits have."""
-    cells = examples.assign(value=values).groupby(["label", "value"], as_index=False).sum()
+    cells = (
+        examples.assign(value=values.astype(str)).groupby(["label", "value"], as_index=False).sum()
+    )
     return cells[cells["count"] + cells.trained > 0]
 
 

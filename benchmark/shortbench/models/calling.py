@@ -1,6 +1,8 @@
 """Calling any model to predict: on its own device, in evaluation mode, whatever it returns."""
 
+import sys
 import threading
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
@@ -9,6 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_pre_hook
+
+# It is about hooks that fire twice, which does the one in `evaluating` no harm.
+warnings.filterwarnings("ignore", r"Using `torch.compile\(module\)` when there are global hooks")
 
 
 def call(model: Callable[..., Any], x: Any) -> Any:
@@ -63,6 +68,8 @@ def evaluating(*models: Any, keep_weights: bool = False) -> Iterator[None]:
         for model in models:
             if isinstance(owner := getattr(model, "__self__", model), nn.Module):
                 hold(owner)
+        if "torch._dynamo" in sys.modules:  # each new hook would have it compile the model again
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
         with register_module_forward_pre_hook(hold):
             yield
 
