@@ -288,7 +288,7 @@ def test_the_command_takes_a_file_that_builds_a_model(cli):
 
 
 def test_the_commands_score_a_model_and_compare_two(cli):
-    Path("rule.py").write_text(f"{toy.DIAL}\nmodel, wise = Rule(0), Rule(9)\n")
+    Path("rule.py").write_text(f"{toy.DIAL}\nmodel, wise, classes = Rule(0), Rule(9), 3\n")
     scores = json.loads(cli("score", "rule.py:wise", "--dataset", "toy", "--json").out)
     assert scores["metrics"]["ood_accuracy"] == 1
     printed = cli("audit", "rule.py:wise", "--against", "rule.py", "--dataset", "toy").out

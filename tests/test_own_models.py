@@ -172,6 +172,7 @@ def test_an_image_classifier_of_transformers_has_its_own_processor_and_names():
     saved = type(model).from_pretrained("vit")
     for inputs in (PIXELS, pictures):
         assert predicted_by(saved, made(inputs)) == list(NAMES[1 - labels])
+    assert predicted_by(saved, made(PIXELS), classes=NAMES) == list(NAMES[labels])
     with pytest.raises(sb.ShortbenchError, match=r"classes \(DOG, CAT\) are not the dataset's"):
         sb.score(made(PIXELS, np.array(["a", "b"])[Y]), saved)
 

@@ -33,7 +33,7 @@ def test_pandas_index_and_column_names_are_followed():
     assert accuracy(truth) == accuracy(by_name) == accuracy(by_name.reset_index()) == 1
     assert sb.score("own.toml", truth)["test_accuracy"] == 1
     vectors = dict(zip(truth.index, by_name.to_numpy(), strict=True))
-    assert accuracy(vectors, classes=list(by_name)) == 1
+    assert accuracy(vectors, classes=by_name.columns) == 1
     with pytest.raises(sb.ShortbenchError, match=r"missing images \(1\)"):
         accuracy(truth[1:])
 

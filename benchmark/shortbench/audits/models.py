@@ -87,6 +87,8 @@ def _usual_transform(model: Any, inputs: str) -> Any:
         config = resolve_model_data_config(model)
         note(f"Preparing the images as timm does: {config}. For another way, give `transform`.")
         return create_transform(**config)
+    if inputs == "images" and not callable(model):
+        note("The estimator gets images in [0, 1], flattened channel by channel.")
     return None
 
 

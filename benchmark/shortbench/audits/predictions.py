@@ -50,7 +50,8 @@ class Reader:
         if isinstance(given, Mapping) and given:
             return {name: self._of_split(name, each) for name, each in given.items()}
         if callable(given) or hasattr(given, "predict"):
-            classes = self.classes or classes_of(given, self.data.spec.classes)
+            own = classes_of(given, self.data.spec.classes)
+            classes = own if self.classes is None else self.classes
             reader = replace(self, classes=classes, order="split")
             reader._columns()  # before the model runs
             return reader.read(outputs_of(given, self.data, splits, self.transform), splits)
@@ -110,10 +111,11 @@ class Reader:
     def _columns(self) -> Integers:
         """Returns the position of each of the dataset's classes among the model's."""
         known = self.data.spec.classes
-        positions = positions_of(known if self.classes is None else self.classes, known)
+        given = known if self.classes is None else list(map(str, self.classes))
+        positions = positions_of(given, known)
         if sorted(positions) != list(range(len(known))):
             raise UsageError(
-                f"The model's classes ({', '.join(map(str, (self.classes or ())[:10]))}) are not "
+                f"The model's classes ({', '.join(given[:10])}) are not "
                 f"the dataset's ({', '.join(known[:10])}). As `classes`, give the dataset's class "
                 "for each of the model's outputs."
             )

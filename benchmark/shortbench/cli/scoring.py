@@ -1,5 +1,6 @@
 """Commands about a model that was trained elsewhere."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -97,5 +98,6 @@ def _opened(name: str, classes: list[str] | None, order: str | None) -> tuple[An
         check_file(Path(name))
     module = file and run_file(file)
     transform, own_classes = (getattr(module, key, None) for key in ("transform", "classes"))
+    own_classes = own_classes if isinstance(own_classes, Iterable) else None  # it may be a count
     options = {"transform": transform, "classes": classes or own_classes, "order": order}
     return model_in(module, name, "model") if module else Path(name), options
