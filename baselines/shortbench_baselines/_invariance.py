@@ -1,6 +1,7 @@
 """The training schedule of IRM, which V-REx and EIIL took over."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import Annotated
 
 from pydantic import Field, NonNegativeFloat
@@ -37,12 +38,11 @@ class Invariance(sb.Method):
         return self.train(task, metadata.get("environment", metadata["group"]))
 
     def train(self, task: sb.Task, environment: Tensor) -> sb.Predictor:
-        # The authors' rate is constant. A cosine in each stage leaves the penalty too few steps.
-        task = task.with_recipe(loss="cross_entropy", schedule="constant")
+        task = task.with_recipe(loss="cross_entropy")
         model, count = task.new_model(), int(environment.max()) + 1
         evenly = balancing_weights(environment)
 
-        def stage(weight: float, epochs: int) -> None:
+        def stage(weight: float, epochs: int, rate: Callable[[float], float]) -> None:
             """With an optimiser of its own, since the gradients change their size."""
             scale = max(weight, 1)
 
@@ -55,9 +55,13 @@ class Invariance(sb.Method):
                 return (risk + weight * penalty) / scale
 
             scaled = task.with_recipe(weight_decay=task.recipe.weight_decay / scale)
-            sb.train(model, scaled, objective=objective, weights=evenly, epochs=epochs)
+            sb.train(
+                model, scaled, objective=objective, weights=evenly, epochs=epochs, schedule=rate
+            )
 
+        # The authors' rate is constant, and a cosine in each stage would leave too few steps. It
+        # falls only at the end, since their batches are whole environments and ours are noisy.
         if early := int(self.warmup * task.recipe.epochs):
-            stage(min(self.weight, 1), early)
-        stage(self.weight, task.recipe.epochs - early)
+            stage(min(self.weight, 1), early, lambda done: 1)
+        stage(self.weight, task.recipe.epochs - early, lambda done: min(1, 2 - 2 * done))
         return sb.Predictor([model])

@@ -11,7 +11,7 @@ from shortbench_baselines._invariance import Invariance, Weight
 class VREx(Invariance):
     """One model, trained to have the same risk in every environment."""
 
-    weight: Weight = 1500.0
+    weight: Weight = 3000.0
     """Of the penalty, after the warm-up."""
 
     def penalty(
