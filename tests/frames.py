@@ -5,6 +5,7 @@ from pathlib import Path
 import shortbench as sb
 from shortbench.data.spec import DatasetInfo
 from shortbench.results.board import board
+from shortbench.results.choices import Searches, SeedSearch
 from shortbench.results.entry import Credit, Entry, InSuite
 from shortbench.results.saw import Tuning
 from shortbench.results.scores import RunSummary, joined, scores_of
@@ -28,10 +29,12 @@ def scores(
     code="c",
     dead=0,
     in_suite=False,
+    searched=False,
     **fields,
 ):
-    """One entry, with a value of the ranking metric for each seed. Its first runs are `dead`."""
-    trials = 0 if tier == "blind" else 12
+    """One entry, with a value of the ranking metric for each seed. Its first runs are `dead`. It
+    is of one configuration, unless it is `searched` in each seed."""
+    trials = 0 if tier == "blind" or searched else 6
     seeds = [(0, k) if spec.fixed else (k, 0) for k in range(len(values))]
     usual = {
         "spec": spec,
@@ -63,7 +66,17 @@ def scores(
             trials=[Trial(settings={}, score=1)],
             choice={},
         )
-    if in_suite:
+    if searched:
+        tried = {"trials": [Trial(settings={}, score=1)] * 6, "chosen": 0, "selects": False}
+        usual["searches"] = Searches(
+            rule="blind" if tier == "blind" else "validated",
+            metric="",
+            space=[],
+            defaults={},
+            held=[],
+            by_seed=[SeedSearch(seed=k, **tried, dead=0, run="0") for k in range(len(values))],
+        )
+    if in_suite or searched:
         usual["in_suite"] = InSuite(suite=PAIR.id, entry=name, tier=tier, needs_pixels=False)
     runs = [
         RunSummary(
@@ -76,6 +89,7 @@ def scores(
             failed_members=number < dead,
             environment=MACHINE,
             metrics={"ood_accuracy": value, "id_accuracy": 0.9},
+            floor=1 / 3 if searched else None,
             path=Path(),
         )
         for number, ((data_seed, train_seed), value) in enumerate(zip(seeds, values, strict=True))

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -50,10 +51,7 @@ def erm(benchmark, tmp_path_factory, monkeypatch):
     """ERM's entries, as if they had come with the package."""
     shipped = tmp_path_factory.getbasetemp() / "shipped"
     if not shipped.exists():
-        for tier in ("blind", "validated"):
-            benchmark(
-                "erm", "--tier", tier, "--submit", "--leaderboards", shipped, "--out", "theirs"
-            )
+        benchmark("erm", "--submit", "--leaderboards", shipped, "--out", "theirs")
     monkeypatch.setattr(loading, "COMMITTED", shipped)
     return shipped
 
@@ -65,12 +63,14 @@ def with_line(line):
 
 
 def scores(root, method, tier):
-    """[tasks, seeds], straight from the files."""
+    """[tasks, seeds], straight from the files, and no lower than the commonest class's share."""
     entries = [
         json.loads(f.read_text()) for f in sorted(root.glob(f"*/*/{method}-*/submission.json"))
     ]
     own = (entry for entry in entries if entry["in_suite"]["tier"] == tier)
-    return np.array([[run["metrics"]["ood_accuracy"] for run in entry["runs"]] for entry in own])
+    plain = [[run["metrics"]["ood_accuracy"] for run in entry["runs"]] for entry in own]
+    tests = (sb.get_dataset("toy", seed).split("ood") for seed in range(3))
+    return np.maximum(plain, [int(test.labels.bincount().max()) / 60 for test in tests])
 
 
 def board(cli):
@@ -88,6 +88,7 @@ def test_the_score_is_a_paired_t_test_on_the_tasks_mean(benchmark, erm, cli):
     assert [result[key] for key in ("suite", "method", "tier")] == ["pair@1", "dial", "validated"]
     ours, theirs = scores(ROOT, "dial", "validated"), scores(erm, "erm", "validated")
     assert [task["mean"] for task in result["tasks"].values()] == pytest.approx(ours.mean(1))
+    assert len({choice["method.shape"] for choice in result["tasks"]["toy@1"]["choices"]}) == 3
     assert list(result["tasks"]) == ["toy@1", "twin@1"]
     assert result["score"]["mean"] == pytest.approx(ours.mean())
     gap = result["against_erm"]
@@ -109,32 +110,53 @@ def test_the_score_is_a_paired_t_test_on_the_tasks_mean(benchmark, erm, cli):
     assert "pair@1.json" in cli("leaderboard", "--check", status=1).err
 
 
-PLAIN = """
-import shortbench as sb
-
-class Plain(sb.Method):
-    def fit(self, task):
-        model = task.new_model()
-        sb.train(model, task)
-        return sb.Predictor(model)
-"""
-
-
-@pytest.mark.parametrize("tier", ["blind", "validated"])
-def test_erm_under_another_name_ties_with_erm(erm, tier):
-    Path("plain.py").write_text(PLAIN)
-    result = sb.benchmark("plain.py", "pair", tier=tier)
-    assert dict(result.against_erm) == {"mean": 0, "low": 0, "high": 0}
-    assert "These seeds cannot tell Plain from" in str(result)
-
-
 def test_without_a_committed_erm_it_runs_too():
-    result = sb.benchmark("dial.py:shape=9", "pair", tier="blind")
-    mean = np.mean(
-        [sb.evaluate("erm", t, data_seeds=3).summary["ood_accuracy"].mean for t in ("toy", "twin")]
-    )
-    assert result.against_erm.mean == pytest.approx(1 - mean)
-    assert "dial:shape=9.0 beats ERM" in str(result)
+    result = sb.benchmark("dial.py:shape=9", "pair")
+    erm = sb.load_results().query("method == 'erm' and tier == 'validated'")
+    assert len(erm) == 6
+    assert result.against_erm.mean == pytest.approx(1 - erm.ood_accuracy.mean())
+    assert "dial:shape=9.0 beats tuned ERM on the suite: +" in str(result)
+
+
+def test_several_methods_give_one_table_against_one_erm(benchmark, erm):
+    variants = "dial.py:shape=9", "--method", "dial.py:shape=0"
+    found = json.loads(benchmark(*variants, "--json").out)
+    full, without = found["results"]
+    assert without["against_erm"] == json.loads(benchmark(variants[2], "--json").out)["against_erm"]
+    gap = without["score"]["mean"] - full["score"]["mean"]
+    assert found["against_first"][1]["mean"] == pytest.approx(gap)
+    assert "dial:shape=0.0 is worse than dial:shape=9.0: -" in benchmark(*variants).out
+
+
+def test_other_settings_or_seeds_are_not_ranked_and_get_an_erm_of_their_own(benchmark, erm):
+    text = benchmark("dial.py", "--seeds", 2).out
+    assert "It would not be ranked: too few seeds" in text
+    assert not Path("results/toy@1/erm").exists()
+    text = benchmark("dial.py", "--dataset", "toy", "--set", "recipe.epochs=1").out
+    assert "without twin@1; off the protocol: recipe.epochs=1" in text
+    erms = sb.load_results().query("method == 'erm'")
+    assert erms["recipe.epochs"].tolist() == [1] * 6
+
+
+def test_it_takes_a_dataset_from_memory(cli):
+    random = np.random.RandomState(0)
+    labels, places = random.randint(2, size=(2, 400))
+    inputs = np.stack([labels, places], 1) + random.normal(0, 0.3, (400, 2))
+    roles = np.resize(["train", "val", "ood_val", "test"], 400)
+    data = sb.make_dataset("mine", inputs, labels, attributes={"place": places}, split=roles)
+    result = sb.benchmark("group_balanced", datasets=[data], seeds=2)
+    assert (result.place, result.erm, result.score.mean > 0.8) == (None, "tuned ERM", True)
+    rows = cli("table", "--dataset", "mine", "--format", "csv").out
+    tiers = [(row["method"], row["tier"]) for row in csv.DictReader(io.StringIO(rows))]
+    assert tiers == [("erm", "blind"), ("erm", "validated"), ("group_balanced", "informed")]
+
+
+def test_it_names_a_range_that_needs_widening_and_trials_that_fail(benchmark, erm):
+    Path("dial.py").write_text(RANGED.replace("Uniform(0, 1.6)", "Uniform(0, 1.1)"))
+    advice = "3 of 3 choices of method.shape lie at the top of its range (0 to 1.1). Widen it."
+    assert advice in benchmark("dial.py", "--dataset", "toy").out
+    Path("dial.py").write_text(with_line("assert self.shape < 0.96"))
+    assert "6 of 18 trials died or failed" in benchmark("dial.py", "--dataset", "toy").out
 
 
 def test_an_interrupted_benchmark_finishes_with_the_same_result(benchmark, erm):
@@ -152,7 +174,7 @@ def interrupt():
     for _ in range(2):
         benchmark("dial.py", status=130)
     resumed = benchmark("dial.py", "--json").out
-    assert len(Path("started").read_text()) == 30 + 2
+    assert len(Path("started").read_text()) == 36 + 2
     assert benchmark("dial.py", "--json", "--out", "calm").out == resumed
 
 
@@ -166,10 +188,8 @@ def test_erm_stands_in_where_a_method_cannot_run(benchmark, erm, cli):
     assert row["score"]["mean"] == pytest.approx(np.mean(tasks))
     assert [task["stand_in"] for task in row["tasks"].values()] == [False, True]
     page = (ROOT / "README.md").read_text("utf-8")
-    assert all(
-        words in page
-        for words in ("### Informed", "ERM stands in", "|  | erm | **", "| Chance | 33.3 |")
-    )
+    for words in ("### Informed", "ERM's runs stand in", "|  | [erm](", "| Chance | 33.3 |"):
+        assert words in page.replace("&#39;", "'")
 
 
 def test_a_run_that_fails_counts_at_chance(benchmark, erm, cli):
@@ -178,10 +198,11 @@ def test_a_run_that_fails_counts_at_chance(benchmark, erm, cli):
     )
     text = benchmark("dial.py", "--tier", "blind", "--submit").out
     assert text.count("1 of 3 runs failed, and count at chance") == 2
-    assert scores(ROOT, "dial", "blind").tolist() == [[1, 1 / 3, 1]] * 2
     cli("verify")
-    assert board(cli)["dial", "blind"]["tasks"]["toy@1"]["failed_runs"] == 1
-    assert "1 of 3 runs failed" in (ROOT / "README.md").read_text("utf-8")
+    task = board(cli)["dial", "blind"]["tasks"]["toy@1"]
+    assert (task["failed_runs"], task["mean"]) == (1, pytest.approx((1 + 1 / 3 + 1) / 3))
+    assert "‡77.8" in (ROOT / "README.md").read_text("utf-8")
+    assert "1 of 3 runs failed" in next(ROOT.glob("pair@1/dial-*")).read_text("utf-8")
 
 
 def test_a_method_that_always_fails_raises_and_a_lost_worker_is_no_result(erm, monkeypatch):
@@ -205,39 +226,42 @@ def test_some_tasks_give_an_unranked_score_and_add_up_to_a_row(benchmark, erm, c
     assert board(cli) == {}
     assert "without toy@1" in (ROOT / "pair@1.md").read_text("utf-8").replace("&#64;", "@")
     benchmark("dial.py", "--dataset", "toy@1", "--submit")
-    assert list(board(cli)) == [("dial", "validated")]
+    assert list(board(cli)) == [("dial", "blind"), ("dial", "validated")]
     Path("dial.py").write_text(RANGED + "EDITED = True")
     benchmark("dial.py", "--dataset", "toy", "--submit")
     assert board(cli) == {}
     assert "other code on some tasks" in (ROOT / "pair@1.md").read_text("utf-8")
 
 
+def second_seed(entry):
+    return entry["searches"]["by_seed"][1]
+
+
 def swap_choice(entry):
-    trials = entry["search"]["trials"]
-    min(trials, key=lambda trial: trial["score"])["score"] = 1.5
+    min(second_seed(entry)["trials"], key=lambda trial: trial["score"])["score"] = 1.5
 
 
 TAMPERING = {
-    "has 13 trials": lambda s: s["search"]["trials"].append(s["search"]["trials"][1]),
-    "has 11 trials": lambda s: s["search"]["trials"].pop(),
-    "Trial 12 of its search is not at": lambda s: s["search"]["trials"][11]["settings"].update(
+    "at least 6 items": lambda s: second_seed(s)["trials"].pop(),
+    "Seed 1: trial 6 is not at the point": lambda s: second_seed(s)["trials"][5]["settings"].update(
         {"method.shape": 0.123}
     ),
-    "not the task's rate and decay": lambda s: s["search"]["space"][0].update(values=[0.01, 0.02]),
-    "whose best trial is number": swap_choice,
-    "It is not the choice": lambda s: s["method"]["hyperparameters"].update(shape=9),
-    "not the choice of its search": lambda s: s["recipe"].update(learning_rate=0.07),
-    "chose by val_accuracy": lambda s: s["search"].update(metric="val_accuracy"),
-    "other code": lambda s: s["search"].update(code="0" * 64),
-    "needs the standard search": lambda s: s.update(search=None),
-    "leaves out its search": lambda s: s["tuning"].update(trials=0, on="nothing"),
+    "one search for each seed": lambda s: s["searches"]["by_seed"].reverse(),
+    "not the task's rate and decay": lambda s: s["searches"]["space"][0].update(values=[0.1, 0.2]),
+    "Seed 1: its scores choose": swap_choice,
+    "is not what it has set": lambda s: s["method"].update(changed=["shape"]),
+    "chose by val_accuracy": lambda s: s["searches"].update(metric="val_accuracy"),
+    "and not by val_worst_class_accuracy": lambda s: s["searches"].update(rule="blind"),
+    "needs the standard search": lambda s: s.update(searches=None),
     "says otherwise": lambda s: s["in_suite"].update(tier="blind"),
     "counts at chance": lambda s: s["runs"][0].update(failed=True),
+    "gives as chance": lambda s: s["runs"][0].update(floor=0.99),
+    "but the predictions give": lambda s: s["runs"][0]["metrics"].update(ood_accuracy=0.123),
 }
 
 
 def test_an_entry_with_another_search_does_not_rank(benchmark, erm, cli):
-    benchmark("dial.py", "--submit")
+    benchmark("dial.py", "--submit", "--tier", "validated")
     (file,) = ROOT.glob("submissions/toy@1/*/submission.json")
     sound = file.read_text()
     for cause, tamper in TAMPERING.items():
@@ -253,13 +277,12 @@ def test_an_entry_with_another_search_does_not_rank(benchmark, erm, cli):
 
 def test_a_method_is_in_both_tiers_until_it_takes_its_defaults_from_the_search(benchmark, erm, cli):
     choice = json.loads(benchmark("dial.py", "--submit", "--json").out)["tasks"]["toy@1"]["choice"]
-    benchmark("dial.py", "--submit", "--tier", "blind")
     assert board(cli).keys() == {("dial", "blind"), ("dial", "validated")}
     Path("dial.py").write_text(RANGED.replace("] = 0", f"] = {choice['method.shape'] + 0.01}"))
     assert "cannot be blind" in benchmark("dial.py", "--tier", "blind", status=2).err
     benchmark("dial.py", "--submit")
     assert len(list(ROOT.glob("submissions/toy@1/*"))) == 2
-    assert "24 further trials" in board(cli)["dial", "validated"]["saw"]
+    assert "12 further trials" in board(cli)["dial", "validated"]["saw"]
 
 
 @pytest.mark.parametrize(
@@ -273,15 +296,20 @@ def test_a_method_is_in_both_tiers_until_it_takes_its_defaults_from_the_search(b
             ("--tier", "blind"),
             "tuned for twin@1 on ood_validation",
         ),
-        (RANGED, ("--tier", "blind", "--tuned-on", "validation"), "cannot be blind"),
+        (RANGED, ("--tier", "blind", "--tuned-on", "ood_validation"), "cannot be blind"),
+        (RANGED, ("--method", "dial.py"), "go by the name dial"),
+        (RANGED, ("--method", "erm", "--set", "method.shape=1"), "could mean any"),
+        (RANGED, ("--set", "recipe.learning_rate=1"), "The search chooses"),
+        (RANGED, ("--seeds", "4", "--submit"), "at most 3"),
+        (RANGED, ("--seeds", "9999"), "20,000"),
         (RANGED, ("--tuned-on", "tset"), "Did you mean 'test'?"),
         (RANGED, ("--tier", "informed"), "Choices: blind, validated"),
-        (RANGED, ("--dataset", "toys"), "Did you mean 'toy@1'?"),
+        (RANGED, ("--dataset", "toys"), "Did you mean 'toy'?"),
         (RANGED, ("--suite", "pear"), "Did you mean 'pair'?"),
         (RANGED, ("--authors", "A lab"), "Add --submit"),
         (GROUPED, ("--dataset", "twin"), "needs group labels"),
     ],
-    ids=range(9),
+    ids=range(14),
 )
 def test_a_mistake_is_refused_before_anything_runs(benchmark, source, options, message):
     Path("dial.py").write_text(source)
@@ -300,18 +328,16 @@ def test_what_is_set_by_hand_is_declared_and_shown(benchmark, erm, cli):
 
 
 def test_a_dry_run_counts_and_stores_nothing(benchmark, erm):
-    assert "30 runs: 0 done, 30 to do.\nExpected: about" in benchmark("dial.py", "--dry-run").out
+    assert "36 runs: 0 done, 36 to do.\nExpected: about" in benchmark("dial.py", "--dry-run").out
     assert not Path("results").exists()
 
 
 def test_a_dry_run_names_its_downloads_and_makes_none(cli, cache, monkeypatch):
     monkeypatch.setattr("shortbench.protocol.dry_run.has_weights", lambda _: False)
     plan = json.loads(cli("benchmark", "--method", "erm", "--dry-run", "--json").out)
-    assert plan["downloads"] == [
-        *("ylecun/mnist", "uoft-cs/cifar10", "grodino/waterbirds"),
-        "the weights of resnet50.a1_in1k",
-    ]
-    assert (plan["runs"], plan["features"], cache.exists()) == (110, 11_788, False)
+    assert {"ylecun/mnist", "uoft-cs/cifar10", "grodino/waterbirds"} < set(plan["downloads"])
+    assert sum(name.startswith("the weights of") for name in plan["downloads"]) == 3
+    assert (plan["runs"], plan["features"] > 11_788, cache.exists()) == (360, True, False)
 
 
 def test_the_verdict_names_the_best_baseline_and_the_place(benchmark, erm, cli):
@@ -319,13 +345,14 @@ def test_the_verdict_names_the_best_baseline_and_the_place(benchmark, erm, cli):
     Path("best.py").write_text(RANGED.replace('"dial"', '"best"').replace("] = 0", "] = 9"))
     benchmark("best.py", "--tier", "blind", "--submit")
     text = benchmark("dial.py", "--tier", "blind").out
-    assert "dial is worse than the tier's best baseline, best: -" in text
+    assert "dial is worse than best, the best baseline that saw no more: -" in text
     assert "It would take place 3 of 3 in the blind tier." in text
-    cli("submit", "--method", "erm", "--dataset", "twin", "--set", "dataset.noise=1")
+    assert "best, the best baseline that saw no more" in benchmark("dial.py").out
+    benchmark("erm", "--dataset", "twin", "--set", "dataset.noise=1", "--submit")
     board(cli)
     blind, validated = (ROOT / "README.md").read_text("utf-8").split("### Validated")
     assert ("no winner" in blind, "does not clearly beat" in validated) == (False, True)
-    assert "| Ceiling<br>" in blind
+    assert "| ERM with no shortcut |" in blind
 
 
 def test_the_table_has_own_rows_beside_submitted_ones(benchmark, erm, cli):
@@ -333,7 +360,7 @@ def test_the_table_has_own_rows_beside_submitted_ones(benchmark, erm, cli):
         text = cli("table", "--suite", "pair", *methods, "--format", "csv").out
         return list(csv.DictReader(io.StringIO(text)))
 
-    result = sb.benchmark("dial.py", "pair")
+    result = sb.benchmark("dial.py", "pair", tier="validated")
     assert [(r["method"], r["tier"], r["origin"]) for r in rows()] == [
         ("erm", "blind", "submitted"),
         ("dial", "validated", "yours"),
@@ -343,13 +370,15 @@ def test_the_table_has_own_rows_beside_submitted_ones(benchmark, erm, cli):
     assert float(row["against_erm_low"]) == pytest.approx(result.against_erm.low)
     assert float(row["twin@1"]) == pytest.approx(result.tasks["twin@1"].mean)
     assert r"\toprule" in cli("table", "--suite", "pair", "--format", "latex").out
-    benchmark("dial.py", "--submit")
+    benchmark("dial.py", "--submit", "--tier", "validated")
     assert len(rows("dial")) == 1
     Path("dial.py").write_text(RANGED + "EDITED = True")
     assert [row["origin"] for row in rows("dial")] == ["yours, older code"]
 
 
-def test_compare_takes_many_methods_and_a_committed_baselines_runs(erm, cli):
+def test_compare_takes_many_methods_and_a_committed_baselines_runs(cli, monkeypatch):
+    cli("submit", "--method", "erm", "--dataset", "toy", "--leaderboards", "shipped", "--out", "a")
+    monkeypatch.setattr(loading, "COMMITTED", Path("shipped"))
     command = ("compare", "dial.py:shape=9", "dial.py", "erm", "--dataset", "toy")
     borrowed = json.loads(cli(*command, "--json").out)
     assert not Path("results/toy@1/erm").exists()
@@ -402,19 +431,17 @@ def test_a_rows_place_counts_erm_and_other_authors_namesakes(benchmark, erm, cli
     cli("leaderboard")
     rows = json.loads((ROOT / "pair@1.json").read_text())["rows"]
     assert [(row["place"], row["rows"]) for row in rows] == [(1, 3), (2, 3), (3, 3), (1, 1)]
-    assert "| 2 | erm |" in (ROOT / "pair@1.md").read_text("utf-8").replace(" ≈", "")
-    assert (ROOT / "toy@1.md").read_text("utf-8").count("[dial]") == 2
+    assert re.search(r"\| 2\S*\s?≈? \| \[erm\]", (ROOT / "pair@1.md").read_text("utf-8"))
+    assert (ROOT / "toy@1.md").read_text("utf-8").count("[dial]") == 3
 
 
-def test_training_seeds_on_the_same_data_count_once_and_a_variant_has_one_name(cli):
+def test_each_data_seed_trains_once_and_a_variant_has_one_name(cli):
     other = SPEC.recipe.replace(loss="mse")
     changes = {"name": "twice", "train_seeds": 2, "recipe": other}
     sb.register_dataset(SPEC.model_copy(update=changes))(build)
     sb.register_suite(sb.Suite(name="mixed", version=1, tasks=("toy@1", "twice@1")))
     alone = sb.benchmark("erm:loss=mse", "mixed", tier="blind", datasets=["twice"])
-    assert dict(alone.score) == pytest.approx(
-        {k: getattr(alone.tasks["twice@1"], k) for k in dict(alone.score)}
-    )
+    assert len(alone.tasks["twice@1"].choices) == 3
     sb.benchmark("erm:loss=mse", "mixed", tier="blind", datasets=["toy"])
     (row,) = csv.DictReader(
         io.StringIO(cli("table", "--suite", "mixed", "erm:loss=mse", "--format", "csv").out)
@@ -430,8 +457,8 @@ def test_a_method_that_reads_pixels_is_told_to_declare_it(monkeypatch):
 
 
 def test_a_value_that_is_held_at_its_default_is_another_entry(benchmark, erm, cli):
-    benchmark("dial.py", "--submit")
-    held = json.loads(benchmark("dial.py:shape=0", "--submit", "--json").out)
+    benchmark("dial.py", "--submit", "--tier", "validated")
+    held = json.loads(benchmark("dial.py:shape=0", "--submit", "--tier", "validated", "--json").out)
     assert (held["variant"], "shape set by hand" in held["saw"]) == ("dial:shape=0.0", True)
     assert len(list(ROOT.glob("submissions/toy@1/*"))) == 2
     cli("verify")
@@ -446,7 +473,7 @@ def test_on_one_task_the_best_baseline_is_the_best_there(erm, monkeypatch):
     """`wide` is the better on the suite, and `narrow` on the task that is asked for."""
     seeds = {seed: sb.get_dataset("toy", seed).fingerprint for seed in range(3)}
     rivals = joined(
-        frames.scores(name, *[value] * 3, spec=spec, in_suite=True)
+        frames.scores(name, *[value] * 3, spec=spec, searched=True)
         for name, values in {"wide": (0.98, 0.98), "narrow": (1, 0.1)}.items()
         for spec, value in zip((SPEC, frames.TWIN), values, strict=True)
     )

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from scipy.stats import ttest_rel
 
-from frames import TWIN, board_of, names, row_named, scores
+import shortbench as sb
+from frames import MACHINE, TWIN, board_of, names, row_named, scores
 from shortbench.reports.suite_result import suite_result
 from shortbench.results.board import board, verdict_of
 from shortbench.results.rows import Row, cells_of
@@ -29,7 +30,10 @@ def test_tiers_stand_apart_with_the_best_first():
         scores("selected", 0.9, 0.9, 0.9, select="ood_validation"),
         scores("tried", 1, 1, 1, undeclared=True),
     )
-    assert {section.title: names(section.rows) for section in ranking.sections} == {
+    assert {
+        section.title.removesuffix(", one configuration"): names(section.rows)
+        for section in ranking.sections
+    } == {
         "Blind": ["good", "erm"],
         "Validated": ["selected", "erm"],
         "Informed": ["grouped"],
@@ -122,10 +126,10 @@ def test_an_entry_with_fewer_seeds_is_unranked_and_paired_on_those():
 
 def test_other_data_ranks_in_a_table_of_its_own():
     strayed = scores("strayed", 1, 1, 1, data="b", canonical=False)
-    titles = [section.title for section in board_of(strayed, ERM).sections]
-    assert titles == ["Blind", "Blind (non-canonical data b0000000)"]
-    titles = [section.title for section in board_of(scores("x", 1, 1, 1, data="b"), ERM).sections]
-    assert titles == ["Blind (data a0000000)", "Blind (data b0000000)"]
+    named = [section.data for section in board_of(strayed, ERM).sections]
+    assert named == ["", "non-canonical data b0000000"]
+    named = [section.data for section in board_of(scores("x", 1, 1, 1, data="b"), ERM).sections]
+    assert named == ["data a0000000", "data b0000000"]
 
 
 @pytest.mark.parametrize(
@@ -192,7 +196,9 @@ def test_a_place_counts_namesakes_of_other_authors_but_no_older_self():
     ranking = board_of(
         entry(0.8, origin="yours"), *rivals, scores("erm", 0.5, 0.5, 0.5, in_suite=True)
     )
-    result = suite_result(ranking, ranking.rows[0])
+    result = suite_result(
+        ranking, ranking.rows[0], sb.Suite(name="one", version=1, tasks=["toy@1"])
+    )
     assert (result.place, result.rows, result.best_baseline) == (2, 3, "dial")
 
 
@@ -228,7 +234,7 @@ def test_the_interval_covers_the_truth_95_times_in_100():
         for cell, values in zip(blank, table, strict=True):
             cells[cell.entry.spec.id] = filled = replace(cell)
             by_seed = dict(zip(cell.runs, values, strict=True))
-            vars(filled).update(data=cell.data, values={"ood_accuracy": by_seed})
+            vars(filled).update(data=cell.data, runs=cell.runs, values={"ood_accuracy": by_seed})
         return Row(suite, cells)
 
     covered = []
@@ -254,3 +260,66 @@ def test_a_row_does_not_mix_a_files_versions_unmarked():
     edited = scores("m", 1, 1, 1, spec=TWIN, code="d", origin="yours")
     (row,) = board(joined([submitted, edited]).assign(owner=None), [SPEC, TWIN]).rows
     assert row.doubts == ["other code on some tasks"]
+
+
+def test_a_searched_row_and_a_fixed_one_never_meet():
+    searched_erm = scores("erm", 0.8, 0.8, 0.8, tier="validated", searched=True)
+    blind_erm = scores("erm", 0.4, 0.4, 0.4, searched=True)
+    ours = {
+        "fixed": scores("fixed", 0.9, 0.9, 0.9, tier="validated"),
+        "searched": scores("searched", 0.9, 0.9, 0.9, tier="validated", searched=True),
+        "blind": scores("blind", 0.9, 0.9, 0.9, searched=True),
+    }
+    ranking = board_of(ERM, searched_erm, blind_erm, *ours.values())
+    gains = [row_named(ranking, name).gain().mean for name in ours]
+    assert gains == pytest.approx([0.3, 0.1, 0.5])
+    assert [section.title for section in ranking.sections] == [
+        *("Blind", "Validated", "Blind, one configuration", "Validated, one configuration")
+    ]
+
+
+def test_a_run_below_chance_counts_as_chance_and_is_shown_as_it_is():
+    erm = scores("erm", 0.1, 0.1, 0.5, searched=True)
+    row = row_named(board_of(erm, scores("m", 0.3, 0.4, 0.5, searched=True)), "m")
+    assert (row.score("toy@1").mean, row.cells["toy@1"].below_chance) == (pytest.approx(0.4), 1)
+    assert row.score().mean == pytest.approx((1 / 3 + 0.4 + 0.5) / 3)
+    assert row.gain("toy@1").mean == pytest.approx((0.4 - 1 / 3) / 3)
+
+
+@pytest.mark.parametrize(
+    ("tier", "uses", "best"),
+    [
+        ("blind", (), "blind"),
+        ("validated", (), "validated"),
+        ("informed", ("groups",), "groups"),
+        ("informed", ("unlabeled_ood",), "unlabelled"),
+        ("informed", ("ood_validation",), "unlabelled"),
+        ("informed", ("groups", "ood_validation"), "both"),
+    ],
+)
+def test_the_best_baseline_saw_no_more(tier, uses, best):
+    def entry(name, level, tier="informed", **fields):
+        return scores(name, level, level, level, tier=tier, searched=True, **fields)
+
+    ranking = board_of(
+        entry("ours", 0.5, tier, uses=uses),
+        entry("blind", 0.6, "blind"),
+        entry("validated", 0.7, "validated"),
+        entry("unlabelled", 0.75, uses=("unlabeled_ood",)),
+        entry("groups", 0.8),
+        entry("both", 0.9, uses=("groups", "ood_validation")),
+        scores("fixed", 1, 1, 1),
+    )
+    assert ranking.best_baseline(row_named(ranking, "ours")).entry.name == best
+
+
+def test_the_cost_is_a_multiple_of_erms_on_the_same_machine():
+    def taking(frame, seconds, **changes):
+        runs = [run.model_copy(update={"seconds": seconds, **changes}) for run in frame.run]
+        return frame.assign(run=runs)
+
+    erm, (toy, twin) = on_both("erm", (1, 1), (1, 1)), on_both("m", (1, 1), (1, 1))
+    ranking = board_of(*erm, taking(toy, 2), taking(twin, 8), suite=[SPEC, TWIN])
+    assert row_named(ranking, "m").cost == pytest.approx(4)
+    elsewhere = taking(twin, 8, environment=MACHINE.model_copy(update={"hardware": "Another"}))
+    assert row_named(board_of(*erm, toy, elsewhere, suite=[SPEC, TWIN]), "m").cost is None

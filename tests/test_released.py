@@ -268,13 +268,15 @@ def test_the_stored_benchmarks_have_their_scores_without_the_submissions(release
 
 
 @since_suites
-def test_the_benchmark_gives_the_same_verdict(release, cli, monkeypatch):
-    """The dial trains nothing, so it has the same scores on any machine."""
+def test_a_new_benchmark_stands_beside_the_old_one(release, cli, monkeypatch):
     monkeypatch.setattr("shortbench.runs.workers._in_workers", in_turn)
-    # Its code has another digest by now, so only the authors make the old entry its own.
-    dial = ("--method", "dial.py", "--submit", "--authors", "shortbench")
+    dial = ("--method", "dial.py", "--submit", "--authors", "shortbench", "--tier", "validated")
+    before = submissions()
     now = cli("benchmark", "--suite", "pair", *dial, "--jobs", 1, "--json").out
-    assert verdict(json.loads(now)) == pytest.approx(verdict(read("benchmark-dial.json")))
+    assert json.loads(now).keys() >= read("benchmark-dial.json").keys()
+    assert before.items() < submissions().items()
+    table = cli("table", "--suite", "pair").out
+    assert table.index("*Validated: ") < table.index("*Validated, one configuration: ")
 
 
 @every_release

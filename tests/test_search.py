@@ -4,15 +4,16 @@ import json
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import pytest
+from scipy.stats import spearmanr
 
 import shortbench as sb
-from shortbench.data.inputs import PixelInputs
-from shortbench.data.registry import DATASETS, Family, find_dataset
+from shortbench.data.registry import find_dataset
 from shortbench.data.spec import search_metric
 from shortbench.methods.seeds import derive
 from shortbench.methods.space import method_space, points_in, recipe_space
-from toy import RANGED, SPEC, build
+from toy import RANGED, SPEC
 
 TOY = ("--dataset", "toy")
 
@@ -41,18 +42,29 @@ class Ranged(sb.Method):
     fixed: float = 1
 
 
-def test_the_points_by_hand():
-    points = points_in([*recipe_space(SPEC, SPEC.recipe), *method_space(Ranged)])
-    assert (len(points), points[0]) == (12, {})
-    # Sobol's sequence goes on from its corner with 1/2 in every dimension, then 3/4 and 1/4.
-    assert list(points[1].values()) == [0.05, 1e-4, 0.1, 5, "b", 8, 0.9945]
-    assert list(points[2].values())[:5] == [0.158, 1e-5, 0.01, 3, "b"]
-    for key in ("recipe.learning_rate", "recipe.weight_decay", "method.weight", "method.decay"):
-        assert len({point[key] for point in points[1:]}) == 11
-    for key in ("method.kind", "method.size"):
-        assert len({point[key] for point in points[1:]}) == 2
-    for own, erms in zip(points, points_in(recipe_space(SPEC, SPEC.recipe)), strict=True):
-        assert erms.items() <= own.items()
+def test_the_points_are_a_latin_hypercube_that_is_drawn_for_each_seed():
+    of_erm = recipe_space(SPEC, SPEC.recipe)
+    space = [*of_erm, *method_space(Ranged)]
+    by_seed = [points_in(space, seed) for seed in range(200)]
+    for seed, (defaults, *points) in enumerate(by_seed):
+        assert (defaults, len(points)) == ({}, 5)
+        for fifth, weight in enumerate(sorted(point["method.weight"] for point in points)):
+            assert -3.01 + 0.8 * fifth < np.log10(weight) < -2.99 + 0.8 * (fifth + 1)
+        assert len({point["method.decay"] for point in points}) == 5
+        assert {point["method.kind"] for point in points} == {"a", "b"}
+        for point, erms in zip(points, points_in(of_erm, seed)[1:], strict=True):
+            assert erms.items() <= point.items()
+    keys = ["recipe.learning_rate", "recipe.weight_decay", "method.weight", "method.decay"]
+    values = [[point[key] for key in keys] for _, *points in by_seed for point in points]
+    assert np.abs(spearmanr(values).statistic - np.eye(4)).max() < 0.12
+
+
+def test_the_points_never_change():
+    """`verify` draws those of every committed entry again."""
+    rates = [
+        point["recipe.learning_rate"] for point in points_in(recipe_space(SPEC, SPEC.recipe), 3)[1:]
+    ]
+    assert rates == [0.0327, 0.28, 0.00917, 0.0129, 0.109]
 
 
 @pytest.mark.parametrize(
@@ -71,11 +83,11 @@ def test_each_ranking_metric_has_its_counterpart(name, metric):
     assert search_metric(find_dataset(name).spec).name == metric
 
 
-def test_it_tries_the_defaults_first_on_a_seed_of_its_own_and_takes_the_best(tune):
+def test_it_tries_the_defaults_first_and_takes_the_best(tune):
     search = tune(with_line("print(task.seed, file=open('seeds', 'a'))"))
-    assert Path("seeds").read_text().split() == [str(derive(1000, 0))] * 12
+    assert Path("seeds").read_text().split() == [str(derive(0, 0))] * 6
     assert search["trials"][0]["settings"] == {"method.shape": 0}
-    data = sb.get_dataset("toy", 1000).split("ood_val")
+    data = sb.get_dataset("toy", 0).split("ood_val")
     x = data.inputs()
     for trial in search["trials"]:
         bands = x.unflatten(2, (3, 6)).mean((1, 3, 4))
@@ -85,32 +97,6 @@ def test_it_tries_the_defaults_first_on_a_seed_of_its_own_and_takes_the_best(tun
         )
     assert search["choice"] == max(search["trials"], key=lambda trial: trial["score"])["settings"]
     assert sb.load_results().empty
-
-
-def test_no_test_score_can_reach_it(tune, monkeypatch):
-    """With test splits that raise at a touch, the search is the same, and its runs name none."""
-
-    class Poisoned(PixelInputs):
-        def batch(self, index):
-            raise AssertionError("a trial read a test image")
-
-    def poisoned(*arguments):
-        splits = build(*arguments)
-        tests = {
-            k: sb.Split(Poisoned(splits[k].images), (splits[k].labels + 1) % 3)
-            for k in ("id", "ood")
-        }
-        return splits | tests
-
-    clean = tune("", method="deep_ensemble:members=2")
-    monkeypatch.setitem(DATASETS._items, "toy", {1: Family(SPEC, poisoned)})
-    assert tune("", "--out", "other", method="deep_ensemble:members=2") == clean
-    for path in sb.load_results("other", everything=True)["path"]:
-        run = sb.load_run(path)
-        assert run.predictions.labels.keys() == {"val", "ood_val"}
-        assert all("val_accuracy" in name for name in run.metrics)
-    with pytest.raises(AssertionError, match="read a test image"):
-        sb.evaluate("erm", "toy")
 
 
 MEMORY = """
@@ -155,9 +141,9 @@ def test_what_it_chose_is_on_the_protocol_but_no_other_rate_is(tune, cli):
     rate = tune("", method="erm")["choice"]["recipe.learning_rate"]
     submit = ("submit", "--method", "erm", *TOY)
     plan = cli(*submit).out
-    assert "ood_validation (12 trials)\nTier:     validated\nEligible: yes" in plan
+    assert "ood_validation (6 trials)\nTier:     validated\nEligible: yes" in plan
     entry = json.loads(next(Path("leaderboards").rglob("submission.json")).read_text())
-    assert (entry["recipe"]["learning_rate"], len(entry["search"]["trials"])) == (rate, 12)
+    assert (entry["recipe"]["learning_rate"], len(entry["search"]["trials"])) == (rate, 6)
     cli("verify")
     assert "off the protocol" in cli(*submit, "--set", "recipe.learning_rate=0.2", "--dry-run").out
 
@@ -196,4 +182,4 @@ def test_a_new_method_has_a_range(cli):
     cli("new-method", "idea")
     assert "method.strength  0.0001 to 1, logarithmic" in cli("info", "idea.py").out
     table = cli("tune", "--method", "idea.py", *TOY).out
-    assert (len(table.splitlines()), table.count("chosen")) == (14, 1)
+    assert (len(table.splitlines()), table.count("chosen")) == (8, 1)

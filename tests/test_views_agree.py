@@ -73,8 +73,8 @@ def by_tier(text, heading, read_row):
 
 
 def on_the_page(line):
-    if found := re.match(r"\| (\d)( ≈)? \| (\w+) \|", line):
-        return found[3], found[1] == "1" or bool(found[2]), "dead models" in line, gain_in(line)
+    if found := re.match(r"\| (\d)(\s≈)? \| \[(\w+)\]", line.replace("&nbsp;", " ")):
+        return found[3], found[1] == "1" or bool(found[2]), "‡" in line, gain_in(line)
     return None
 
 
@@ -93,7 +93,7 @@ def test_text_json_markdown_latex_and_figures_agree(seed):
     results = random_results(seed)
     expected = expected_from(results)
     frame = joined(
-        scores(name, *values[k], spec=spec, tier=tier, dead=dead and k == 0, in_suite=True)
+        scores(name, *values[k], spec=spec, tier=tier, dead=dead and k == 0, searched=True)
         for (tier, name), (values, dead) in results.items()
         for k, spec in enumerate([SPEC, TWIN])
     )
@@ -112,24 +112,27 @@ def test_text_json_markdown_latex_and_figures_agree(seed):
     ):
         assert (item["tier"], item["place"], item["variant"]) == (tier, place, name)
         assert bool(item["tasks"]["toy@1"]["dead_runs"]) == dead
-        text = str(suite_result(page.board, row))
+        text = str(suite_result(page.board, row, PAIR))
         assert f"place {place} of {len(expected[tier])} in the {tier} tier" in text
         assert ("dead models in 1 of 3 runs" in text) == dead
         if gain:
             gap = item["against_erm"]
             assert f"{100 * gap['mean']:+z.1f} ± {100 * (gap['high'] - gap['mean']):.1f}" == gain
-            assert f"{'' if tier == 'blind' else 'tuned '}ERM: {gain} points" in text
-        if place > 1 and expected[tier][0][0] != "erm":
-            assert (f"{name} is worse than the tier's best baseline" in text) == (not tied)
+            assert f"{'blind-' * (tier == 'blind')}tuned ERM on the suite: {gain} points" in text
+        if tier == "blind" and place > 1 and (best := expected[tier][0][0]) != "erm":
+            assert (f"{name} is worse than {best}, the best baseline" in text) == (not tied)
 
-    for figure in (paper.figure(), page.picture.draw()):
-        for axes, tier in zip(figure.axes, TIERS, strict=True):
-            rows = [row for row in expected[tier] if row[3]]
-            labels = [name + " (dead or failed runs)" * dead for name, _, dead, _ in rows]
-            assert [label.get_text() for label in axes.get_yticklabels()] == labels
-            means = [float(gain.split()[0]) for *_, gain in rows]
-            assert list(axes.containers[0][0].get_xdata()) == pytest.approx(means, abs=0.051)
-            assert ("tuned ERM" in axes.get_title("left")) == (tier != "blind")
+    for axes, tier in zip(paper.figure().axes, TIERS, strict=True):
+        rows = [row for row in expected[tier] if row[3]]
+        labels = [name + " (dead or failed runs)" * dead for name, _, dead, _ in rows]
+        assert [label.get_text() for label in axes.get_yticklabels()] == labels
+        means = [float(gain.split()[0]) for *_, gain in rows]
+        assert list(axes.containers[0][0].get_xdata()) == pytest.approx(means, abs=0.051)
+        assert ("blind-tuned ERM" in axes.get_title("left")) == (tier == "blind")
+    for axes, tier in zip(page.picture.draw().axes, TIERS, strict=True):
+        means = [float(gain.split()[0]) if gain else 0 for *_, gain in expected[tier]]
+        drawn = [point[0].get_ydata()[0] for point in axes.containers]
+        assert drawn == pytest.approx(means, abs=0.051)
 
 
 def test_the_random_boards_have_ties_and_clear_gaps_and_marks():

@@ -101,20 +101,21 @@ def test_the_readme(follow, edition):
     assert datasets == {"digits_photos"}
     assert "Ensemble of 8" in printed
     assert Path("gains.pdf").read_bytes().startswith(b"%PDF")
-    assert "Suite:  core@1, tier validated" in printed
+    assert "Suite:  core@2, tier validated" in printed
     assert r"\toprule" in printed
-    assert "| my_method | validated | non-canonical data |" in Path(
-        "leaderboards/core@1.md"
-    ).read_text("utf-8")
+    page = Path("leaderboards/core@2.md").read_text("utf-8")
+    assert re.search(r"\[my_method\]\S+ \| validated \| non-canonical data \|", page)
 
 
 @pytest.mark.parametrize("edition", editions_of("docs/tutorial.md"))
 def test_the_tutorial(follow, edition):
     printed = follow("docs/tutorial.md", ["focal.py"], edition)
-    assert "Method: focal\nSuite:  core@1" in printed
+    assert "Method: focal\nSuite:  core@2" in printed
     assert "\nFocal & " in printed
     assert "@inproceedings{sagawa2020" in Path("references.bib").read_text("utf-8")
-    assert "| focal | validated |" in Path("leaderboards/core@1.md").read_text("utf-8")
+    assert re.search(
+        r"\[focal\]\S+ \| validated", Path("leaderboards/core@2.md").read_text("utf-8")
+    )
 
 
 def test_contributing(follow):
@@ -123,4 +124,4 @@ def test_contributing(follow):
     assert "Method:  my_plugin" in printed
     assert "Dataset: bright_digits@1" in printed
     page = Path("leaderboards/digits_photos@2.md").read_text("utf-8")
-    assert re.search(r"\| 1 \| \[my_method.*Your name.*validation \(12 trials\)", page)
+    assert re.search(r"\| 1 \| \[my_method.*Your name.*validation \(6 trials\)", page)

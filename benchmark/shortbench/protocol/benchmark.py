@@ -153,6 +153,8 @@ def _run(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> list[Cells]:
         searches = trials.choose(rule, failures)
         cell = trials.cell(replace(entry, searches=searches))
         save_benchmark(runner.store, cell, trials.jobs[0].request.model_copy(update={"time": now}))
+        if rule == "validated":
+            trials.log(failures, runner.store)
         if claims.submits:
             note(f"Wrote {write_submission(cell, trials.chosen(searches), claims.root)}")
         return cell

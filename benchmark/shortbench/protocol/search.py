@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from shortbench.data.spec import DatasetSpec, Metric, search_metric
@@ -79,14 +80,13 @@ def plan_grid(
 def run_search(runner: Runner, plan: SearchPlan) -> tuple[Search, Table]:
     """Returns the search, with a table of its scores."""
     jobs = runner.jobs(plan.trials)
-    search, table = _conclude(plan, by_experiment(jobs), complete(runner, jobs))
-    log_search(search, runner.store)
-    return search, table
+    return conclude_search(plan, by_experiment(jobs), complete(runner, jobs), runner.store)
 
 
-def _conclude(
-    plan: SearchPlan, jobs: Mapping[Experiment, list[Job]], failures: Failures
+def conclude_search(
+    plan: SearchPlan, jobs: Mapping[Experiment, list[Job]], failures: Failures, store: Path
 ) -> tuple[Search, Table]:
+    """Chooses among finished trials, and adds the search to the store's log."""
     first = plan.trials[0]
     metric = _validation_metric(first.spec, plan.metric)
     outcomes = [
@@ -108,6 +108,7 @@ def _conclude(
         select=select,
         space=plan.space,
     )
+    log_search(search, store)
     lines = [line | {"": "chosen" if trial is best else None} for trial, line in outcomes]
     return search, replace(Table.of(lines), left=len(plan.varied))
 

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from shortbench.data.registry import Family
 from shortbench.methods.space import TRIALS, points_in
 from shortbench.protocol.running import at_chance, complete, entry_for
+from shortbench.protocol.search import conclude_search, plan_search
 from shortbench.protocol.spaces import Space
 from shortbench.results.choices import (
     Rule,
@@ -86,6 +88,14 @@ class Trials:
             dead=sum(len(each.dead_members) == each.members for each in records if each),
             run=jobs[chosen].result.folder.name,
         )
+
+    def log(self, failures: Failures, store: Path) -> None:
+        """The first seed's trials are those of `tune`. Once they are in its log, a default that is
+        later moved towards their choice counts as tuned."""
+        if 0 in self.by_seed:
+            plan = plan_search(self.space, (1, 1))
+            jobs = {trial: [job] for trial, job in zip(plan.trials, self.by_seed[0], strict=True)}
+            conclude_search(plan, jobs, failures, store)
 
     def chosen(self, searches: Searches) -> list[Job]:
         return [self.by_seed[search.seed][search.chosen] for search in searches.by_seed]
