@@ -252,7 +252,7 @@ TAMPERING = {
     "is not what it has set": lambda s: s["method"].update(changed=["shape"]),
     "chose by val_accuracy": lambda s: s["searches"].update(metric="val_accuracy"),
     "and not by val_worst_class_accuracy": lambda s: s["searches"].update(rule="blind"),
-    "needs the standard search": lambda s: s.update(searches=None),
+    "It is in the tier blind": lambda s: s.update(searches=None),
     "says otherwise": lambda s: s["in_suite"].update(tier="blind"),
     "counts at chance": lambda s: s["runs"][0].update(failed=True),
     "gives as chance": lambda s: s["runs"][0].update(floor=0.99),
@@ -443,10 +443,9 @@ def test_each_data_seed_trains_once_and_a_variant_has_one_name(cli):
     alone = sb.benchmark("erm:loss=mse", "mixed", tier="blind", datasets=["twice"])
     assert len(alone.tasks["twice@1"].choices) == 3
     sb.benchmark("erm:loss=mse", "mixed", tier="blind", datasets=["toy"])
-    (row,) = csv.DictReader(
-        io.StringIO(cli("table", "--suite", "mixed", "erm:loss=mse", "--format", "csv").out)
-    )
-    assert (row["method"], row["origin"]) == ("erm:loss=mse", "yours, set by hand")
+    table = cli("table", "--suite", "mixed", "--format", "csv").out
+    rows = [(row["method"], row["origin"]) for row in csv.DictReader(io.StringIO(table))]
+    assert rows == [("erm", "yours")] * 2 + [("erm:loss=mse", "yours, set by hand")]
 
 
 def test_a_method_that_reads_pixels_is_told_to_declare_it(monkeypatch):

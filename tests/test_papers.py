@@ -84,13 +84,9 @@ def test_every_built_in_method_and_dataset_has_a_title_and_a_reference():
 
 def test_the_committed_core_table_says_its_protocol(cli):
     text = cli("table", "erm", "group_dro", "--suite", "core", "--figure", "gains.pdf").out
-    assert [name for name in cells(text) if name[0] not in "*-M"] == [
-        "ERM",
-        "ERM (tuned)",
-        "Group DRO",
-    ]
-    assert cells(text)["Group DRO"][2].startswith("†")
-    assert re.search("over 10 seeds.*frozen ResNet-50.*12 trials", text)
+    assert [name for name in cells(text) if name[0] not in "*-M"] == ["ERM", "Group DRO"]
+    assert "†" in cells(text)["Group DRO"][4]
+    assert re.search("over 10 seeds.*frozen ResNet-50.*each seed, a search of 6 trials", text)
     assert b"/Type3" not in Path("gains.pdf").read_bytes()
 
 
@@ -108,7 +104,7 @@ def test_a_value_that_was_set_by_hand_is_neither_tuned_on_validation_data_nor_bo
     for method in ("erm", "dial.py", "dial.py:shape=8", "dial.py:shape=9"):
         sb.evaluate(method, "toy", data_seeds=2)
     text = cli("table", *TOY, "--name", "dial:shape=9.0=Ours (k=3)").out
-    untuned, by_hand = text.split("*Undeclared: set by hand")
+    untuned, by_hand = text.split("*Undeclared, one configuration: set by hand")
     assert ("shape=" in untuned, "Validated" in text, "**" in by_hand) == (False, False, False)
     assert "Ours (k=3): set by hand." in by_hand
 
@@ -155,7 +151,7 @@ def test_a_redirected_table_is_utf_8_whatever_the_code_page(cli, monkeypatch):
     written = io.BytesIO()
     with monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", io.TextIOWrapper(written, "cp1252", write_through=True))
-        cli("table", "lisa", "--dataset", "colored_mnist")
+        cli("table", "lisa", "--dataset", "colored_mnist@2")
         assert "±" in written.getvalue().decode("utf-8")
 
 

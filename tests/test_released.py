@@ -80,8 +80,9 @@ def table_rows(text, columns):
 def ranked_rows(page):
     """Returns the rank, the method and the figures of each ranked row of a leaderboard's page."""
     text = Path(page).read_text("utf-8").replace("&nbsp;", " ")
+    figures = 1 if "pair" in page.name else None  # a suite's JSON has the others
     return [
-        (int(rank), method, re.findall(r"[+-]?[\d.]+ ± [\d.]+", rest))
+        (int(rank), method, re.findall(r"[+-]?[\d.]+ ± [\d.]+", rest)[:figures])
         for rank, method, rest in re.findall(r"^\| (\d+)[^|]*\|\W*(\w+)(.*)", text, re.M)
     ]
 

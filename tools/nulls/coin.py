@@ -10,4 +10,6 @@ class Coin(sb.Method):
     """Answers at random."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:
-        return sb.Predictor(lambda x: torch.rand(len(x), task.num_classes, device=x.device))
+        return sb.Predictor(
+            lambda x: torch.rand(len(x), task.num_classes, device=x.device).softmax(1)
+        )

@@ -28,7 +28,7 @@ from shortbench.runs.runner import Runner, first_error
 from shortbench.runs.workers import Local
 from shortbench.submissions.benchmarks import save_benchmark
 from shortbench.submissions.loading import submitted_scores
-from shortbench.submissions.writing import check_submittable, prepare, write_submission
+from shortbench.submissions.writing import check_submittable, prepare, withdraw, write_submission
 from shortbench.support.console import note
 from shortbench.support.defaults import DEFAULT_STORE, DEFAULT_SUITE
 from shortbench.support.errors import UsageError
@@ -209,6 +209,9 @@ def _entries(
         blind = row("blind")
         if all(each.saw.tier == "blind" for each in blind):
             rows["blind"] = blind
+        for each in blind:
+            if claims.submits and claims.tuned_on and each.saw.is_tuned:
+                withdraw(each, claims.root)
     if plan.tier == "blind" and (tuned := [each for each in rows["blind"] if each.saw.is_tuned]):
         raise not_blind(contender.name, f"was tuned for {tuned[0].spec.id} on {tuned[0].tuning}")
     return rows

@@ -22,6 +22,7 @@ from shortbench.submissions.record import (
     folder_name,
     submission_of,
 )
+from shortbench.support.console import note
 from shortbench.support.errors import UsageError
 from shortbench.support.files import write_atomically, writing_to
 from shortbench.support.formats import to_json
@@ -80,6 +81,15 @@ def folder_for(entry: Entry, root: Path) -> Path:
     name = folder_name(entry)
     older = (other.folder for other in entries_beside(entry, root) if folder_name(other) == name)
     return next(older, root / "submissions" / entry.spec.id / name)
+
+
+def withdraw(entry: Entry, root: Path) -> None:
+    """Removes the submission of this very configuration, once a declaration has made it untrue."""
+    for other in list(entries_beside(entry, root)):
+        if (other.key, folder_name(other)) == (entry.key, folder_name(entry)):
+            with writing_to(root, "--leaderboards"):
+                shutil.rmtree(other.folder)
+            note(f"Withdrew {other.folder}, which was tuned on {entry.tuning}.")
 
 
 def write_submission(cell: Cell, jobs: Sequence[Job], root: Path) -> Path:
