@@ -117,7 +117,8 @@ COLORED_MNIST_3 = COLORED_MNIST_2.model_copy(
         "version": 3,
         "attributes": _COLOURS,
         "groups": group_names(COLORED_MNIST.classes, _COLOURS),
-        "recipe": COLORED_MNIST_2.recipe.replace(epochs=10),
+        "recipe": COLORED_MNIST_2.recipe.replace(batch_size=1000, epochs=10),
+        "ranges": {"weight_decay": (1e-5, 0.03)},
         "fingerprints": (
             *("2fb1969fce8d", "eb36b7541c7c", "76ea90cfd5f5", "08aa56aff6f3", "399fa957ec91"),
             *("4b0b6a6d581e", "befbd11e7c3c", "2e6452a46235", "a873cc199e87", "05b1cbee3d95"),

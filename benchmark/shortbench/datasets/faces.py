@@ -21,7 +21,8 @@ register_drawn(
     attributes={"gender": ("male", "female")},
     strength=0.9,
     side=128,
-    recipe=LINEAR.replace(backbone="resnet18.a1_in1k"),
+    recipe=LINEAR.replace(backbone="resnet18.a1_in1k", learning_rate=0.1, weight_decay=0.01),
+    ranges={"learning_rate": (1e-3, 3.0), "weight_decay": (3e-3, 1.0)},
     finetuning=FINETUNING.replace(backbone="resnet18.a1_in1k", learning_rate=3e-4),
 )
 

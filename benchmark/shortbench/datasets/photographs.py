@@ -209,9 +209,9 @@ WATERBIRDS_3 = WATERBIRDS_2.model_copy(
         "attributes": {"place": ("land", "water")},
         "centred": True,
         "recipe": LINEAR.replace(
-            backbone=WATERBIRDS.recipe.backbone, learning_rate=0.03, weight_decay=0.03
+            backbone=WATERBIRDS.recipe.backbone, learning_rate=0.1, weight_decay=0.01
         ),
-        "ranges": {"learning_rate": (1e-3, 0.3), "weight_decay": (3e-3, 10.0)},
+        "ranges": {"learning_rate": (1e-3, 3.0), "weight_decay": (3e-3, 10.0)},
         "mends": "Its features are not centred and its ranges are too narrow, so that ERM at a "
         "higher rate beats its tuned ERM.",
     }

@@ -16,7 +16,8 @@ from shortbench.data.split import Split
 
 def register_drawn(source: Source, strength: float, **fields: Any) -> None:
     """Each data seed draws new splits, with a shortcut of that strength."""
-    fields |= {"sources": {"pool": source}, "ranges": RANGES, "ceiling": {"spurious_strength": 0.5}}
+    fields |= {"sources": {"pool": source}, "ceiling": {"spurious_strength": 0.5}}
+    fields.setdefault("ranges", RANGES)
     parameters = DrawParameters(spurious_strength=strength)
     spec = grouped_spec(parameters=parameters, data_seeds=10, train_seeds=1, **fields)
     register_dataset(spec)(partial(_draw, spec))

@@ -217,7 +217,8 @@ MNIST_CIFAR_PARTIAL_3 = MNIST_CIFAR_PARTIAL_2.model_copy(
             *MNIST_CIFAR.metrics,
             _WORST_GROUP.model_copy(update={"groups": tuple(range(CLASSES * len(_OWNERS)))}),
         ),
-        "recipe": _STABLE.replace(learning_rate=0.015, epochs=6),
+        "recipe": _STABLE.replace(learning_rate=0.02, batch_size=128, epochs=6),
+        "ranges": {"learning_rate": (0.005, 0.1)},
         "fingerprints": (
             *("7440442c69c6", "74b70fa57c1f", "e7180c24c4dc", "c2fd836b0a67", "5736c044b67b"),
             *("8f465d7e4dfb", "eb50e41fc0ee", "91a8a0f9a8f2", "fd30c190034b", "b99e463cc499"),
