@@ -1,0 +1,14 @@
+"""A null method: if it beats tuned ERM, the task's learning rates are too low."""
+
+import shortbench as sb
+
+
+@sb.register_method("faster_erm")
+class FasterERM(sb.Method):
+    """ERM at three times the rate that it is given."""
+
+    def fit(self, task: sb.Task) -> sb.Predictor:
+        task = task.with_recipe(learning_rate=task.recipe.learning_rate * 3)
+        model = task.new_model()
+        sb.train(model, task)
+        return sb.Predictor([model])
