@@ -212,21 +212,20 @@ def equal_accuracy(rounds: int) -> None:
     print()
 
 
-def whole_run(name: str) -> tuple[float, float]:
-    """The seconds of all of it, and of its training."""
+def whole_run(name: str) -> float:
     keep_freed_memory()
     with tempfile.TemporaryDirectory() as store:
-        start = time.perf_counter()
-        result = sb.evaluate("erm", name, device="cpu", out=store)
-        return time.perf_counter() - start, sb.load_run(result.runs[0].path).record.seconds
+        start = time.process_time()
+        sb.evaluate("erm", name, device="cpu", out=store)
+        return time.process_time() - start
 
 
 def whole_runs(rounds: int) -> None:
     (process,), rows = processes("ours", 1, 1), []
-    for task in find_suite("core@1").tasks:
-        times = [process.submit(whole_run, task).result() for _ in range(rounds)]
-        rows.append([task, *torch.tensor(times).quantile(0.5, dim=0).tolist()])
-    header = ["A whole run on one thread", "Seconds", "Of them, training"]
+    for task in find_suite("core@2").tasks:
+        _, *times = [process.submit(whole_run, task).result() for _ in range(rounds + 1)]
+        rows.append([task, statistics.median(times)])
+    header = ["A command of one run, on one thread", "CPU seconds"]
     print(tabulate(rows, header, "github", floatfmt=".1f"), end="\n\n")
 
 
