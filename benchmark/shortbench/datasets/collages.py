@@ -161,8 +161,8 @@ TWO_BLOCKS_3 = TWO_BLOCKS_2.model_copy(
     update={
         "version": 3,
         "recipe": TWO_BLOCKS_2.recipe.replace(epochs=5),
-        # ERM is best near 1e-4, where it has not yet settled on the digit alone.
-        "ranges": {"learning_rate": (1e-5, 0.03)},
+        # ERM is best near 6e-5, where it has not yet settled on the digit alone.
+        "ranges": {"learning_rate": (3e-6, 0.03)},
         "mends": "Its 15 epochs make a search in every seed too costly, and its range of rates "
         "stops short of ERM's best.",
     }
