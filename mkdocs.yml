@@ -56,6 +56,7 @@ nav:
       - docs/datasets.md
       - docs/photographs.md
       - docs/texts.md
+      - docs/admission.md
       - docs/metrics.md
       - docs/formats.md
       - docs/glossary.md
