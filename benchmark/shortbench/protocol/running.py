@@ -30,7 +30,7 @@ def complete(runner: Runner, jobs: Sequence[Job]) -> Failures:
 
     Any other failure is raised, and so is the method's if it has no run at all.
     """
-    frozen = {j.setup.dataset.id: j for j in jobs if j.setup.recipe.frozen and not j.trained()}
+    frozen = {j.setup.fingerprint: j for j in jobs if j.setup.recipe.frozen and not j.trained()}
     if isinstance(runner.executor, Local):  # with every core, where a worker would have one
         for job in frozen.values():
             data = job.dataset()
