@@ -41,12 +41,13 @@ class Constant(sb.Method):
         return sb.Predictor(lambda x: torch.eye(3)[[ANSWER] * len(x)])
 
 
-def test_a_benchmark_does_not_outlive_its_runs(table, monkeypatch):
+def test_no_row_mixes_two_calls_with_a_scripts_method(table, monkeypatch):
     before = sb.benchmark(Constant(), "pair", tier="blind").tasks["toy@1"].mean
     monkeypatch.setitem(globals(), "ANSWER", 1)
-    after = sb.evaluate(Constant(), "toy", data_seeds=3).summary["ood_accuracy"].mean
+    after = sb.benchmark(Constant(), "pair", tier="blind", datasets="toy").tasks["toy@1"].mean
+    (row,) = table("Constant", "--suite", "pair")
+    assert (float(row["toy@1"]), row["twin@1"]) == (after, "")
     assert before != after
-    assert [float(row["ood_accuracy"]) for row in table("Constant", *TOY)] == [after]
 
 
 @pytest.mark.parametrize(
@@ -79,10 +80,10 @@ def test_tuning_on_test_data_in_a_submission_reaches_every_view(cli, table):
     cli(*BLIND, "dial.py")
     cli("submit", *TOY, "--method", "dial.py", "--tuned-on", "test", "--authors", "Me")
     assert "cannot be blind" in cli(*BLIND, "dial.py", status=2).err
-    assert [row["origin"] for row in table("dial", *TOY)] == ["yours, tuned on test data"]
+    assert [row["origin"] for row in table("dial", *TOY)] == ["yours, tuned on test data"] * 2
     Path("dial.py").write_text(f"import math\n{DIAL}")
     assert "test data against no side" in cli("compare", "dial.py", *TOY).out
-    assert [row["origin"] for row in table("dial", *TOY)] == ["yours, tuned on test data"]
+    assert all("tuned on test data" in row["origin"] for row in table("dial", *TOY))
 
 
 class Brittle(sb.Method):

@@ -333,10 +333,10 @@ def test_a_command_says_when_it_reuses_runs(capsys):
 
 
 def test_the_core_entries_have_the_digests_of_todays_baselines():
-    """Else `compare` and `benchmark` would train them again for every user."""
+    """Else the board would show figures that today's code need not give."""
     files = (Path(__file__).parents[1] / "leaderboards/submissions").glob("*/*/submission.json")
     entries = [json.loads(file.read_bytes()) for file in files]
-    stated = {(e["method"]["name"], e["method"]["code"]) for e in entries if e.get("in_suite")}
+    stated = {(e["method"]["name"], e["method"]["code"]) for e in entries if e.get("searches")}
     stated = {(name, code) for name, code in stated if name in METHODS.names()}
     assert ("erm", code_digest(find_method("erm")[0])) in stated
     assert stated == {(name, code_digest(find_method(name)[0])) for name, _ in stated}
