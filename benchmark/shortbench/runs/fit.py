@@ -40,6 +40,7 @@ from shortbench.scoring.metrics import Predictions, samples_of, score, score_mem
 from shortbench.scoring.selection import score_best_members
 from shortbench.scoring.trials import score_trial
 from shortbench.support.console import progress
+from shortbench.support.machine import processor_seconds
 
 
 @dataclass(frozen=True)
@@ -97,12 +98,15 @@ class Fit:
     ) -> Predictor:
         data = allowed(self._dataset.spec, splits, self._setup.uses, self._device)
         task = Task(data, self._setup.recipe, self._device, seed, self._journal)
-        start = time.perf_counter()
+        start, work_before = time.perf_counter(), processor_seconds()
         try:
             with self._journal.counting_own_loops(), chdir(folder):
                 predictor: object = method.fit(task)
         finally:
-            self._journal.seconds += time.perf_counter() - start
+            seconds = time.perf_counter() - start
+            if self._device.type == "cpu":  # to wait for a busy core is no cost of the method's
+                seconds = min(seconds, processor_seconds() - work_before)
+            self._journal.seconds += seconds
         if not isinstance(predictor, Predictor):
             raise PredictorError(
                 f"{type(method).__name__}.fit returned {type(predictor).__name__}. "

@@ -6,6 +6,7 @@ import gc
 import os
 import platform
 import re
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -33,6 +34,12 @@ def processor() -> str:
         if found := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
             return found[1]
     return platform.processor() or platform.machine()
+
+
+def processor_seconds() -> float:
+    """Returns how long this process has computed, on all its threads and in finished children."""
+    times = os.times()
+    return time.process_time() + times.children_user + times.children_system
 
 
 def usable_cores() -> int:
