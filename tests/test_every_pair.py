@@ -17,13 +17,16 @@ VARIANTS = [
     "dfr:reweight_on=validation",
     "gradient_diversity:inputs=features",
 ]
-GROUP_METHODS = {"group_balanced", "group_dro", "irm", "vrex", "dfr", "lisa", "coral", VARIANTS[1]}
+GROUP_METHODS = {"group_balanced", "group_subsampling", "group_dro", "irm", "vrex", "lisa", "coral"}
+GROUP_METHODS |= {"dfr", "dpe", VARIANTS[1]}
 
 
 def refusal(method, dataset):
     if method in GROUP_METHODS and dataset.startswith(("collages", "bar")):
         return "needs group labels"
-    if method in ("dfr", "divdis", "self_finetuning") and dataset.startswith(("pacs", "bar")):
+    if method in ("dfr", "dpe", "divdis", "self_finetuning") and dataset.startswith(
+        ("pacs", "bar")
+    ):
         return "needs shifted validation data"
     if method in ("augmentation", "wrn") and DATASETS.get(dataset).spec.recipe.backbone:
         return "needs pixels"
@@ -42,6 +45,8 @@ def test_a_pair_runs_or_refuses(method, dataset, fake_sources, monkeypatch):
     settings = {"recipe.epochs": 2}
     if "members" in METHODS.get(method.partition(":")[0]).model_fields:
         settings["method.members"] = 2
+    if method == "dpe":
+        settings |= {"method.heads": 2, "method.epochs": 2}
     if method == "wrn":
         settings["method.depth"] = 10
     spec = DATASETS.get(dataset).spec

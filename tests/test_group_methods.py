@@ -11,13 +11,15 @@ from torch.nn.utils import parameters_to_vector as vector
 
 import shortbench as sb
 import toy
-from shortbench_baselines.afr import AFR
-from shortbench_baselines.dfr import DFR, balanced_rows
+from shortbench_baselines._sampling import balanced_rows
+from shortbench_baselines.cnc import CorrectNContrast
+from shortbench_baselines.dfr import DFR
 from shortbench_baselines.divdis import DivDis, mutual_information
 from shortbench_baselines.eiil import infer_environments
 from shortbench_baselines.erm import ERM
 from shortbench_baselines.group_balanced import GroupBalanced
 from shortbench_baselines.group_dro import GroupDRO
+from shortbench_baselines.group_subsampling import GroupSubsampling
 from shortbench_baselines.irm import IRM
 from shortbench_baselines.jtt import JTT
 from shortbench_baselines.lff import LearningFromFailure
@@ -58,8 +60,9 @@ def shifted_accuracy(method, conflicts=0.05):
         GroupDRO(),
         JTT(identification=0.5, upweight=40),
         DFR(c=10),
-        AFR(pull=0, held_out=0.5),
-        XRM(),
+        XRM(twin_rates=[0.003]),
+        GroupSubsampling(),
+        CorrectNContrast(identification=0.5),
         LISA(),
     ],
     ids=lambda method: type(method).__name__,
@@ -179,7 +182,7 @@ def test_lff_takes_the_steps_of_its_authors_code():
 
 def test_dfr_fits_on_balanced_cells():
     cells = np.repeat([5, 0, 2], [7, 3, 20])
-    rows = balanced_rows(cells)
+    rows = balanced_rows(torch.from_numpy(cells)).numpy()
     assert (len(set(rows)), np.bincount(cells[rows])[[0, 2, 5]].tolist()) == (9, [3, 3, 3])
     assert DFR(reweight_on="validation").uses == {"groups"}
 

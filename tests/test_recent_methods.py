@@ -16,14 +16,16 @@ import shortbench as sb
 import toy
 from shortbench.data.inputs import PixelInputs
 from shortbench_baselines._domains import training_domains
+from shortbench_baselines._sampling import partners
 from shortbench_baselines.afr import AFR, example_weights
 from shortbench_baselines.augmentation import Augmentation, shifted, tinted
+from shortbench_baselines.class_balanced import ClassBalanced
 from shortbench_baselines.coral import CORAL, misalignment
 from shortbench_baselines.erm import ERM
-from shortbench_baselines.lisa import LISA, partners
+from shortbench_baselines.lisa import LISA
 from shortbench_baselines.self_finetuning import SelfFinetuning, most_disputed
 from shortbench_baselines.wrn import WRN
-from shortbench_baselines.xrm import flipped, train_twins
+from shortbench_baselines.xrm import Twins, best_twins, flipped, train_twins
 from test_group_methods import two_pixels
 from toy import gradient_of, make_task, one_step
 
@@ -33,23 +35,24 @@ def _seeded():
     torch.manual_seed(0)
 
 
-def test_afr_weighs_by_confidence_within_equal_classes():
+def test_afr_weighs_by_confidence_over_the_size_of_the_class():
     logits = torch.tensor([[0.9, 0.1], [0.4, 0.6], [0.2, 0.8]]).log()
-    hard = 1 / (1 + math.exp(-2 * 0.5))
+    plain = np.array([math.exp(-2 * 0.9) / 2, math.exp(-2 * 0.4) / 2, math.exp(-2 * 0.8)])
     weights = example_weights(logits, torch.tensor([0, 0, 1]), gamma=2)
-    assert weights.tolist() == pytest.approx([(1 - hard) / 2, hard / 2, 1 / 2])
+    assert weights.tolist() == pytest.approx(plain / plain.sum())
 
 
-def test_afr_from_a_zero_layer_is_ridge_logistic_regression():
+def test_afr_from_a_zero_layer_tends_to_ridge_logistic_regression():
     features, y = torch.randn(60, 4), torch.randint(3, (60,))
     head = nn.Linear(4, 3, bias=False)
     nn.init.zeros_(head.weight)
-    AFR(pull=0.05).refit(head, features, y)
+    refitted = AFR(pull=0.05, steps=200, rate=0.5).refit(head, features, y)
     regression = LogisticRegression(
         C=1 / (2 * 0.05 * 60), fit_intercept=False, class_weight="balanced", tol=1e-8
     )
-    expected = regression.fit(features.numpy(), y.numpy()).coef_
-    np.testing.assert_allclose(head.weight.detach(), expected, atol=1e-3)
+    with_ones = F.pad(features, [0, 1], value=1).numpy()  # the bias is pulled too
+    expected = regression.fit(with_ones, y.numpy()).decision_function(with_ones)
+    np.testing.assert_allclose(refitted(features).detach(), expected, atol=1e-3)
 
 
 @pytest.mark.parametrize(("confidence", "chance"), [(0.25 + 1e-6, 0), (0.625, 0.5), (1, 1)])
@@ -63,9 +66,19 @@ def test_xrm_flips_as_often_as_the_twin_is_sure(confidence, chance):
 @pytest.mark.slow
 def test_xrm_finds_the_minority_without_being_told():
     task = make_task({"groups"}, two_pixels(1000, 0.1), optimizer="adam", learning_rate=0.003)
-    a, b = (sb.predict(m, task.train).argmax(1) for m in train_twins(task.with_recipe(epochs=6)))
-    mistaken = (a != task.train.labels) | (b != task.train.labels)
-    assert torch.equal(mistaken.long(), task.train.metadata["group"])
+    groups = train_twins(task.with_recipe(epochs=6), rate=0.003).groups(task.train)
+    assert torch.equal(groups, 2 * task.train.labels + task.train.metadata["group"])
+
+
+def test_xrm_keeps_the_twins_that_flip_most_unless_a_class_has_one_group():
+    task = make_task((), two_pixels(200, 0.3))
+
+    def follows(pixel):
+        return [lambda x: x[:, 0, pixel]] * 2
+
+    never_wrong = Twins(follows(0), flipped=0.9)
+    few, many = Twins(follows(1), flipped=0.1), Twins(follows(1), flipped=0.2)
+    assert best_twins([never_wrong, few, many], task) is many
 
 
 def test_self_takes_the_rows_with_the_largest_divergence():
@@ -75,9 +88,9 @@ def test_self_takes_the_rows_with_the_largest_divergence():
     assert len(most_disputed(before, after, 500)) == 30
 
 
-def test_self_changes_only_the_last_layer_of_erm():
+def test_self_changes_only_the_last_layer_of_class_balanced_erm():
     (tuned,) = SelfFinetuning().fit(make_task({"ood_validation"})).members
-    (plain,) = ERM().fit(make_task()).members
+    (plain,) = ClassBalanced().fit(make_task()).members
     assert torch.equal(vector(tuned.features.parameters()), vector(plain.features.parameters()))
     assert not torch.equal(tuned.head.weight, plain.head.weight)
 
@@ -92,6 +105,16 @@ def test_domains_are_attributes_only_where_groups_pair_them_with_classes():
     )
     data = sb.Dataset(spec, spec.parameters, 0, dict.fromkeys(spec.splits, split), True)
     assert torch.equal(training_domains(make_task({"groups"}, data)), attribute)
+
+
+@pytest.mark.parametrize(("method", "column"), [(LISA(), "attribute"), (CORAL(), "environment")])
+def test_lisas_domain_is_the_attribute_and_corals_the_environment(method, column, monkeypatch):
+    drawn, task, rows = [], make_task({"groups"}), torch.arange(100)
+    monkeypatch.setattr(sb, "train", lambda *_, weights, **__: drawn.append(weights))
+    task.train.metadata.update(attribute=(rows < 20).long(), environment=(rows % 4 == 0).long())
+    method.fit(task)
+    majority, minority = torch.bincount(task.train.metadata[column], drawn[0]).tolist()
+    assert majority == pytest.approx(minority, rel=1e-4)
 
 
 def test_lisa_draws_every_allowed_partner_and_no_other():

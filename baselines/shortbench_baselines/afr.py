@@ -4,10 +4,12 @@ Feature Reweighting."""
 from typing import Annotated
 
 import torch
-from pydantic import Field, NonNegativeFloat
+import torch.nn.functional as F
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 import shortbench as sb
+from shortbench_baselines._groups import balancing_weights
 
 
 @sb.register_method("afr")
@@ -15,13 +17,17 @@ class AFR(sb.Method):
     """ERM on most of the data, with its last layer fitted again to what it finds hard in the
     rest."""
 
-    tuned_on = {"waterbirds": "ood_validation"}
+    tuned_on = dict.fromkeys(["waterbirds", "utkface", "edos"], "ood_validation")
 
-    gamma: Annotated[NonNegativeFloat, sb.LogUniform(4, 20)] = 10.0
+    gamma: Annotated[NonNegativeFloat, sb.Uniform(1, 20)] = 5.0
     """How fast an example's weight falls with the probability that its label was given."""
-    pull: Annotated[NonNegativeFloat, sb.LogUniform(0.003, 0.3)] = 0.03
+    pull: Annotated[NonNegativeFloat, sb.Choice(0, 0.001, 0.01, 0.1, 0.3)] = 0.0
     """Of the squared distance from the first last layer."""
-    held_out: Annotated[float, sb.Uniform(0.2, 0.5)] = Field(default=0.2, gt=0, lt=1)
+    steps: Annotated[PositiveInt, sb.LogUniform(3, 500)] = 30
+    """Of gradient descent on the last layer. The search stands in for stopping it early."""
+    rate: PositiveFloat = 0.01
+    """Of that descent, whose gradients are clipped to a norm of 1."""
+    held_out: float = Field(default=0.2, gt=0, lt=1)
     """The share of the training data that is kept for the last layer."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:
@@ -30,29 +36,34 @@ class AFR(sb.Method):
         count = max(int(self.held_out * len(rows)), 1)
         model, rest = task.new_model(), task.train.subset(rows[:count])
         sb.train(model, task, data=task.train.subset(rows[count:]))
-        self.refit(model.head, sb.predict(model.features, rest), rest.labels)
+        model.head = self.refit(model.head, sb.predict(model.features, rest), rest.labels)
         return sb.Predictor([model])
 
-    def refit(self, head: nn.Module, features: Tensor, y: Tensor) -> None:
-        """The problem is convex, and is solved where the authors stop by worst-group accuracy."""
-        with torch.no_grad():
-            weights = example_weights(head(features), y, self.gamma)
-        start = nn.utils.parameters_to_vector(head.parameters()).detach()
-        optimizer = torch.optim.LBFGS(head.parameters(), max_iter=50, line_search_fn="strong_wolfe")
-
-        def objective() -> Tensor:
+    def refit(self, head: nn.Module, features: Tensor, y: Tensor) -> nn.Module:
+        """The change has a row for each class, as the authors' layer has, even where `head` has a
+        single logit. So `pull` and `rate` mean what theirs do."""
+        logits = head(features).detach()
+        weights = example_weights(logits, y, self.gamma)
+        change = nn.Linear(features.shape[-1], logits.shape[-1], device=features.device)
+        for parameter in change.parameters():
+            nn.init.zeros_(parameter)
+        optimizer = torch.optim.SGD(change.parameters(), self.rate)
+        for _ in range(self.steps):
             optimizer.zero_grad()
-            losses = nn.functional.cross_entropy(head(features), y, reduction="none")
-            moved = nn.utils.parameters_to_vector(head.parameters()) - start
-            total = weights @ losses + self.pull * moved.square().sum()
-            total.backward()
-            return total
-
-        optimizer.step(objective)
+            losses = F.cross_entropy(logits + change(features), y, reduction="none")
+            distance = nn.utils.parameters_to_vector(change.parameters()).square().sum()
+            (weights @ losses + self.pull * distance).backward()
+            nn.utils.clip_grad_norm_(change.parameters(), 1)
+            optimizer.step()
+        return Sum([head, change])
 
 
 def example_weights(logits: Tensor, y: Tensor, gamma: float) -> Tensor:
-    """They sum to 1, and every class has the same share."""
-    weights = (-gamma * logits.softmax(-1).gather(1, y[:, None])[:, 0]).exp().clamp(min=1e-30)
-    weights = weights / weights.new_zeros(logits.shape[-1]).index_add(0, y, weights)[y]
-    return weights / weights.sum()
+    """Each is divided by the size of its class, and they sum to 1."""
+    confidence = logits.softmax(-1).gather(1, y[:, None])[:, 0]
+    return (balancing_weights(y).log() - gamma * confidence).softmax(0)
+
+
+class Sum(nn.ModuleList):
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.stack([layer(features) for layer in self]).sum(0)

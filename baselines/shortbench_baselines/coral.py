@@ -22,7 +22,7 @@ class CORAL(sb.Method):
     """Of the mean squared difference between two domains' moments."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:
-        domain = training_domains(task)
+        domain = training_domains(task, "environment", "attribute")
         count = int(domain.max()) + 1
 
         def objective(model: sb.Model, batch: sb.Batch) -> Tensor:

@@ -9,6 +9,7 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import nn
 
 import shortbench as sb
+from shortbench_baselines._sampling import balanced_rows
 
 
 @sb.register_method("dfr")
@@ -39,9 +40,9 @@ class DFR(sb.Method):
         )
         mean, spread = seen.mean(0), seen.std(0)
         spread[spread < 1e-6] = 1
-        y, group = held_out.labels.cpu().numpy(), held_out.metadata["group"].cpu().numpy()
-        standard, cells = (features - mean) / spread, group * task.num_classes + y
-        subsets = [balanced_rows(cells) for _ in range(self.subsets)]
+        standard, y = (features - mean) / spread, held_out.labels.cpu().numpy()
+        cell = held_out.metadata["group"] * task.num_classes + held_out.labels
+        subsets = [balanced_rows(cell).cpu().numpy() for _ in range(self.subsets)]
         layer = np.mean([self.regress(standard[rows], y[rows]) for rows in subsets], axis=0)
 
         weight = layer[:, :-1] / spread
@@ -57,9 +58,3 @@ class DFR(sb.Method):
         regression = LogisticRegression(C=self.c, l1_ratio=1, solver="liblinear", max_iter=1000)
         fits = (regression.fit(features, y == label) for label in np.unique(y))
         return [np.append(fit.coef_, fit.intercept_) for fit in fits]
-
-
-def balanced_rows(cells: Any) -> Any:
-    """As many random rows of each cell as the smallest has."""
-    rows = [np.random.permutation(np.flatnonzero(cells == cell)) for cell in np.unique(cells)]
-    return np.concatenate([own[: min(map(len, rows))] for own in rows])

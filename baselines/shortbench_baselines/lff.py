@@ -16,7 +16,7 @@ class LearningFromFailure(sb.Method):
 
     q: Annotated[float, sb.Uniform(0.05, 0.95)] = Field(default=0.7, gt=0, le=1)
     """Of the generalised cross-entropy: how much the biased model favours easy examples."""
-    memory: Annotated[float, sb.Uniform(0.3, 0.9)] = Field(default=0.7, ge=0, lt=1)
+    memory: Annotated[float, sb.Uniform(0, 0.9)] = Field(default=0.7, ge=0, lt=1)
     """How much of an example's running mean loss is kept at each visit. Short training needs
     less than the authors' 0.7."""
 

@@ -11,6 +11,7 @@ from torch import Tensor
 import shortbench as sb
 from shortbench_baselines._domains import training_domains
 from shortbench_baselines._groups import balancing_weights
+from shortbench_baselines._sampling import partners
 
 
 @sb.register_method("lisa")
@@ -26,7 +27,7 @@ class LISA(sb.Method):
 
     def fit(self, task: sb.Task) -> sb.Predictor:
         classes = task.num_classes
-        cell = training_domains(task) * classes + task.train.labels
+        cell = training_domains(task, "attribute", "environment") * classes + task.train.labels
         cells = torch.arange(int(cell.max()) + 1, device=task.device)
         one_domain, one_class = (k[:, None] == k for k in (cells // classes, cells % classes))
         beta = torch.distributions.Beta(self.alpha, self.alpha)
@@ -47,14 +48,3 @@ class LISA(sb.Method):
         model = task.new_model()
         sb.train(model, task, objective=objective, weights=balancing_weights(cell))
         return sb.Predictor([model])
-
-
-def partners(cell: Tensor, allowed: Tensor) -> Tensor:
-    """For each example, a random one from a cell that `allowed` [cells, cells] pairs with its own,
-    or itself where the batch has none."""
-    sizes = F.one_hot(cell, len(allowed)).sum(0)
-    possible = allowed[cell] & (sizes > 0)
-    chosen = (torch.rand(possible.shape, device=cell.device) + possible).argmax(1)
-    place = (torch.rand(len(cell), device=cell.device) * sizes[chosen]).long()
-    rows = cell.argsort(stable=True)[(sizes.cumsum(0)[chosen] - 1 - place).clamp(min=0)]
-    return rows.where(possible.any(1), torch.arange(len(cell), device=cell.device))

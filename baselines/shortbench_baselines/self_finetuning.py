@@ -15,7 +15,8 @@ from shortbench_baselines._groups import balancing_weights
 
 @sb.register_method("self_finetuning")
 class SelfFinetuning(sb.Method):
-    """ERM, with its last layer tuned on the shifted examples on which it most changed its mind."""
+    """Class-balanced ERM, with its last layer tuned on the shifted examples on which it most
+    changed its mind."""
 
     uses = {"ood_validation"}
 
@@ -24,7 +25,7 @@ class SelfFinetuning(sb.Method):
     early: Annotated[float, sb.Choice(0.1, 0.2, 0.5)] = Field(default=0.2, gt=0, lt=1)
     """The share of training after which the earlier opinion is taken."""
     rate: Annotated[PositiveFloat, sb.LogUniform(1e-4, 1e-2)] = 1e-3
-    """Of the last layer's SGD, which has a momentum of 0.9."""
+    """Of the last layer's SGD, which has a momentum of 0.9 and the recipe's weight decay."""
     steps: PositiveInt = 250
     """Of that SGD, each on all the chosen examples, with the classes weighted equally."""
 
@@ -37,11 +38,13 @@ class SelfFinetuning(sb.Method):
             if epoch == max(round(self.early * task.recipe.epochs), 1):
                 earlier.load_state_dict(model.state_dict())
 
-        sb.train(model, task, callbacks=[remember])
-        before, after = (sb.predict(own, task.ood_val) for own in (earlier, model))
+        sb.train(model, task, weights=balancing_weights(task.train.labels), callbacks=[remember])
+        before, after = sb.predict(earlier, task.ood_val), sb.predict(model, task.ood_val)
         chosen = task.ood_val.subset(most_disputed(before, after, self.examples))
         features, weights = sb.predict(model.features, chosen), balancing_weights(chosen.labels)
-        optimizer = torch.optim.SGD(model.head.parameters(), self.rate, momentum=0.9)
+        optimizer = torch.optim.SGD(
+            model.head.parameters(), self.rate, momentum=0.9, weight_decay=task.recipe.weight_decay
+        )
         for _ in range(self.steps):
             optimizer.zero_grad()
             (weights @ task.loss(model.head(features), chosen.labels) / weights.sum()).backward()

@@ -15,7 +15,7 @@ import shortbench as sb
 class SnapshotEnsemble(sb.Method):
     """One model's states at the ends of its cycles of cosine annealing, averaged."""
 
-    members: Annotated[PositiveInt, sb.Uniform(2, 8)] = 4
+    members: Annotated[PositiveInt, sb.Uniform(2, 5)] = 4
     """The number of cycles, which share out the recipe's epochs."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:
