@@ -1,3 +1,4 @@
+import errno
 import json
 import re
 import subprocess
@@ -5,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from PIL import Image
 
 import shortbench as sb
@@ -87,6 +89,29 @@ def test_a_mistake_gets_a_message_before_anything_is_written(cli, arguments, mes
     assert message in output.err
     assert not output.out
     assert not Path("results").exists()
+
+
+@pytest.mark.parametrize("command", ["info", "score", "audit", "evaluate"])
+def test_a_missing_argument_is_named(cli, command):
+    """It fails with a typer that is too old for the installed click."""
+    assert "Missing" in cli(command, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("dataset", "folder", "setting"),
+    [("toy", "results", "--out"), ("mnist_cifar_small", "cache", "SHORTBENCH_CACHE")],
+)
+def test_a_file_system_without_locks_is_named(
+    dataset, folder, setting, cli, cache, fake_sources, monkeypatch
+):
+    def refuse(*_, **__):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(FileLock, "acquire", refuse)
+    command = ("evaluate", "--method", "erm", "--dataset", dataset, "--sources", fake_sources)
+    assert re.search(
+        rf"holds \S*{folder}\S* gives no locks.*{setting}", cli(*command, status=1).err
+    )
 
 
 def test_a_store_that_cannot_be_written_is_found_before_training(cli):

@@ -1,9 +1,11 @@
 """Whatever a script can evaluate, it can evaluate in worker processes."""
 
+import multiprocessing
 import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -80,6 +82,24 @@ def test_a_notebooks_method_and_dataset_go_as_they_are_in_memory(monkeypatch):
     first, second, fingerprint = done.stdout.splitlines()
     assert first.startswith("[{'value': 30.0}]")
     assert second == f"[{{'value': 30.0}}] {fingerprint}"
+
+
+def test_a_wait_for_workers_has_a_timeout_so_that_ctrl_c_can_end_it_on_windows(monkeypatch):
+    timeouts = []
+
+    def wait(running, timeout=None, return_when=None):
+        timeouts.append(timeout)
+        if len(timeouts) == 2:
+            raise KeyboardInterrupt
+        return SimpleNamespace(done=set())
+
+    monkeypatch.setattr(
+        "shortbench.runs.workers.futures", SimpleNamespace(wait=wait, FIRST_COMPLETED=0)
+    )
+    with pytest.raises(KeyboardInterrupt):
+        sb.evaluate("erm", "toy", jobs=1)
+    assert all(0 < timeout <= 1 for timeout in timeouts)
+    assert not multiprocessing.active_children()
 
 
 LOCK = threading.Lock()

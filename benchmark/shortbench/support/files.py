@@ -53,6 +53,11 @@ def writing_to(place: Path, setting: str) -> Iterator[None]:
                 f"The disk that holds {place} is full. Free some space, or choose another place "
                 f"with {setting}, and run the command again."
             ) from error
+        if error.errno == errno.ENOLCK:
+            raise ShortbenchError(
+                f"The file system that holds {place} gives no locks, like NFS without its lock "
+                f"service. Choose another place with {setting}."
+            ) from error
         if error.errno in _BAD_PLACE:
             reason = "a file is in the way" if error.errno == errno.EEXIST else error.strerror
             raise UsageError(
