@@ -340,6 +340,18 @@ def test_a_dry_run_names_its_downloads_and_makes_none(cli, cache, monkeypatch):
     assert (plan["runs"], plan["features"] > 11_788, cache.exists()) == (360, True, False)
 
 
+@pytest.mark.parametrize("others_are_cached", [False, True])
+def test_a_dry_run_names_the_download_and_the_features_of_bar(
+    others_are_cached, cli, cache, monkeypatch
+):
+    monkeypatch.setattr("shortbench.protocol.dry_run.has_weights", lambda _: True)
+    monkeypatch.setattr("shortbench.protocol.dry_run.may_be_cached", lambda *_: others_are_cached)
+    sb.register_suite(sb.Suite(name="actions", version=1, tasks=("bar@1",)))
+    plan = cli("benchmark", "--method", "erm", "--suite", "actions", "--dry-run").out
+    assert "To download: https://github.com/alinlab/BAR/" in plan
+    assert "the features of 2,595 examples" in plan
+
+
 def test_the_verdict_names_the_best_baseline_and_the_place(benchmark, erm, cli):
     shutil.copytree(erm, ROOT)
     Path("best.py").write_text(RANGED.replace('"dial"', '"best"').replace("] = 0", "] = 9"))

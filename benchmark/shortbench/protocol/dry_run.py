@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from shortbench.data.feature_cache import may_be_cached
-from shortbench.data.sources.loading import to_download
+from shortbench.data.sources.loading import examples_in, to_download
 from shortbench.data.spec import DatasetSpec
 from shortbench.models.backbones.backbone import has_weights
 from shortbench.protocol.rehearsal import can_run_here, rehearse
@@ -112,13 +112,12 @@ def needs_of(experiments: Iterable[Experiment]) -> Needs:
     downloads, examples, seconds = [], {}, {}
     for experiment in experiments:
         spec, recipe, backbone = experiment.spec, experiment.recipe, experiment.recipe.backbone
-        downloads += to_download(spec.sources.values(), experiment.sources)
-        if backbone is None:
-            continue
-        count = sum(sum(source.counts or ()) for source in spec.sources.values())
-        if not has_weights(backbone):
-            downloads.append(f"the weights of {backbone}")
-        if not (has_weights(backbone) and may_be_cached(recipe, experiment.device, count)):
+        lacking = to_download(spec.sources.values(), experiment.sources)
+        if backbone is not None and not has_weights(backbone):
+            lacking.append(f"the weights of {backbone}")
+        downloads += lacking
+        count = sum(map(examples_in, spec.sources.values()))
+        if backbone and (lacking or not may_be_cached(recipe, experiment.device, count)):
             examples[spec.id, backbone] = count
             seconds[spec.id, backbone] = count / _features_a_second(spec)
     return Needs(

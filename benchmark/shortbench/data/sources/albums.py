@@ -56,6 +56,8 @@ class Album:
     """Left out: they are Parquet files with the columns `image` and `values`."""
     url: str = ""
     """Of the original file or ZIP archive, where the Hub has no copy."""
+    size: int = 0
+    """The number of its examples, where the datasets pin a fingerprint and no counts."""
 
     def from_copy(self, root: Path) -> Pool:
         patterns = dict.fromkeys(re.sub(r"-\d+-of-\d+", "-*", file) for file in self.hub_files)
@@ -198,6 +200,7 @@ ALBUMS = {
         original="train/climbing_*",
         read_original=_read_bar,
         url="https://github.com/alinlab/BAR/archive/1364b0a77f64e3d885db3f9c0eb0b1d837cad549.zip",
+        size=2595,
     ),
     "pacs": Album(
         title="PACS",

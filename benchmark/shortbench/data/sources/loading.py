@@ -65,6 +65,13 @@ def to_download(sources: Iterable[Source], copies: str | Path | None) -> list[st
     return list(dict.fromkeys(names))
 
 
+def examples_in(source: Source) -> int:
+    """Returns their number, or 0 where only the files can tell."""
+    if source.counts is None and source.collection in ALBUMS:
+        return ALBUMS[source.collection].size
+    return sum(source.counts or ())
+
+
 def _pinned(images: Images | Pool, source: Source) -> bool:
     counts = tuple(len(images.rows_of(label)) for label in source.classes)
     if source.counted_by and isinstance(images, Pool):
