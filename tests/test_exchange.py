@@ -141,6 +141,7 @@ def test_a_csv_in_another_encoding_is_named(frame, cli):
         (lambda f: f.assign(prediction=None), "line 2 predicts ''"),
         (lambda f: f.rename(columns={"prediction": "label"}), "no column named prediction"),
         (lambda f: f.drop(columns="id"), "column named id"),
+        (lambda f: as_probabilities(f).assign(p3=1).reset_index(), "more than the dataset's 3"),
         (lambda f: f.assign(pred=0), "both prediction and pred"),
         (
             lambda f: as_probabilities(f).assign(p1=None).reset_index(),

@@ -1,6 +1,7 @@
 """Users' models of each usual kind: what they are given, and how they are read and left."""
 
 import copy
+import json
 from types import SimpleNamespace
 
 import numpy as np
@@ -100,6 +101,12 @@ def test_every_module_that_is_called_is_in_evaluation_mode():
         assert (net.noisy, net.drop.training, net.norm.num_batches_tracked) == (True, True, 0)
 
 
+def test_a_function_may_call_forward_itself():
+    net = OwnSwitch()
+    assert sb.score(made(PIXELS), lambda x: net.forward(x))["test_accuracy"] == 1
+    assert net.noisy
+
+
 @pytest.mark.filterwarnings("ignore:Using `torch.compile")
 def test_a_compiled_model_is_not_compiled_again_for_each_score():
     graphs = []
@@ -116,15 +123,20 @@ def test_a_model_is_left_as_it_was(run, fails):
     def adapt(z):
         model.out.weight.data.mul_(1.1)
         model.norm.running_mean = model.norm.running_mean + 0.01
+        model.cache += 1
+        model.filled += 1
         return z[1 // (not fails) - 1 :]
 
     data, model = made(PIXELS), Red(adapt)
     model.norm.eval()
+    model.cache, model.filled = nn.Buffer(torch.zeros(2), persistent=False), 0
+    model.graph = nn.Buffer(torch.eye(2).to_sparse())
     state = copy.deepcopy(model.state_dict())
     with pytest.raises(ZeroDivisionError) if fails else torch.no_grad():
         run(model, data)
     torch.testing.assert_close(model.state_dict(), state, rtol=0, atol=0)
     assert [module.training for module in model.modules()] == [True, False, True, True]
+    assert (model.cache.tolist(), model.filled) == ([0, 0], 0)
     assert not nn.modules.module._global_forward_pre_hooks
 
 
@@ -172,6 +184,8 @@ def test_an_image_classifier_of_transformers_has_its_own_processor_and_names():
     saved = type(model).from_pretrained("vit")
     for inputs in (PIXELS, pictures):
         assert predicted_by(saved, made(inputs)) == list(NAMES[1 - labels])
+    pipeline = transformers.pipeline("image-classification", "vit", device="cpu")
+    assert predicted_by(pipeline, made(PIXELS)) == list(NAMES[1 - labels])
     assert predicted_by(saved, made(PIXELS), classes=NAMES) == list(NAMES[labels])
     with pytest.raises(sb.ShortbenchError, match=r"classes \(DOG, CAT\) are not the dataset's"):
         sb.score(made(PIXELS, np.array(["a", "b"])[Y]), saved)
@@ -193,6 +207,8 @@ def test_a_text_classifier_of_transformers(sides):
         sb.score(data, type(model).from_pretrained("bert"))
     tokenizer.save_pretrained("bert")
     assert predicted_by(type(model).from_pretrained("bert"), data) == expected
+    pipeline = transformers.pipeline("text-classification", "bert", device="cpu")
+    assert predicted_by(pipeline, data) == expected
 
 
 def test_a_model_of_timm_gets_its_own_preparation():
@@ -224,3 +240,13 @@ def test_an_estimator_says_whether_it_gives_names_or_numbers():
     x, numbers = data.split("test").inputs(), data.split("test").labels
     by_name = LogisticRegression().fit(x, numbers + 1)
     assert sb.score(data, by_name)["test_accuracy"] == 1
+
+
+@pytest.mark.parametrize("inputs", [TEXTS, FEATURES], ids=["texts", "features"])
+def test_a_table_for_inputs_without_names_has_to_say_its_order(inputs, cli):
+    made(inputs)
+    guesses = np.r_[NAMES[Y[66:88]], NAMES[1 - Y[88:]]]
+    pd.DataFrame({"id": range(66, 99), "prediction": guesses}).to_csv("p.csv")
+    command = ("score", "p.csv", "--dataset", "mine", "--json")
+    assert "--order split" in cli(*command, status=2).err
+    assert json.loads(cli(*command, "--order", "split").out)["metrics"]["test_accuracy"] == 2 / 3

@@ -18,15 +18,13 @@ def draw(
     audit: "Audit", groups: Mapping[str, "Rate"], data: Dataset, table: pd.DataFrame
 ) -> Figure:
     wrong = table[(table.group == audit.worst_group) & ~table.hit]
+    shown = wrong.head(2 * COLUMNS if data.spec.inputs == "images" else 0)
     errors = [
-        Example(data.split(split).inputs(row), f"{label}\n→ {predicted}")
-        for (split, row), label, predicted in wrong[["label", "predicted"]][
-            : 2 * COLUMNS
-        ].itertuples()
-        if data.spec.inputs == "images"
+        Example(data.split(split).inputs(row), f"{error.label}\n→ {error.predicted}")
+        for (split, row), error in shown.iterrows()
     ]
     rows = [("", errors[start : start + COLUMNS]) for start in range(0, len(errors), COLUMNS)]
-    heights = [1.1 + 0.27 * len(groups), 0.01 + (0.4 + 1.15 * len(rows)) * bool(rows)]
+    heights = [1.1 + 0.27 * len(groups), 0.4 + 1.15 * len(rows) if rows else 0.01]
     figure = Figure(figsize=(9, sum(heights)), layout="constrained")
     grid = figure.add_gridspec(2, height_ratios=heights)
     axes = figure.add_subfigure(grid[0]).subplots()
@@ -40,10 +38,10 @@ def draw(
         xlim=(-2, 102), ylim=(len(names) - 0.5, -0.5), xlabel="Accuracy, with its 95% interval"
     )
     axes.grid(axis="x", color="0.9")
-    some = f": the {len(groups)} lowest of {len(audit.groups):,}" * (
-        len(groups) < len(audit.groups)
-    )
-    axes.set_title(f"{audit.dataset}, by group (examples){some}")
+    title = f"{audit.dataset}, by group (examples)"
+    if len(groups) < len(audit.groups):
+        title += f": the {len(groups)} lowest of {len(audit.groups):,}"
+    axes.set_title(title)
     if rows:
         title = f"Errors in {audit.worst_group}: {len(wrong):,} (label → prediction)"
         draw_examples(figure.add_subfigure(grid[1]), title, rows)

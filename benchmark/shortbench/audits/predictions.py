@@ -60,14 +60,24 @@ class Reader:
         try:
             if isinstance(given, str | Path):
                 check_file(given := Path(given))
-                with given.open("rb") as file:
-                    if file.read(6) == b"\x93NUMPY" or given.suffix.lower() == ".npy":
-                        return self.read(self._divided(given), splits)
-            found = by_split(as_table(given), self.data, splits)
+                if given.suffix.lower() == ".npy":
+                    return self.read(self._divided(given), splits)
+            found = self._by_split(as_table(given), splits)
             return {name: self._scores(name, rows) for name, rows in found.items()}
         except ValueError as error:
             who = given if isinstance(given, Path) else "The predictions"
             raise UsageError(f"{who}: {error}") from None
+
+    def _by_split(self, table: pd.DataFrame, splits: Sequence[str]) -> dict[str, Rows]:
+        spec = self.data.spec
+        if spec.inputs == "images":
+            return by_split(table, self.data, splits)
+        if self.order != "split":
+            raise ValueError(
+                f"the {spec.inputs} of {spec.name} have no names to go by. If the rows are those "
+                f'of {splits[0]} in its order, give order="split" or --order split.'
+            )
+        return {splits[0]: rows_in(table, spec.classes)}
 
     def _divided(self, path: Path) -> dict[str, NDArray[Any]]:
         """An array in a file has the rows of all test splits."""
@@ -93,7 +103,7 @@ class Reader:
             elif keys_in(table := as_table(given)) is None:
                 rows = rows_in(table, self.data.spec.classes)
             else:
-                return self._scores(name, by_split(table, self.data, [name])[name])
+                return self._scores(name, self._by_split(table, [name])[name])
             return self._scores(name, rows, split)
         except ValueError as error:
             raise UsageError(f"The predictions for {name}: {error}") from None

@@ -122,6 +122,8 @@ def rows_in(table: pd.DataFrame, classes: Sequence[str]) -> Rows:
         raise ValueError(f"both {labels[0]} and {labels[1]} look like predictions.")
     if labels:
         return Rows(table[labels[0]].to_numpy(), labels[0], place)
+    if any({each.format(n) for n in range(len(classes) + 1)} <= {*header} for each in _SCORES):
+        raise ValueError(f"there are scores for more than the dataset's {len(classes)} classes.")
     for heading, spelt in ((NUMBERS, range(len(classes))), (NAMES, classes)):
         for pattern in _SCORES:
             names = [_plain(pattern.format(each)) for each in spelt]

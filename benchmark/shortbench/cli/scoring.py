@@ -22,7 +22,7 @@ Classes = Annotated[
     Option("--class", metavar="NAME", help="Once for each class, in the model's own order."),
 ]
 Order = Annotated[
-    str | None, Option("--order", metavar="split|listed|sorted", help="That of an NPY's rows.")
+    str | None, Option("--order", metavar="split|listed|sorted", help="That of unnamed rows.")
 ]
 
 

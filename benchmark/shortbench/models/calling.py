@@ -1,5 +1,6 @@
 """Calling any model to predict: on its own device, in evaluation mode, whatever it returns."""
 
+import inspect
 import sys
 import threading
 import warnings
@@ -46,8 +47,8 @@ def _scores_in(output: Any) -> Any:
 def evaluating(*models: Any, keep_weights: bool = False) -> Iterator[None]:
     """Holds these in evaluation mode, and every other module that this thread calls.
 
-    Each is left in the mode that it had. With `keep_weights` it also gets its tensors back, which
-    takes a copy of them.
+    Each is left in the mode that it had. With `keep_weights` it also gets its tensors and its
+    attributes back, which takes a copy of the tensors.
     """
     held, thread = set[int](), threading.get_ident()
 
@@ -65,13 +66,21 @@ def evaluating(*models: Any, keep_weights: bool = False) -> Iterator[None]:
         _set_modes([(part, False) for part, _ in modes])
 
     with ExitStack() as stack:
-        for model in models:
-            if isinstance(owner := getattr(model, "__self__", model), nn.Module):
-                hold(owner)
+        for module in chain.from_iterable(map(_modules_named_by, models)):
+            hold(module)
         if "torch._dynamo" in sys.modules:  # each new hook would have it compile the model again
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         with register_module_forward_pre_hook(hold):
             yield
+
+
+def _modules_named_by(model: Any) -> list[nn.Module]:
+    """A function may call a module's `forward` or another of its methods, which no hook sees."""
+    named = [getattr(model, "__self__", model)]
+    with suppress(TypeError, ValueError):  # it is no function, or has a name that is not bound
+        scopes = inspect.getclosurevars(model)
+        named += [*scopes.nonlocals.values(), *scopes.globals.values()]
+    return [each for each in named if isinstance(each, nn.Module)]
 
 
 def _set_modes(modes: list[tuple[nn.Module, bool]]) -> None:
@@ -86,13 +95,18 @@ def _set_modes(modes: list[tuple[nn.Module, bool]]) -> None:
 @contextmanager
 def _keeping_weights(module: nn.Module) -> Iterator[None]:
     def tensors() -> dict[str, Tensor]:
-        found = module.state_dict(keep_vars=True).items()
-        return {k: v for k, v in found if type(v) in (Tensor, nn.Parameter) and not v.is_meta}
+        found = chain(module.named_parameters(), module.named_buffers())
+        plain = ((k, v) for k, v in found if type(v) in (Tensor, nn.Parameter))
+        return {k: v for k, v in plain if v.layout == torch.strided and not v.is_meta}
 
+    # A buffer may be a cache, of which an attribute says how much is filled.
+    attributes = [(vars(part), vars(part).copy()) for part in module.modules()]
     copies = {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors().items()}
     try:
         yield
     finally:
+        for current, earlier in attributes:
+            current.update(earlier)
         for name, tensor in tensors().items():
             if name in copies and not torch.equal(tensor.cpu(), copies[name]):
                 tensor.data = copies[name].to(tensor.device)
