@@ -189,7 +189,7 @@ def main(
         show(title, rows)
     show("Contrasts", contrasts(runs))
     show("Collages", collages(runs))
-    save_picture(draw(accuracy_against_n(runs)), Path(picture))
+    save_picture(draw(accuracy_against_n(runs).panels), Path(picture))
 
 
 if __name__ == "__main__":

@@ -72,6 +72,10 @@ Leaderboards = Annotated[
 DryRun = Annotated[
     bool, Option("--dry-run", help="Check everything; say what is left, and for how long.")
 ]
+Titles = Annotated[
+    list[str] | None,
+    Option("--name", metavar="METHOD=TITLE", help="What to call a method in the paper."),
+]
 TunedOn = Annotated[
     str | None,
     Option(

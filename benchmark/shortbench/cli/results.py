@@ -26,24 +26,32 @@ def table(
     style: Annotated[str, Option("--format", metavar="markdown|latex|csv")] = "markdown",
     leaderboards: o.Leaderboards = DEFAULT_LEADERBOARDS,
     out: o.Store = DEFAULT_STORE,
-    names: Annotated[
+    metric: Annotated[
         list[str] | None,
-        Option("--name", metavar="METHOD=TITLE", help="What to call a method in the paper."),
+        Option("--metric", metavar="NAME", help="A column, in place of the usual; repeat it."),
     ] = None,
+    groups: Annotated[bool, Option("--groups", help="Add each group's accuracy.")] = False,
+    ablation: Annotated[
+        bool, Option("--ablation", help="Set each METHOD against the first, not against ERM.")
+    ] = False,
+    names: o.Titles = None,
     bibtex: Annotated[
         Path | None,
         Option("--bibtex", metavar="FILE", help="Add the references to it, and cite them."),
     ] = None,
     figure: Annotated[
         Path | None,
-        Option("--figure", metavar="FILE", help="Draw the differences from ERM: a .pdf or .png."),
+        Option("--figure", metavar="FILE", help="Draw the differences: a .pdf or .png."),
     ] = None,
 ) -> None:
     """Print a paper's table of your stored runs, beside the submitted results."""
     from shortbench.data.suites import find_suite
-    from shortbench.reports.papers import gathering, spreadsheet
+    from shortbench.reports.ablation import firsts_of
+    from shortbench.reports.papers import gathering, naming
+    from shortbench.reports.papers.columns import metrics_of
     from shortbench.reports.papers.paper_table import PaperTable
     from shortbench.reports.papers.references import write_bibtex
+    from shortbench.reports.papers.spreadsheet import spreadsheet
     from shortbench.reports.tables import as_csv
     from shortbench.support.pictures import check_picture_path, save_picture
     from shortbench.support.settings import dataset_settings
@@ -56,23 +64,26 @@ def table(
         check_picture_path(figure)
     with quietly():
         if suite:
+            suite = find_suite(suite).id
             board = gathering.board_of_suite(find_suite(suite), out, leaderboards)
         else:
             board = gathering.board_of_datasets(
                 dataset, dataset_settings(settings), out, leaderboards
             )
-        board = gathering.only_methods(board, methods or [])
-    paper = PaperTable(
-        board, suite and find_suite(suite).id, gathering.titles_in(board, names or [])
-    )
+        rows = naming.rows_named(board.once_each() if ablation else board, methods or [])
+    firsts = firsts_of(rows) if ablation else {}
+    board = board.only(lambda row: not methods or row in (firsts or rows))
+    metrics = {}
+    if metric or groups:
+        metrics = {spec.id: metrics_of(spec, metric or [], groups=groups) for spec in board.suite}
+    titles = naming.titles_in(naming.names_in(board), names or [])
+    paper = PaperTable(board, suite, titles, metrics, firsts)
     if bibtex is not None:
         write_bibtex(bibtex, paper.references())
     if figure is not None:
         save_picture(paper.figure(), figure)
     if style == "csv":
-        print(
-            as_csv(spreadsheet.table_of_rows(board) if suite else spreadsheet.table_of_cells(board))
-        )
+        print(as_csv(spreadsheet(board, suite, metrics, firsts)))
     else:
         print(paper.latex(cite=bibtex is not None) if style == "latex" else paper.markdown())
 

@@ -1,6 +1,7 @@
 """Commands that run grids."""
 
 import shlex
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -9,7 +10,7 @@ from shortbench.cli import options as o
 from shortbench.cli.output import quietly, show_dry_run
 from shortbench.cli.training import Training, trains
 from shortbench.support.console import note
-from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE
+from shortbench.support.defaults import DEFAULT_DATASET, DEFAULT_STORE, DEFAULT_SUITE
 from shortbench.support.errors import ShortbenchError, UsageError
 
 
@@ -46,6 +47,55 @@ def sweep(
         raise ShortbenchError(summary_of(failures))
     intervals = " --bootstrap" if study == "thesis" else ""
     note(f"Next: shortbench report {shlex.quote(str(training.out))}{intervals}")
+
+
+@trains
+def strength(
+    training: Training,
+    methods: Annotated[list[str], Argument(metavar="METHOD...", help="Names, variants or files.")],
+    dataset: Annotated[str, Option(metavar="NAME", help="utkface, edos, or your own drawn data.")],
+    strengths: Annotated[str, Option(metavar="A,B", help="Where to run.")] = "0.5,0.7,0.8,0.9,0.95",
+    figure: Annotated[Path, Option(metavar="FILE", help="A .pdf or .png.")] = Path("strength.pdf"),
+    tier: Annotated[str | None, Option(metavar="blind|validated", help="How to choose.")] = None,
+    seeds: Annotated[int | None, Option(min=1, help="In place of ten.")] = None,
+    settings: o.Settings = None,
+    names: o.Titles = None,
+    tuned_on: o.TunedOn = None,
+) -> None:
+    """Benchmark methods at several strengths of a shortcut, and draw their scores against it."""
+    from shortbench.data.suites import find_suite
+    from shortbench.protocol.benchmark import run_contenders
+    from shortbench.protocol.benchmark_plan import plan_benchmark
+    from shortbench.protocol.strengths import settings_by_strength
+    from shortbench.protocol.submit import Claims
+    from shortbench.reports.papers.figures import against_strength
+    from shortbench.reports.papers.naming import titles_in
+    from shortbench.reports.studies.drawing import draw
+    from shortbench.reports.tables import Table, as_text
+    from shortbench.support.pictures import check_picture_path, save_picture
+
+    check_picture_path(figure)
+    runner, planner = training.start("auto")
+    claims, suite = Claims(tuned_on), find_suite(DEFAULT_SUITE)
+    with quietly():
+        points = settings_by_strength(planner, dataset, strengths.split(","), o.parsed(settings))
+        plans = {
+            value: plan_benchmark(
+                planner, methods, suite, datasets=[dataset], settings=at, seeds=seeds, tier=tier
+            )
+            for value, at in points.items()
+        }
+        variants = {each.name for plan in plans.values() for each in plan.contenders}
+        titles = titles_in(variants | {name.partition(":")[0] for name in variants}, names or [])
+        cells = {
+            value: [each[plan.rule][0] for each in run_contenders(plan, runner, claims)]
+            for value, plan in plans.items()
+        }
+    panel = against_strength(cells, titles)
+    rows = [[curve.label, *(point.estimate for point in curve.points)] for curve in panel.curves]
+    print(as_text(Table([panel.y_label, *map(str, points)], rows)), panel.title, sep="\n\n")
+    save_picture(draw([panel]), figure)
+    note(f"Wrote {figure}")
 
 
 @trains

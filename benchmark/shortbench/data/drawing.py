@@ -27,6 +27,11 @@ class DrawParameters(Parameters):
     """Shifted validation examples of each such pair."""
 
 
+class TooFewError(UsageError):
+    per_class = 0
+    """The most training examples of each class that could have been drawn."""
+
+
 class Shortcut:
     """The first of the attributes, in a pool. Copies of one input count once."""
 
@@ -51,7 +56,9 @@ class Shortcut:
             held_out = [parameters.test_per_group, parameters.ood_val_per_group]
             ends = np.cumsum([*held_out, round(VALIDATION_SHARE * train), train])
             if ends[-1] > len(rows):
-                raise self._too_small(cell, f"a strength of {strength} takes {ends[-1]:,}")
+                error = self._too_small(cell, f"a strength of {strength} takes {ends[-1]:,}")
+                error.per_class = self._most_per_class(shares, sum(held_out))
+                raise error
             if share and not train:
                 raise UsageError(
                     f"At a strength of {strength}, the group {self._names[cell]!r} gets none of "
@@ -70,13 +77,16 @@ class Shortcut:
         if smallest < _FEWEST_IN_A_GROUP:
             raise self._too_small(int(self._counts.argmin()), f"it takes {_FEWEST_IN_A_GROUP}")
         test, ood_val = smallest // 5, smallest // 10
-        room = (self._counts - test - ood_val - 1) / (1 + VALIDATION_SHARE)  # 1 for rounding
         return DrawParameters(
             spurious_strength=strength,
-            train_per_class=int((room[shares > 0] / shares[shares > 0]).min()),
+            train_per_class=self._most_per_class(shares, test + ood_val),
             test_per_group=test,
             ood_val_per_group=ood_val,
         )
+
+    def _most_per_class(self, shares: NDArray[np.float64], held_out: int) -> int:
+        room = (self._counts - held_out - 1) / (1 + VALIDATION_SHARE)  # 1 for rounding
+        return int((room[shares > 0] / shares[shares > 0]).min())
 
     def _shares(self, strength: float) -> NDArray[np.float64]:
         """Returns [classes, values]. The classes get unlike values, as the pool most suggests."""
@@ -91,8 +101,8 @@ class Shortcut:
         )
         return shares
 
-    def _too_small(self, cell: int, need: str) -> UsageError:
-        return UsageError(
+    def _too_small(self, cell: int, need: str) -> TooFewError:
+        return TooFewError(
             f"The group {self._names[cell]!r} is too small to draw from: it "
             f"has {len(self._rows[cell]):,} distinct examples, and {need}."
         )

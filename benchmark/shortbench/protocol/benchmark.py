@@ -98,13 +98,13 @@ def run_benchmark(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> Ablati
     note(str(needs_of(space.defaults for each in plan.contenders for space in each.spaces)))
     submitted = submitted_scores(plan.specs, claims.root)
     others = where(submitted[submitted.suite.isin([plan.suite.id, ""])], lambda e: e.searches)
-    contenders = _run(plan, runner, claims)
+    contenders = run_contenders(plan, runner, claims)
     others = joined([where(_scores(*contenders), lambda entry: entry.is_erm), others])
 
     rows = [_row(plan, cells, rule, others)[1] for cells in contenders for rule in cells]
     if lacking := [s for s in plan.specs if any(s.id not in row.references for row in rows)]:
         note(f"No committed ERM matches on {', '.join(s.id for s in lacking)}, so ERM runs too.")
-        erm = _run(plan.for_erm(lacking), runner, Claims(root=claims.root))
+        erm = run_contenders(plan.for_erm(lacking), runner, Claims(root=claims.root))
         others = joined([_scores(*erm), others])
 
     results, rows = [], []
@@ -130,7 +130,7 @@ def _row(plan: BenchmarkPlan, cells: Cells, rule: Rule, others: pd.DataFrame) ->
     return ranking, next(row for row in ranking.rows if row.entry is entries[0])
 
 
-def _run(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> list[Cells]:
+def run_contenders(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> list[Cells]:
     """Runs every method's trials, and keeps what they chose in the store."""
     spaces = [space for contender in plan.contenders for space in contender.spaces]
     if claims.submits:

@@ -6,6 +6,7 @@ from shortbench.reports.suite_result import SuiteResult, remarks_on
 from shortbench.reports.tables import Table, Value, as_text
 from shortbench.results.rows import Row
 from shortbench.scoring.intervals import Estimate
+from shortbench.support.errors import UsageError
 from shortbench.support.records import Record
 
 
@@ -56,3 +57,22 @@ class Ablation(Record):
 
 def ablation_of(results: Sequence[SuiteResult], rows: Sequence[Row]) -> Ablation:
     return Ablation(results=list(results), against_first=[row.minus(rows[0]) for row in rows])
+
+
+def firsts_of(rows: Sequence[Row]) -> dict[Row, Row]:
+    """Pairs stored rows as a benchmark does: each with the first method under the same rule of
+    choice. A row that nothing is paired with is left out."""
+    firsts = [row for row in rows if row.entry.label == rows[0].entry.label]
+    pairs = {}
+    for row in (row for row in rows if row not in firsts):
+        ours = row.entry.saw
+        alike = [f for f in firsts if f.entry.saw.rule == ours.rule]
+        if alike := [first for first in alike if first.entry.saw.finetunes == ours.finetunes]:
+            first = min(alike, key=lambda first: first.entry.saw.is_tuned != ours.is_tuned)
+            pairs |= {first: first, row: first}
+    if not pairs:
+        raise UsageError(
+            "An ablation needs the names of two methods or variants that were run alike, as by "
+            "`shortbench benchmark --method a.py --method a.py:x=0`."
+        )
+    return {row: pairs[row] for row in rows if row in pairs}

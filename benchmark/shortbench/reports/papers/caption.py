@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from shortbench.data.changes import parameter_changes
 from shortbench.methods.space import TRIALS
-from shortbench.reports.marks import DEATHS, legend_of
+from shortbench.reports.marks import BELOW_CHANCE, DEATHS, legend_of
 from shortbench.reports.titles import dataset_title, model_of
 from shortbench.results.board import Board
 from shortbench.results.rows import Cell, Row
@@ -13,8 +13,13 @@ from shortbench.support.settings import setting_text
 
 
 def caption_of(
-    board: Board, suite: str | None, titles: Mapping[Row, str], *, with_gains: bool
+    board: Board,
+    suite: str | None,
+    titles: Mapping[Row, str],
+    leads: Mapping[str | None, str | None],
+    rival: str | None,
 ) -> str:
+    """`leads` has each task's main metric, and `rival` is what any differences are from."""
     cells = [cell for row in titles for cell in row.own.values()]
     fewest, most = min(len(cell.runs) for cell in cells), max(len(cell.runs) for cell in cells)
     seeds = counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
@@ -24,15 +29,16 @@ def caption_of(
         f"Scores are percentages, with 95% Student-t intervals over {seeds}.",
         "Bold marks the best of a tier, and those that a paired interval cannot tell from it.",
     ]
-    if with_gains:
+    if rival:
         sentences.append(
-            "Differences are paired by seed, and from an ERM that was tuned alike, if any is."
+            f"Differences are from {rival}, tuned alike where it can be, and paired by seed."
         )
     for spec in board.suite:
         if on_it := [cell for cell in cells if cell.entry.spec.id == spec.id]:
-            sentences.append(_protocol(on_it))
+            sentences.append(_protocol(on_it, leads[spec.id] or spec.ranking_metric))
     sentences += _tuning(titles)
-    sentences += [meaning for mark, meaning in legend_of(titles).items() if mark != DEATHS]
+    unused = [DEATHS, BELOW_CHANCE] if all(leads.values()) else [DEATHS]
+    sentences += [meaning for mark, meaning in legend_of(titles).items() if mark not in unused]
     deaths = [
         f"{title} ({row.tier}) on {dataset_title(cell.entry.spec)}: {cell.deaths}"
         for row, title in titles.items()
@@ -47,18 +53,18 @@ def caption_of(
     return " ".join(dict.fromkeys(sentences))
 
 
-def _protocol(cells: Sequence[Cell]) -> str:
+def _protocol(cells: Sequence[Cell], metric: str) -> str:
     entries = [cell.entry for cell in cells]
     spec = entries[0].spec
     changes = parameter_changes(spec, entries[0].dataset.parameters)
     name = ", ".join([spec.id, *(setting_text(key, value) for key, value in changes.items())])
     models = (model_of(entry.recipe).removesuffix(", with no backbone") for entry in entries)
-    parts = [spec.metric(spec.ranking_metric).description, " or ".join(dict.fromkeys(models))]
+    parts = [spec.metric(metric).description, " or ".join(dict.fromkeys(models))]
     if any(entry.saw.chosen_by_groups for entry in entries):
         parts.append("tuning used the group labels of validation data")
     if sampled := [cell for cell in cells if cell.entry.samples]:
-        widest = min(sampled, key=lambda cell: abs(cell.score().mean - 0.5))
-        parts.append(f"sampling error up to {widest.sampling()}")
+        widest = min(sampled, key=lambda cell: abs(cell.score(metric).mean - 0.5))
+        parts.append(f"sampling error up to {widest.sampling(metric)}")
     if not all(entry.dataset.canonical for entry in entries):
         parts.append("non-canonical data")
     return f"{dataset_title(spec)} ({name}): {'; '.join(parts)}."

@@ -10,20 +10,17 @@ import pandas as pd
 from shortbench.data.registry import find_dataset
 from shortbench.data.spec import DatasetSpec
 from shortbench.data.suites import Suite, tasks_of
-from shortbench.methods.registry import METHODS, find_method, make_method, name_of
 from shortbench.results.board import Board, board
 from shortbench.results.current import current_runs
 from shortbench.results.entry import Entry
 from shortbench.results.from_store import stored_scores
 from shortbench.results.rows import Cell, cells_of
 from shortbench.results.scores import joined, where
-from shortbench.runs.resolving import is_variant
 from shortbench.submissions.benchmarks import benchmark_scores
 from shortbench.submissions.declarations import as_declared
 from shortbench.submissions.loading import submitted_scores
 from shortbench.support.console import note
-from shortbench.support.errors import UsageError, unknown
-from shortbench.support.settings import split_settings
+from shortbench.support.errors import UsageError
 
 
 def board_of_suite(suite: Suite, store: Path, root: Path) -> Board:
@@ -51,41 +48,8 @@ def board_of_datasets(
     return board(joined(frames).assign(owner=None), [each.spec for each in definitions])
 
 
-def only_methods(everything: Board, methods: Sequence[str]) -> Board:
-    """Each of `methods` is a row's label, or a method as other commands take it. Without a variant,
-    it stands for all its variants."""
-    kept = []
-    for method in methods:
-        found = [row for row in everything.rows if method in _names_of(row.entry)]
-        if not found and (".py" in method or method.partition(":")[0] in METHODS.names()):
-            found = [row for row in everything.rows if _is_of(row.entry, method)]
-        if not found:
-            names = {name for row in everything.rows for name in _names_of(row.entry)}
-            raise unknown("method with results here", method, names)
-        kept += found
-    return everything.only(kept.__contains__) if methods else everything
-
-
-def titles_in(shown: Board, texts: Sequence[str]) -> dict[str, str]:
-    """Reads each `METHOD=TITLE`. Both a variant's name and a title may have = in them."""
-    names = {name for row in shown.rows for name in _names_of(row.entry)}
-    titles: dict[str, str] = {}
-    for text in texts:
-        cuts = [(text[:k].strip(), text[k + 1 :].strip()) for k, c in enumerate(text) if c == "="]
-        if not (cuts and cuts[-1][1]):
-            raise UsageError(f'Expected METHOD=TITLE, as in --name my_method="Ours", not {text!r}.')
-        if not (known := [cut for cut in cuts if cut[0] in names]):
-            raise unknown("method in this table, for --name:", cuts[0][0], names)
-        titles |= dict(known[-1:])
-    return titles
-
-
 def _is_on_the_usual_data(entry: Entry) -> bool:
     return not any(key.startswith("dataset.") for key in entry.changes)
-
-
-def _names_of(entry: Entry) -> tuple[str, str]:
-    return entry.label, entry.method.name
 
 
 def _scores_on(
@@ -123,12 +87,3 @@ def _scores_on(
 
 def _as_declared(cell: Cell, store: Path, root: Path) -> pd.DataFrame:
     return cell.scores.assign(entry=as_declared(cell.entry, store, root))
-
-
-def _is_of(entry: Entry, method: str) -> bool:
-    cls, variant = find_method(method)
-    if entry.method.name != name_of(cls) or not variant:
-        return entry.method.name == name_of(cls)
-    defaults = split_settings(entry.defaults)["method"]
-    before_the_search = entry.method.model_copy(update={"hyperparameters": defaults})
-    return is_variant(before_the_search, make_method(method, {}, {}), entry.recipe)

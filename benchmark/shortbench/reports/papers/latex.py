@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from shortbench.reports.tables import Text
 
@@ -32,10 +33,15 @@ def escaped(text: str) -> str:
 
 
 def as_float(
-    header: Sequence[Text], sections: Sequence[tuple[str, Sequence[Sequence[Text]]]], caption: str
+    header: Sequence[tuple[Text | None, Text]],
+    sections: Sequence[tuple[str, Sequence[Sequence[Text]]]],
+    caption: str,
 ) -> str:
+    """A column's heading comes after any that it shares with its neighbours."""
     lines = [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule"]
-    lines.append(_row(list(map(_heading, header))))
+    shared, headings = zip(*header, strict=True)
+    lines += _spanning(shared) if any(shared) else []
+    lines.append(_row(list(map(_heading, headings))))
     for title, rows in sections:
         across = rf"\multicolumn{{{len(header)}}}{{l}}{{\emph{{{escaped(title)}}}}}"
         lines += [r"\midrule", _row([across]), *(_row(list(map(_cell, row))) for row in rows)]
@@ -43,6 +49,16 @@ def as_float(
     start = [r"% Needs \usepackage{booktabs,graphicx}.", r"\begin{table}[tp]", r"\centering\small"]
     start += [rf"\caption{{{escaped(caption)}}}", r"\medskip", _SHRINK_TO_FIT]
     return "\n".join([*start, *lines, r"\end{table}"])
+
+
+def _spanning(headings: Sequence[Text | None]) -> list[str]:
+    cells, rules, start = [], "", 1
+    for heading, columns in groupby(headings):
+        width = len(list(columns))
+        cells.append(rf"\multicolumn{{{width}}}{{c}}{{{_cell(heading) if heading else ''}}}")
+        rules += rf"\cmidrule(lr){{{start}-{start + width - 1}}}" if heading else ""
+        start += width
+    return [_row(cells), rules]
 
 
 def _row(cells: Sequence[str]) -> str:

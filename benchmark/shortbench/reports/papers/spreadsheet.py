@@ -1,25 +1,39 @@
 """A board as the lines of a CSV file: every result, with its origin."""
 
-from shortbench.data.spec import headline_metrics
+from collections.abc import Mapping, Sequence
+
+from shortbench.data.spec import Metric, headline_metrics
+from shortbench.reports.papers.columns import lead_among
 from shortbench.reports.tables import Table, Value
 from shortbench.results.board import Board
 from shortbench.results.rows import Cell, Row
 from shortbench.scoring.intervals import sampling_error
 
 
-def table_of_rows(board: Board) -> Table:
-    """For a suite, it has a line for each method."""
-    return Table.of([_of_row(row) for row in board.in_order])
+def spreadsheet(
+    board: Board,
+    suite: str | None,
+    metrics: Mapping[str, Sequence[Metric]],
+    firsts: Mapping[Row, Row],
+) -> Table:
+    """Has a line for each method on each dataset, or on a suite one for each method. The arguments
+    are those of `PaperTable`."""
+    rows, records = list(firsts) or board.in_order, []
 
+    def against_first(row: Row, task: str | None, metric: str | None) -> dict[str, Value]:
+        first = firsts.get(row, row)
+        return {} if first is row else {"against_first": row.minus(first, task, metric)}
 
-def table_of_cells(board: Board) -> Table:
-    """For datasets, it has a line for each method on each."""
-    rows = board.in_order
-    cells = [row.own[spec.id] for spec in board.suite for row in rows if spec.id in row.own]
-    several = len(board.suite) > 1
-    return Table.of(
-        [({"dataset": c.entry.spec.id} if several else {}) | _of_cell(c) for c in cells]
-    )
+    if suite and not metrics:
+        return Table.of([_of_row(row) | against_first(row, None, None) for row in rows])
+    for spec in board.suite:
+        shown = metrics.get(spec.id) or headline_metrics(spec)
+        place: dict[str, Value] = {"dataset": spec.id} if board.suite[1:] else {}
+        lead = lead_among(shown, spec).name
+        for row in (row for row in rows if spec.id in row.own):
+            scores = _of_cell(row.own[spec.id], shown, lead)
+            records.append(place | scores | against_first(row, spec.id, lead))
+    return Table.of(records)
 
 
 def _of_row(row: Row) -> dict[str, Value]:
@@ -36,8 +50,8 @@ def _of_row(row: Row) -> dict[str, Value]:
     }
 
 
-def _of_cell(cell: Cell) -> dict[str, Value]:
-    entry, spec = cell.entry, cell.entry.spec
+def _of_cell(cell: Cell, metrics: Sequence[Metric], lead: str) -> dict[str, Value]:
+    entry = cell.entry
     marks = [entry.origin, *entry.doubts]
     if not entry.dataset.canonical:
         marks.append("non-canonical data")
@@ -50,10 +64,10 @@ def _of_cell(cell: Cell) -> dict[str, Value]:
         "track": str(entry.saw).replace("no side information", "none"),
         "origin": ", ".join(marks),
         "runs": len(cell.runs),
-        **{metric.name: cell.score(metric.name) for metric in headline_metrics(spec)},
+        **{metric.name: cell.score(metric.name) for metric in metrics},
         "dead_runs": cell.count("dead"),
     }
-    if sample := entry.samples.get(spec.ranking_metric):
-        error = sampling_error(cell.score().mean, sample.effective)
+    if sample := entry.samples.get(lead):
+        error = sampling_error(cell.score(lead).mean, sample.effective)
         record |= {"test_images": sample.images, "sampling_error": error}
     return record

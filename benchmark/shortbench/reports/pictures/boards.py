@@ -3,7 +3,6 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 
 from matplotlib.axes import Axes
@@ -48,7 +47,7 @@ class Plot(Picture):
 
         def point(row: Row) -> Point:
             x, y = row.score(spec.id, spec.id_metric), row.score(spec.id)
-            return Point(_marked(row.entry.name, row), x.in_percent(), y.in_percent())
+            return Point(marked(row.entry.name, row), x.in_percent(), y.in_percent())
 
         return cls(
             x_label=f"{spec.metric(spec.id_metric).description} (%)",
@@ -101,7 +100,7 @@ class GainAndCost(Plot):
             for row in section.rows:
                 if row.cost and (gain := row.minus(row.erm)):
                     point = Point(
-                        _marked(row.entry.name, row), (round(row.cost, 3), 0), gain.in_percent()
+                        marked(row.entry.name, row), (round(row.cost, 3), 0), gain.in_percent()
                     )
                     panels.setdefault(section.title, []).append(point)
         labels = "Cost of a run, as a multiple of ERM's", "Gain over ERM (points)"
@@ -113,60 +112,7 @@ class GainAndCost(Plot):
         axes.xaxis.set_major_formatter("{x:g}×")
 
 
-@dataclass(frozen=True)
-class Differences(Picture):
-    panels: dict[str, list[tuple[str, float, float]]]
-    """By title: a name, its difference from ERM and half its interval, in points."""
-
-    @classmethod
-    def of(
-        cls,
-        board: Board,
-        tasks: Mapping[str | None, str] = {None: ""},
-        title_of: Callable[[Row], str] = lambda row: row.entry.name,
-    ) -> "Differences | None":
-        """`tasks` has a heading for each task to draw, where None stands for their mean."""
-        panels: dict[str, list[tuple[str, float, float]]] = {}
-        for task, heading in tasks.items():
-            for section in board.sections:
-                for row in section.rows:
-                    if gain := row.has(task) and row.gain(task):
-                        erm = row.erm_title(task)
-                        panel = panels.setdefault(f"{heading}{section.title}: against {erm}", [])
-                        panel.append((_marked(title_of(row), row, task), *gain.in_percent()))
-        return cls(panels) if panels else None
-
-    def draw(self) -> Figure:
-        heights = [len(rows) + 0.6 for rows in self.panels.values()]
-        figure = Figure(
-            figsize=(6.5, 0.6 + 0.35 * len(heights) + 0.2 * sum(heights)), layout="constrained"
-        )
-        grid = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)
-        column = grid[:, 0]
-        for axes, (title, rows) in zip(column, self.panels.items(), strict=True):
-            names, means, halves = zip(*rows, strict=True)
-            axes.axvline(0, color="black", linewidth=0.8)
-            axes.errorbar(
-                means,
-                range(len(rows)),
-                xerr=halves,
-                fmt="o",
-                markersize=4,
-                capsize=3,
-                color=style_of(0)[0],
-            )
-            axes.set_yticks(range(len(rows)), names, parse_math=False, fontsize=9)
-            axes.set_ylim(len(rows) - 0.2, -0.8)
-            axes.set_title(title, fontsize=10, loc="left", parse_math=False)
-            axes.grid(axis="x", alpha=0.3)
-        column[-1].set_xlabel("Difference from ERM (points), with its paired 95% interval")
-        # The layout would give long names the room that the titles and that label need.
-        widest = max(n.get_window_extent().width for axes in column for n in axes.get_yticklabels())
-        figure.set_figwidth(max(figure.get_figwidth(), widest / figure.dpi + 4.5))
-        return figure
-
-
-def _marked(title: str, row: Row, task: str | None = None) -> str:
+def marked(title: str, row: Row, task: str | None = None) -> str:
     """A picture has no caption, so a row's label says what a table's caption would."""
     marks = list(row.doubts)
     if any(cell.deaths for name, cell in row.own.items() if task in (None, name)):

@@ -25,7 +25,8 @@ class Panel(NamedTuple):
     x_label: str
     y_label: str
     curves: Sequence[Curve]
-    zero_line: bool = False
+    level: tuple[str, float] | None = None
+    """The name and the height of a line to hold the curves against."""
 
 
 class Chart(NamedTuple):

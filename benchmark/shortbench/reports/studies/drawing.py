@@ -1,14 +1,16 @@
 """A chart as a figure."""
 
 import math
+import statistics
 import textwrap
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-from shortbench.reports.studies.charts import Chart, Panel
+from shortbench.reports.studies.charts import Panel
 from shortbench.reports.studies.configurations import order
 from shortbench.reports.titles import METHOD_TITLES
 from shortbench.support.pictures import on_scale, style_of
@@ -19,9 +21,8 @@ MOST_CURVES = 12
 _MOST_TICKS = 12
 
 
-def draw(chart: Chart) -> Figure:
-    """Leaves out the title, since a paper has a caption."""
-    panels = chart.panels[:MOST_PANELS]
+def draw(panels: Sequence[Panel]) -> Figure:
+    panels = panels[:MOST_PANELS]
     columns = min(len(panels), 2)
     rows = math.ceil(len(panels) / columns)
     entries = max(math.ceil(len(p.curves[:MOST_CURVES]) / _legend_columns(p)) for p in panels)
@@ -80,21 +81,23 @@ def _draw_panel(axes: Axes, panel: Panel) -> None:
         else:
             axes.vlines(x, low, high, color=colour, linewidth=1, zorder=1)
 
-    if numeric and xs[0] > 0 and xs[-1] >= 4 * xs[0]:
+    if numeric and 0 < 4 * xs[0] <= xs[-1] and statistics.median(xs) <= (xs[0] + xs[-1]) / 2:
         axes.set_xscale("log")
         axes.xaxis.set_minor_locator(NullLocator())
     if not numeric:
         axes.set_xlim(-0.5, len(xs) - 0.5)
     step = math.ceil(len(xs) / _MOST_TICKS)
     axes.set_xticks([*places.values()][::step], names[::step], parse_math=False)
-    if panel.zero_line:
-        axes.axhline(0, color="black", linewidth=0.8, zorder=0)
+    labels = [textwrap.fill(_titled(curve.label), 60) for curve in curves]
+    if panel.level:
+        name, height = panel.level
+        handles.append(axes.axhline(100 * height, color="black", linestyle=":", zorder=0))
+        labels.append(name)
     axes.set_title(textwrap.fill(_titled(panel.title), 60), fontsize=10, parse_math=False)
     axes.set_xlabel(panel.x_label, parse_math=False)
     axes.set_ylabel(textwrap.fill(panel.y_label, 38), parse_math=False)
     axes.ticklabel_format(axis="y", useOffset=False)
     axes.grid(alpha=0.3)
-    labels = [textwrap.fill(_titled(curve.label), 60) for curve in curves]
     legend = axes.legend(
         handles,
         labels,

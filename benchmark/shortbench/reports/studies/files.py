@@ -26,7 +26,7 @@ class Section:
             body, kinds = as_markdown(item, _in_brackets), ["csv"]
         else:
             write_csv(self.root / f"{stem}.csv", _points(item))
-            figure = draw(item)
+            figure = draw(item.panels)
             for kind in ("png", "pdf"):
                 write_atomically(self.root / f"{stem}.{kind}", render_picture(figure, kind))
                 figure.set_layout_engine("none")  # once is enough, and it is slow

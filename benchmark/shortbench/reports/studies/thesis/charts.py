@@ -200,4 +200,5 @@ def _gains(ensembles: Families) -> Iterator[Panel]:
             )
             for colour, m in list(enumerate(family[0].sizes))[1:]
         ]
-        yield Panel(label, _N_LABEL, "Paired gain on shuffled backgrounds (points)", curves, True)
+        y_label = "Paired gain on shuffled backgrounds (points)"
+        yield Panel(label, _N_LABEL, y_label, curves, ("No gain", 0))
