@@ -16,7 +16,7 @@ import toy
 from frames import board_of, scores
 from shortbench.data.registry import DATASETS
 from shortbench.methods.registry import METHODS
-from shortbench.reports.papers.gathering import titles_in
+from shortbench.reports.papers.naming import titles_in
 from shortbench.reports.papers.paper_table import PaperTable
 from shortbench.reports.papers.references import dataset_entry, method_entry, write_bibtex
 from shortbench.reports.titles import DATASET_TITLES, METHOD_TITLES
@@ -125,7 +125,7 @@ def test_a_method_does_not_cite_the_dataset_of_its_name():
 
 
 def test_a_title_may_hold_an_equals_sign():
-    assert titles_in(board_of(scores("m", 1)), ["m = Ours (k=3)"]) == {"m": "Ours (k=3)"}
+    assert titles_in({"m"}, ["m = Ours (k=3)"]) == {"m": "Ours (k=3)"}
 
 
 def test_a_full_disk_leaves_the_users_references_whole(monkeypatch):

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -19,10 +19,13 @@ from shortbench.support.console import counted, note, warn
 from shortbench.support.errors import ShortbenchError, UsageError
 
 
-def current_runs(store: Path, spec: DatasetSpec | None = None) -> list[Run]:
+def current_runs(
+    store: Path, spec: DatasetSpec | None = None, benchmarked: Collection[str] = ()
+) -> list[Run]:
     """Returns one run for each configuration and pair of seeds, on one dataset or on all.
 
     It says what it leaves out, and which of the rest would be trained anew if they were asked for.
+    It says nothing of the trials of `benchmarked` methods, whose choices the caller shows.
     """
     stored = stored_runs(store, spec.id if spec else None)
     requests = {run.path: Slot(run.path).last_request() for run in stored}
@@ -40,7 +43,8 @@ def current_runs(store: Path, spec: DatasetSpec | None = None) -> list[Run]:
     present = _on_present_data(asked, spec)
     current = _of_the_latest_versions(present, times)
 
-    _report(_without(runs, asked), "Left out", "that only a search has needed")
+    trials = [r for r in _without(runs, asked) if r.record.setup.method.name not in benchmarked]
+    _report(trials, "Left out", "that only a search has needed")
     _report(_without(asked, present), "Left out", "on other data of that name")
     _report(_without(present, current), "Left out", "of other code or data than you last ran")
     stale: dict[str, list[Run]] = {}

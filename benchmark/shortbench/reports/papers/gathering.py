@@ -61,13 +61,15 @@ def _scores_on(
         return entry.spec.id == spec.id and entry.dataset.parameters == parameters
 
     submitted = where(submitted_scores([spec], root), on_it)
-    runs = current_runs(store, spec) if store.is_dir() else []
+    benchmarks = cells_of(where(benchmark_scores(store, [spec]), on_it))
+    searched = {cell.entry.method.name for cell in benchmarks}
+    runs = current_runs(store, spec, searched) if store.is_dir() else []
     declare = partial(as_declared, store=store, root=root)
     yours = where(stored_scores(store, spec, runs, declare), on_it)
     # A benchmark of one configuration knows more of its runs than they do, while they are current.
     benchmarked = [
         _as_declared(cell, store, root)
-        for cell in cells_of(where(benchmark_scores(store, [spec]), on_it))
+        for cell in benchmarks
         if cell.entry.searches
         or set(cell.by_run.key[cell.by_run.status != "failed"]) <= set(yours.key)
     ]
