@@ -34,34 +34,25 @@ validation:
   links: { anchors: warn, unrecognized_links: warn }
 nav:
   - Home: README.md
-  - Tutorial: docs/tutorial.md
-  - docs/from-wilds.md
-  - Results:
-      - Leaderboards: leaderboards/README.md
-      - What the baselines show: docs/results.md
-      - docs/reproduction.md
-      - docs/speed.md
+  - Leaderboards: leaderboards/README.md
   - Guides:
-      - docs/benchmark.md
+      - Tutorial: docs/tutorial.md
       - docs/methods.md
+      - docs/benchmark.md
       - docs/workflow.md
-      - docs/papers.md
-      - docs/own-model.md
       - docs/own-data.md
-      - docs/own-images.md
-      - docs/sweeps.md
+      - docs/own-model.md
+      - docs/papers.md
       - docs/leaderboards.md
   - Reference:
+      - docs/results.md
       - docs/baselines.md
       - docs/datasets.md
-      - docs/photographs.md
-      - docs/texts.md
-      - docs/admission.md
-      - docs/metrics.md
       - docs/formats.md
-      - docs/glossary.md
       - api.md
       - CHANGELOG.md
-  - Development:
-      - CONTRIBUTING.md
+  - Behind the suite:
+      - docs/speed.md
+      - docs/reproduction.md
       - docs/architecture.md
+      - CONTRIBUTING.md

@@ -2,7 +2,7 @@
 
 python tools/admission.py [DATASET]... [--baseline METHOD]... [--on test]
 
-It prints a Markdown table, and exits with 1 if a dataset fails. docs/admission.md has the rules.
+It prints a Markdown table, and exits with 1 if a dataset fails. docs/benchmark.md has the rules.
 """
 
 import argparse
