@@ -363,7 +363,7 @@ def test_the_verdict_names_the_best_baseline_and_the_place(benchmark, erm, cli):
     benchmark("erm", "--dataset", "twin", "--set", "dataset.noise=1", "--submit")
     board(cli)
     blind, validated = (ROOT / "README.md").read_text("utf-8").split("### Validated")
-    assert ("no winner" in blind, "does not clearly beat" in validated) == (False, True)
+    assert ("no winner" in blind, "no winner" in validated) == (False, True)
     assert "| ERM with no shortcut |" in blind
 
 

@@ -323,3 +323,13 @@ def test_the_cost_is_a_multiple_of_erms_on_the_same_machine():
     assert row_named(ranking, "m").cost == pytest.approx(4)
     elsewhere = taking(twin, 8, environment=MACHINE.model_copy(update={"hardware": "Another"}))
     assert row_named(board_of(*erm, toy, elsewhere, suite=[SPEC, TWIN]), "m").cost is None
+
+
+def test_a_worst_group_at_chance_is_no_collapse_where_the_other_groups_are_learnt():
+    worst = sb.Metric(name="ood_accuracy", description="Worst", splits=("ood",), groups=(0, 1))
+    others = [metric for metric in SPEC.metrics if metric.name != worst.name]
+    spec = SPEC.model_copy(update={"metrics": (worst, *others), "id_metric": None})
+    (cell,) = cells_of(scores("erm", 1 / 3, 1 / 3, spec=spec))
+    assert not cell.collapsed
+    at_chance = cell.scores.assign(value=1 / 3)
+    assert cells_of(at_chance)[0].collapsed

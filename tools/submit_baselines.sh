@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Benchmarks and submits each baseline that has no entry on the core suite, the cheap ones first.
+# Benchmarks and submits each baseline that has no whole row on the core suite, the cheap ones first.
 #
 #     tools/submit_baselines.sh [FLAGS OF BENCHMARK]    # such as --dry-run, or --jobs 8
 set -euo pipefail
@@ -19,7 +19,7 @@ for method in erm group_dro group_balanced group_subsampling class_balanced jtt 
   deep_ensemble; do
   baseline "$method"
 done
-# Its default 32 heads take over two hours of a core. Its paper also reports 16.
+# Its cost grows with its heads, of which it has 32 by default. Its paper also reports 16.
 baseline gradient_diversity:members=16 --tuned-on nothing
 baseline wrn
 

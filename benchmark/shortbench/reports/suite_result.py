@@ -202,7 +202,7 @@ def _choices(result: SuiteResult) -> Iterator[str]:
         lines += [[name]] if task.choices else []
         for key in task.choices[0] if task.choices else ():
             values = [str(choice[key]) for choice in task.choices]
-            lines.append([f"- {key.partition('.')[2]}", *values])
+            lines.append([f"- {key.removeprefix('method.')}", *values])
     if lines:
         yield tabulate(lines, ["Chosen in seed", *map(str, range(seeds))], disable_numparse=True)
 

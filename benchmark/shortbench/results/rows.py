@@ -7,7 +7,7 @@ from functools import cached_property
 
 import pandas as pd
 
-from shortbench.data.spec import DatasetSpec, chance
+from shortbench.data.spec import DatasetSpec, chance, headline_metrics
 from shortbench.results.entry import Entry
 from shortbench.results.saw import Tier, most_telling, side_information
 from shortbench.results.scores import RunSummary
@@ -109,9 +109,11 @@ class Cell:
 
     @property
     def collapsed(self) -> bool:
-        """Whether it has learnt nothing: it is within 2 points of chance even in distribution."""
+        """Whether it has learnt nothing: it is within 2 points of chance even in distribution, or
+        where there is no such test, over all groups together."""
         spec = self.entry.spec
-        return abs(self.score(spec.id_metric).mean - chance(spec)) <= 0.02
+        overall = (metric.name for metric in headline_metrics(spec) if not metric.groups)
+        return abs(self.score(spec.id_metric or next(overall, None)).mean - chance(spec)) <= 0.02
 
     def sampling(self, metric: str | None = None) -> str:
         """Where the data is fixed, gives the number of test images and their sampling error."""
