@@ -44,7 +44,7 @@ class XRM(sb.Method):
         objective = robust_objective(task, group, self.step_size)
         weights = balancing_weights(group)
         sb.train(model, task, objective=objective, weights=weights, callbacks=[keep_if_best])
-        model.load_state_dict(*states.values())
+        model.load_state_dict(states[max(states)])
         return sb.Predictor([model])
 
 

@@ -71,7 +71,7 @@ def strength(
     from shortbench.reports.papers.figures import against_strength
     from shortbench.reports.papers.naming import titles_in
     from shortbench.reports.studies.drawing import draw
-    from shortbench.reports.tables import Table, as_text
+    from shortbench.reports.tables import Table, Value, as_text
     from shortbench.support.pictures import check_picture_path, save_picture
 
     check_picture_path(figure)
@@ -92,7 +92,9 @@ def strength(
             for value, plan in plans.items()
         }
     panel = against_strength(cells, titles)
-    rows = [[curve.label, *(point.estimate for point in curve.points)] for curve in panel.curves]
+    rows: list[list[Value]] = [
+        [curve.label, *(point.estimate for point in curve.points)] for curve in panel.curves
+    ]
     print(as_text(Table([panel.y_label, *map(str, points)], rows)), panel.title, sep="\n\n")
     save_picture(draw([panel]), figure)
     note(f"Wrote {figure}")

@@ -63,7 +63,7 @@ def firsts_of(rows: Sequence[Row]) -> dict[Row, Row]:
     """Pairs stored rows as a benchmark does: each with the first method under the same rule of
     choice. A row that nothing is paired with is left out."""
     firsts = [row for row in rows if row.entry.label == rows[0].entry.label]
-    pairs = {}
+    pairs: dict[Row, Row] = {}
     for row in (row for row in rows if row not in firsts):
         ours = row.entry.saw
         alike = [f for f in firsts if f.entry.saw.rule == ours.rule]
