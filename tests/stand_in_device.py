@@ -94,7 +94,8 @@ def fit(method, device, **recipe):
 
 def difference_from_the_cpu(name, **recipe):
     cls = METHODS.get(name)
-    method = cls(members=2) if "members" in cls.model_fields else cls()
+    sizes = {"members", "heads", "epochs", "steps"} & cls.model_fields.keys()
+    method = cls(**dict.fromkeys(sizes, 2))
     recipe = {"model": "lenet", "epochs": 2, "batch_size": 50, "backend": "pytorch"} | recipe
     with StandIn():
         outputs = fit(method, DEVICE, **recipe)

@@ -452,12 +452,13 @@ def test_each_data_seed_trains_once_and_a_variant_has_one_name(cli):
     changes = {"name": "twice", "train_seeds": 2, "recipe": other}
     sb.register_dataset(SPEC.model_copy(update=changes))(build)
     sb.register_suite(sb.Suite(name="mixed", version=1, tasks=("toy@1", "twice@1")))
-    alone = sb.benchmark("erm:loss=mse", "mixed", tier="blind", datasets=["twice"])
+    options = {"tier": "blind", "tuned_on": "nothing"}
+    alone = sb.benchmark("erm:loss=mse", "mixed", datasets=["twice"], **options)
     assert len(alone.tasks["twice@1"].choices) == 3
-    sb.benchmark("erm:loss=mse", "mixed", tier="blind", datasets=["toy"])
+    sb.benchmark("erm:loss=mse", "mixed", datasets=["toy"], **options)
     table = cli("table", "--suite", "mixed", "--format", "csv").out
     rows = [(row["method"], row["origin"]) for row in csv.DictReader(io.StringIO(table))]
-    assert rows == [("erm", "yours")] * 2 + [("erm:loss=mse", "yours, set by hand")]
+    assert sorted(rows) == [("erm", "yours")] * 2 + [("erm:loss=mse", "yours")]
 
 
 def test_a_method_that_reads_pixels_is_told_to_declare_it(monkeypatch):

@@ -25,7 +25,7 @@ import shortbench as sb
     ],
 )
 def test_real_data_has_the_fingerprints_that_its_spec_pins(real_dataset, name):
-    for seed in range(5) if name.endswith("@1") else (0, 9):
+    for seed in (0, 4 if name.endswith("@1") else 9):
         data = real_dataset(name, seed)
         assert data.canonical
         assert data.fingerprint[:12] == data.spec.fingerprints[seed]

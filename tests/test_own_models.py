@@ -2,6 +2,7 @@
 
 import copy
 import json
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from torch import nn
 
 import shortbench as sb
+from shortbench.models.calling import evaluating
 
 RANDOM = np.random.RandomState(0)
 Y = np.arange(99) % 2
@@ -113,6 +115,19 @@ def test_a_compiled_model_is_not_compiled_again_for_each_score():
     model = torch.compile(Red(), backend=lambda graph, _: graphs.append(graph) or graph)
     assert sb.score(made(PIXELS), model)["test_accuracy"] == 1
     assert (graphs, model.training) == ([], True)
+
+
+def test_threads_that_predict_at_once_leave_compiling_on():
+    graphs = []
+    compiled = torch.compile(lambda x: x + 1, backend=lambda g, _: graphs.append(g) or g)
+    first, second = evaluating(), evaluating()
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result()
+        other.submit(second.__enter__).result()
+        one.submit(first.__exit__, None, None, None).result()
+        other.submit(second.__exit__, None, None, None).result()
+    compiled(torch.ones(1))
+    assert graphs
 
 
 @pytest.mark.parametrize("fails", [False, True])

@@ -72,7 +72,7 @@ class Prototypes(nn.Module):
     def __init__(self, classes: int, features: int) -> None:
         super().__init__()
         self.points = nn.Parameter(0.01 * torch.randn(classes, features, device="cpu"))
-        self.stretch = nn.Parameter(torch.ones(()))
+        self.stretch = nn.Parameter(torch.ones((), device="cpu"))
 
     def forward(self, features: Tensor) -> Tensor:
         centred = features - features.mean(-1, keepdim=True)

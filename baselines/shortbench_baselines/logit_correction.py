@@ -69,5 +69,5 @@ def group_mixup(
     between `strength` and twice that."""
     cells = torch.arange(2 * prior.shape[-1], device=prior.device)
     other = partners(2 * batch.y + minority, (cells[:, None] // 2 == cells // 2) & (cells % 2 == 1))
-    share = strength * (1 + torch.rand((), device="cpu").item())
-    return batch.x.lerp(batch.x[other], share), prior.lerp(prior[other], share)
+    share = strength * (1 + torch.rand((), device="cpu"))
+    return batch.x + share * (batch.x[other] - batch.x), prior + share * (prior[other] - prior)

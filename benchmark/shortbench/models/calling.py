@@ -68,7 +68,9 @@ def evaluating(*models: Any, keep_weights: bool = False) -> Iterator[None]:
     with ExitStack() as stack:
         for module in chain.from_iterable(map(_modules_named_by, models)):
             hold(module)
-        if "torch._dynamo" in sys.modules:  # each new hook would have it compile the model again
+        # Each new hook would have a compiled model compiled again. The stance is the whole
+        # process's, so threads that overlapped would put back each other's.
+        if "torch._dynamo" in sys.modules and threading.current_thread() is threading.main_thread():
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         with register_module_forward_pre_hook(hold):
             yield
