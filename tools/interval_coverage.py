@@ -6,20 +6,32 @@ intervals that cover the mean gain.
 
 import statistics
 import sys
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from shortbench.data.suites import SEEDS, find_suite
-from shortbench.protocol.benchmark import run_benchmark
+from shortbench.protocol.benchmark import run_contenders
 from shortbench.protocol.benchmark_plan import plan_benchmark
 from shortbench.protocol.submit import Claims
 from shortbench.reports.tables import Table, as_markdown
+from shortbench.results.rows import Cell
 from shortbench.runs.plan import Planner
 from shortbench.runs.runner import Runner
 from shortbench.runs.workers import Local
+from shortbench.scoring.intervals import Estimate, difference, estimate
 
 REPEATS = 20
 STORE = Path("results-coverage")
+# Where both methods are below chance, every gain is 0, so only the plain scores test anything.
+SCORES = {"as they count": Cell.counted, "plain": Cell.by_seed}
+
+
+def summary(gains: Sequence[Estimate]) -> list[str]:
+    mean = statistics.fmean(gain.mean for gain in gains)
+    covering = sum(gain.low <= mean <= gain.high for gain in gains)
+    lowest, *_, highest = sorted(gains, key=lambda gain: gain.mean)
+    return [f"{100 * mean:+.1f}", lowest.signed(), highest.signed(), f"{covering} of {len(gains)}"]
 
 
 def main(method: str, *datasets: str) -> None:
@@ -28,19 +40,16 @@ def main(method: str, *datasets: str) -> None:
     plan = plan_benchmark(
         planner, [method, "erm"], find_suite("core"), datasets=datasets, tier="validated"
     )
-    results = []
+    gains: dict[tuple[str, str], list[Estimate]] = {}
     for repeat in range(1, REPEATS + 1):
         seeds = range(repeat * SEEDS, (repeat + 1) * SEEDS)
-        results.append(run_benchmark(replace(plan, seeds=seeds), runner, Claims()).results[0])
-    lines = []
-    for task in results[0].tasks:
-        gains = [result.tasks[task].against_erm for result in results]
-        mean = statistics.fmean(gain.mean for gain in gains)
-        covering = sum(gain.low <= mean <= gain.high for gain in gains)
-        lowest, *_, highest = sorted(gains, key=lambda gain: gain.mean)
-        ends = lowest.signed(), highest.signed()
-        lines.append([task, f"{100 * mean:+.1f}", *ends, f"{covering} of {REPEATS}"])
-    print(as_markdown(Table(["Task", "Mean gain", "Lowest", "Highest", "Cover the mean"], lines)))
+        contenders = run_contenders(replace(plan, seeds=seeds), runner, Claims())
+        for ours, erm in zip(*(cells["validated"] for cells in contenders), strict=True):
+            for kind, scores in SCORES.items():
+                gain = estimate(difference(scores(ours), scores(erm)))
+                gains.setdefault((ours.entry.spec.id, kind), []).append(gain)
+    header = ["Task", "Scores", "Mean gain", "Lowest", "Highest", "Cover the mean"]
+    print(as_markdown(Table(header, [[*case, *summary(each)] for case, each in gains.items()])))
 
 
 if __name__ == "__main__":
