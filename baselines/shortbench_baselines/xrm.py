@@ -31,20 +31,20 @@ class XRM(sb.Method):
         twins = best_twins([train_twins(task, rate) for rate in self.twin_rates], task)
         group, val_group = twins.groups(task.train), twins.groups(task.val)
         task.log(cross_mistakes=(group % 2).float().mean())
-        states: dict[float, dict[str, Tensor]] = {}
+        best_score, best_state = 0.0, model.state_dict()
 
         def keep_if_best(_: int) -> None:
+            nonlocal best_score, best_state
             hits = sb.predict(model, task.val).argmax(-1) == task.val.labels
             accuracies, sizes = group_means(hits.float(), val_group, 2 * task.num_classes)
             worst = float(accuracies[sizes > 0].min())
-            if worst >= max(states, default=0):
-                states.clear()
-                states[worst] = copy.deepcopy(model.state_dict())
+            if worst >= best_score:
+                best_score, best_state = worst, copy.deepcopy(model.state_dict())
 
         objective = robust_objective(task, group, self.step_size)
         weights = balancing_weights(group)
         sb.train(model, task, objective=objective, weights=weights, callbacks=[keep_if_best])
-        model.load_state_dict(states[max(states)])
+        model.load_state_dict(best_state)
         return sb.Predictor([model])
 
 

@@ -64,8 +64,8 @@ def table(
         check_picture_path(figure)
     with quietly():
         if suite:
-            suite = find_suite(suite).id
-            board = gathering.board_of_suite(find_suite(suite), out, leaderboards)
+            found = find_suite(suite)
+            suite, board = found.id, gathering.board_of_suite(found, out, leaderboards)
         else:
             board = gathering.board_of_datasets(
                 dataset, dataset_settings(settings), out, leaderboards
