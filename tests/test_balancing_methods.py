@@ -59,8 +59,7 @@ def test_logit_correction_takes_the_step_of_its_formula():
 
 def test_group_mixup_moves_towards_a_minority_example_of_the_class():
     x, y = torch.tensor([[0.0], [1.0], [5.0]]), torch.tensor([0, 0, 1])
-    batch = SimpleNamespace(x=x, y=y)
-    mixed, prior = group_mixup(batch, x.expand(3, 2), torch.tensor([False, True, False]), 0.2)
+    mixed, prior = group_mixup(x, y, x.expand(3, 2), torch.tensor([False, True, False]), 0.2)
     assert 0.2 <= mixed[0] <= 0.4
     assert mixed[1:].tolist() == [[1], [5]]
     assert torch.equal(prior, mixed.expand(3, 2))

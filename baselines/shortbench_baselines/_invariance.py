@@ -12,6 +12,9 @@ from shortbench_baselines._groups import balancing_weights, group_means
 
 Weight = Annotated[NonNegativeFloat, sb.LogUniform(0.1, 100_000)]
 
+_SGD_TO_ADAM = 1 / 20
+"""Of their usual rates: 0.02 and 0.001 from scratch, 0.001 and 0.00005 in fine-tuning."""
+
 
 class Invariance(sb.Method):
     """The environments' mean risk, plus a penalty whose weight jumps after a warm-up.
@@ -39,6 +42,9 @@ class Invariance(sb.Method):
 
     def train(self, task: sb.Task, environment: Tensor) -> sb.Predictor:
         task = task.with_recipe(loss="cross_entropy")
+        if task.recipe.optimizer == "sgd":  # it would all but stop once the loss is scaled down
+            rate = _SGD_TO_ADAM * task.recipe.learning_rate
+            task = task.with_recipe(optimizer="adam", learning_rate=rate)
         model, count = task.new_model(), int(environment.max()) + 1
         evenly = balancing_weights(environment)
 

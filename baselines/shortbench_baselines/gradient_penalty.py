@@ -8,6 +8,7 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 import shortbench as sb
+from shortbench_baselines._tokens import refuse_tokens
 
 PENALTIES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "l1": lambda gradient, x: gradient.abs(),
@@ -28,6 +29,8 @@ class GradientPenalty(sb.Method):
     """Of the penalty's mean over examples."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:
+        refuse_tokens(task, "gradient_penalty")
+
         def objective(model: sb.Model, batch: sb.Batch) -> Tensor:
             x = batch.x.requires_grad_()
             outputs = model(x)

@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from pydantic import Field
 
 import shortbench as sb
+from shortbench_baselines._tokens import refuse_tokens
 
 
 @sb.register_method("input_dropout")
@@ -16,6 +17,7 @@ class InputDropout(sb.Method):
     """The share of input values that are set to 0."""
 
     def fit(self, task: sb.Task) -> sb.Predictor:
+        refuse_tokens(task, "input_dropout")
         model = task.new_model()
         sb.train(model, task, augment=lambda x: F.dropout(x, self.rate))
         return sb.Predictor([model])

@@ -12,6 +12,7 @@ import shortbench as sb
 from shortbench_baselines._domains import training_domains
 from shortbench_baselines._groups import balancing_weights
 from shortbench_baselines._sampling import partners
+from shortbench_baselines._tokens import where_to_mix
 
 
 @sb.register_method("lisa")
@@ -39,11 +40,12 @@ class LISA(sb.Method):
             share = beta.sample(batch.y.shape).to(task.device)
 
             def blend(values: Tensor) -> Tensor:
-                shares = share.view(-1, *[1] * (values.ndim - 1))
+                shares = share.view(-1, *[1] * (values.ndim - 1)).to(values.dtype)
                 return values.index_select(0, other).lerp(values, shares)
 
+            inputs, rest = where_to_mix(model, batch.x)
             targets = F.one_hot(batch.y, classes).float()
-            return task.loss(model(blend(batch.x)), blend(targets)).mean()
+            return task.loss(rest(blend(inputs)), blend(targets)).mean()
 
         model = task.new_model()
         sb.train(model, task, objective=objective, weights=balancing_weights(cell))

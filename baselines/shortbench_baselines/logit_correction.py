@@ -1,7 +1,6 @@
 """Liu, Zhang, Sekhar, Wu, Singhal and Fernandez-Granda (2023), Avoiding Spurious Correlations via
 Logit Correction: with group mixup, and the estimate of the prior that their code has."""
 
-import itertools
 import math
 from typing import Annotated
 
@@ -12,6 +11,7 @@ from torch import Tensor
 import shortbench as sb
 from shortbench_baselines._groups import group_means
 from shortbench_baselines._sampling import partners
+from shortbench_baselines._tokens import where_to_mix
 
 
 @sb.register_method("logit_correction")
@@ -33,10 +33,10 @@ class LogitCorrection(sb.Method):
         task, classes = task.with_recipe(loss="cross_entropy"), task.num_classes
         running = torch.zeros(classes, classes, device=task.device)  # [attribute, class]
         steps = task.recipe.epochs * math.ceil(len(task.train) / task.recipe.batch_size)
-        done = (step / steps for step in itertools.count())
+        robust, biased, step = task.new_model(), task.new_model(), 0
 
-        def objective(members: sb.Members, batch: sb.Batch) -> Tensor:
-            robust, biased = members
+        def objective(_: sb.Members, batch: sb.Batch) -> Tensor:
+            nonlocal step
             losses = task.loss(logits := biased(batch.x), batch.y)
             generalised = 1 - (-self.q * losses).exp()
 
@@ -45,14 +45,15 @@ class LogitCorrection(sb.Method):
             running.lerp_(group_confidences(p, attribute, batch.y), 1 - self.memory)
             prior = (running / (running.sum(1, keepdim=True) + 1e-4))[attribute]
 
-            strength = self.mixup * math.exp(-5 * max(1 - 2 * next(done), 0) ** 2)
-            x, prior = group_mixup(batch, prior, attribute != batch.y, strength)
-            corrected = task.loss(robust(x) + (prior + 1e-4).log(), batch.y)
+            strength = self.mixup * math.exp(-5 * max(1 - 2 * (step / steps), 0) ** 2)
+            step += 1
+            x, rest = where_to_mix(robust, batch.x)
+            x, prior = group_mixup(x, batch.y, prior, attribute != batch.y, strength)
+            corrected = task.loss(rest(x) + (prior + 1e-4).log(), batch.y)
             return (corrected + generalised).mean()
 
-        models = [task.new_model(), task.new_model()]
-        sb.train(models, task, joint_objective=objective)
-        return sb.Predictor([models[0]])
+        sb.train([robust, biased], task, joint_objective=objective)
+        return sb.Predictor([robust])
 
 
 def group_confidences(p: Tensor, attribute: Tensor, y: Tensor) -> Tensor:
@@ -63,11 +64,11 @@ def group_confidences(p: Tensor, attribute: Tensor, y: Tensor) -> Tensor:
 
 
 def group_mixup(
-    batch: sb.Batch, prior: Tensor, minority: Tensor, strength: float
+    x: Tensor, y: Tensor, prior: Tensor, minority: Tensor, strength: float
 ) -> tuple[Tensor, Tensor]:
     """Moves each input and its prior towards those of a minority example of its class, by a share
     between `strength` and twice that."""
     cells = torch.arange(2 * prior.shape[-1], device=prior.device)
-    other = partners(2 * batch.y + minority, (cells[:, None] // 2 == cells // 2) & (cells % 2 == 1))
+    other = partners(2 * y + minority, (cells[:, None] // 2 == cells // 2) & (cells % 2 == 1))
     share = strength * (1 + torch.rand((), device="cpu"))
-    return batch.x + share * (batch.x[other] - batch.x), prior + share * (prior[other] - prior)
+    return x + share * (x[other] - x), prior + share * (prior[other] - prior)
