@@ -130,12 +130,12 @@ def test_photographs_are_decoded_ahead_and_in_order(tmp_path, monkeypatch):
     split = sb.Split(PhotoInputs.of(files), np.arange(7))
     decode, ahead = decoding.decode_photo, threading.Event()
 
-    def noting(file):
+    def noting(file, **view):
         if file == files[3]:
             ahead.set()
-        return decode(file)
+        return decode(file, **view)
 
-    monkeypatch.setattr(decoding, "decode_photo", noting)
+    monkeypatch.setattr("shortbench.data.photos.decode_photo", noting)
     order = torch.tensor([[6, 0, 3, 1, 1], [2, 4, 5, 0, 6]])
     batches = in_batches(split, order, 2, None)
     first = next(batches)

@@ -14,6 +14,7 @@ import fake_photos
 import shortbench as sb
 from shortbench.data import feature_cache
 from shortbench.data.dataset import folds_of, truth_of
+from shortbench.data.model_inputs import as_inputs
 from shortbench.data.sources.decoding import decode_photo
 from shortbench.models.backbones.backbone import Backbone
 from shortbench.scoring.metrics import score_labels
@@ -130,9 +131,7 @@ def test_features_are_the_backbones_and_are_computed_once(fake_sources, cache, m
 
     def get(rows):
         splits = {"train": data.split("train").subset(rows)}
-        return feature_cache.as_inputs(splits, data.spec, recipe, torch.device("cpu"))[
-            "train"
-        ].inputs()
+        return as_inputs(splits, data.spec, recipe, torch.device("cpu"))["train"].inputs()
 
     first, x = get(slice(5)), data.split("train").inputs(slice(5))
     small = torch.nn.functional.interpolate(x, 160, mode="bilinear")

@@ -11,6 +11,7 @@ import shortbench as sb
 from fake_photos import BACKBONE
 from fake_posts import LetterCounts, save_tiny_bert
 from shortbench.data import feature_cache
+from shortbench.data.model_inputs import as_inputs
 
 N = np.arange(120)
 POSTS = pd.DataFrame(
@@ -37,9 +38,7 @@ def load(text=SPEC, frame=POSTS, **saved):
 
 def features(data, **recipe):
     spec, splits = data.spec.model_copy(update={"centred": False}), {"train": data.split("test")}
-    given = feature_cache.as_inputs(
-        splits, spec, spec.recipe.replace(**recipe), torch.device("cpu")
-    )
+    given = as_inputs(splits, spec, spec.recipe.replace(**recipe), torch.device("cpu"))
     return given["train"].inputs()
 
 
@@ -79,7 +78,7 @@ def test_an_encoder_of_the_wrong_kind_is_named(bert, offline_backbones):
     for dataset, backbone, message in [
         ("toy", bert[0], "reads texts, and the inputs are images"),
         ("posts.toml", BACKBONE, "reads images, and the inputs are texts"),
-        ("posts.toml", None, "need a frozen encoder"),
+        ("posts.toml", None, "need an encoder"),
     ]:
         with pytest.raises(sb.ShortbenchError, match=message):
             sb.evaluate("erm", dataset, settings={"recipe.backbone": backbone})

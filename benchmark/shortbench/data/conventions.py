@@ -23,33 +23,18 @@ LINEAR = Recipe(
 """For features that are centred and scaled, from any backbone."""
 RANGES = {"learning_rate": (1e-4, 0.1), "weight_decay": (1e-4, 1.0)}
 """Those of the search, around `LINEAR`."""
+WIDE_MLP = Recipe(
+    model="mlp",
+    width=512,
+    backbone="resnet50.a1_in1k",
+    loss="cross_entropy",
+    optimizer="adam",
+    learning_rate=0.001,
+    epochs=30,
+)
+"""For raw features, after Teney et al. (2022), appendix E."""
 
 _MOST_GROUP_METRICS = 50
-
-
-def recipes(backbone: str, epochs: int) -> dict[str, Any]:
-    """Returns a spec's two recipes, after Teney et al. (2022), appendix E."""
-    frozen = Recipe(
-        model="mlp",
-        width=512,
-        backbone=backbone,
-        loss="cross_entropy",
-        optimizer="adam",
-        learning_rate=0.001,
-        epochs=epochs,
-    )
-    finetuning = frozen.replace(
-        finetune=True,
-        learning_rate=4e-5,
-        batch_size=32,
-        epochs=20,
-        augment=True,
-        keep_best_epoch=True,
-    )
-    return {"recipe": frozen, "finetuning": finetuning}
-
-
-FINETUNING: Recipe = recipes("resnet50.a1_in1k", epochs=1)["finetuning"]
 
 
 def grouped_spec(

@@ -119,10 +119,11 @@ def info_of(dataset: Dataset) -> DatasetInfo:
 
 
 def truth_of(dataset: Dataset) -> Truth:
-    return {
-        name: {key: value.numpy() for key, value in {"label": s.labels, **s.metadata}.items()}
-        for name, s in dataset._splits.items()
-    }
+    return {name: columns_of(split) for name, split in dataset._splits.items()}
+
+
+def columns_of(split: Split) -> dict[str, Integers]:
+    return {key: value.numpy() for key, value in {"label": split.labels, **split.metadata}.items()}
 
 
 def targets_of(dataset: Dataset) -> Truth:

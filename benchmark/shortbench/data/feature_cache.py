@@ -2,9 +2,8 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -17,39 +16,16 @@ from shortbench.data.features import FeatureInputs
 from shortbench.data.inputs import Inputs
 from shortbench.data.sources.images import digest
 from shortbench.data.spec import DatasetSpec
-from shortbench.data.split import Split, with_content
 from shortbench.models.backbones.backbone import Backbone, fingerprint, text_encoder
 from shortbench.models.backbones.from_sentence_transformers import TextEncoder
 from shortbench.models.recipe import Recipe
 from shortbench.support.console import progress, warn
-from shortbench.support.errors import UsageError
 from shortbench.support.files import cache_folder, locked, slug, write_atomically, writing_to_cache
 from shortbench.support.remembering import remembered
 
 _ROWS_IN_A_FILE = 256
 _PREPARATION = 1
 """Counts the changes to how an image is prepared for a backbone."""
-
-
-def check_inputs(spec: DatasetSpec, recipe: Recipe) -> None:
-    """Refuses a recipe that cannot take the dataset's kind of inputs."""
-    if spec.inputs == "texts" and not recipe.frozen:
-        raise UsageError(f"The texts of {spec.name} need a frozen encoder as recipe.backbone.")
-    if spec.inputs == "features" and recipe.backbone:
-        raise UsageError(f"The inputs of {spec.name} are features already. Set no recipe.backbone.")
-
-
-def as_inputs(
-    splits: Mapping[str, Split], spec: DatasetSpec, recipe: Recipe, device: torch.device
-) -> Mapping[str, Split]:
-    """Returns the splits as the recipe's model takes them."""
-    contents: dict[str, Any] = {name: split.content for name, split in splits.items()}
-    if recipe.frozen:
-        contents = _prepared(contents, spec, recipe, device)
-    elif spec.centred and isinstance(contents["train"], FeatureInputs):
-        centre, scale = contents["train"].moments()
-        contents = {k: replace(each, centre=centre, scale=scale) for k, each in contents.items()}
-    return {name: with_content(split, contents[name]) for name, split in splits.items()}
 
 
 @dataclass
@@ -65,7 +41,7 @@ def _prepared_for(train: str, folder: Path, side: int | None, centred: bool) -> 
     return _Prepared()
 
 
-def _prepared(
+def features_of(
     contents: Mapping[str, Inputs], spec: DatasetSpec, recipe: Recipe, device: torch.device
 ) -> dict[str, FeatureInputs]:
     """Reads and centres the features once for all the runs on the same data that come in a row."""

@@ -4,7 +4,8 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from shortbench.data.conventions import FINETUNING, LINEAR, RANGES
+from shortbench.data.conventions import LINEAR, RANGES
+from shortbench.data.finetuning import PHOTOS, TEXTS
 from shortbench.data.inputs import Inputs, PixelInputs
 from shortbench.data.spec import InputKind
 from shortbench.models.backbones.from_sentence_transformers import DEFAULT_ENCODER
@@ -25,8 +26,8 @@ def usual_fields(kind: InputKind, content: Inputs, training_rows: int) -> dict[s
         return {"recipe": recipe.replace(model="lenet")}
     if kind == "features" and content.shape[0] < _FEW_FEATURES:
         return {"recipe": recipe.replace(learning_rate=_RATE_FOR_FEW)}
-    backbone = {"images": FINETUNING.backbone, "texts": DEFAULT_ENCODER}.get(kind)
-    finetuning = FINETUNING if kind == "images" else None
+    backbone = {"images": "resnet50.a1_in1k", "texts": DEFAULT_ENCODER}.get(kind)
+    finetuning = {"images": PHOTOS, "texts": TEXTS}.get(kind)
     return {"recipe": recipe.replace(backbone=backbone), "finetuning": finetuning, "ranges": RANGES}
 
 
@@ -37,6 +38,6 @@ def with_changes(
         raise UsageError("Leave out `finetune`, and ask for it with --set recipe.finetune=true.")
     fields = fields | {"recipe": fields["recipe"].replace(**frozen)}
     if fields.get("finetuning"):
-        changes = {"backbone": fields["recipe"].backbone, **finetuning}
-        fields["finetuning"] = fields["finetuning"].replace(**changes)
+        named = {"backbone": frozen["backbone"]} if "backbone" in frozen else {}
+        fields["finetuning"] = fields["finetuning"].replace(**(named | dict(finetuning)))
     return fields

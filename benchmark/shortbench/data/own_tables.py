@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from shortbench.data.conventions import ROLES, recipes
+from shortbench.data.conventions import ROLES, WIDE_MLP
+from shortbench.data.finetuning import PHOTOS
 from shortbench.data.inputs import Inputs
 from shortbench.data.own import OwnDataset, assemble, check_attribute_names
 from shortbench.data.own_file import OwnDatasetFile
@@ -85,7 +86,7 @@ def _described(file: OwnDatasetFile) -> dict[str, Any]:
     description = file.description or f"Your own {kind}"
     fields = {"name": file.name, "version": file.version, "description": description}
     if file.images and not file.columns.attributes:
-        fields |= {"centred": False, "ranges": {}, **recipes("resnet50.a1_in1k", epochs=30)}
+        fields |= {"centred": False, "ranges": {}, **{"recipe": WIDE_MLP, "finetuning": PHOTOS}}
     return fields | {"inputs": kind, "attributes": {}}
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from torch import Tensor
 from shortbench.data.inputs import DigestedInputs, Index, digest_rows, on_cpu
 from shortbench.data.sources.decoding import SIDE, decode_ahead, decode_photo, open_photo
 from shortbench.data.sources.images import digest
+from shortbench.models.recipe import Crop
 from shortbench.support.console import progress
 from shortbench.support.digests import file_digests
 from shortbench.support.errors import UnreadableError, first_few
@@ -30,6 +32,8 @@ class PhotoInputs(DigestedInputs):
     listed: NDArray[Any]
     """Each one's position among the files as they were given."""
     names: NDArray[Any] | None = None
+    side: int = SIDE
+    crop: Crop = "square"
 
     rows_at_once = 32
 
@@ -47,7 +51,7 @@ class PhotoInputs(DigestedInputs):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return 3, SIDE, SIDE
+        return 3, self.side, self.side
 
     def batch(self, index: Index) -> Tensor:
         (photos,) = self._decoded([np.asarray(self.items[on_cpu(index)])])
@@ -84,7 +88,8 @@ class PhotoInputs(DigestedInputs):
         # A GPU leaves the cores free. On a CPU, decoding keeps to the run's number of threads.
         free_cores = min(usable_cores(), _MOST_THREADS)
         threads = torch.get_num_threads() if device.type == "cpu" else free_cores
-        decoded = decode_ahead((list(files.flat) for files in batches), threads)
+        decode = partial(decode_photo, side=self.side, crop=self.crop)
+        decoded = decode_ahead((list(files.flat) for files in batches), decode, threads)
         for files, photos in zip(batches, decoded, strict=True):
             pixels = torch.from_numpy(photos).reshape(*files.shape, *self.shape)
             if device.type == "cuda":  # from pinned memory, the copy does not wait for the GPU

@@ -18,6 +18,7 @@ from shortbench.support.records import Record
 
 Role = Literal["train", "val", "ood_val", "test"]
 InputKind = Literal["images", "texts", "features"]
+Ranges = dict[Literal["learning_rate", "weight_decay"], tuple[PositiveFloat, PositiveFloat]]
 
 
 def _plain(name: str) -> str:
@@ -131,8 +132,9 @@ class DatasetSpec(Record):
     """Whether the builder ignores its seed."""
     fingerprints: tuple[str, ...] = ()
     """How the fingerprint of each data seed starts, at the protocol's parameters."""
-    ranges: dict[Literal["learning_rate", "weight_decay"], tuple[PositiveFloat, PositiveFloat]] = {}
+    ranges: Ranges = {}
     """For the search. Left out: a tenth to ten times the recipe's rate, and 1e-6 to 1e-2."""
+    finetuning_ranges: Ranges = {}
     ceiling: dict[str, Any] = {}
     """The parameters that remove the shortcut. ERM's score under them is shown as a ceiling."""
     ceiling_metric: str | None = None

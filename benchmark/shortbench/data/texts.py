@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from shortbench.data.features import needs_pixels
 from shortbench.data.inputs import DigestedInputs, Index, digest_rows, on_cpu
+from shortbench.models.backbones.tokens import COLUMNS, Tokenizer
 
 
 class TextInputs(DigestedInputs):
@@ -32,3 +34,21 @@ class TextInputs(DigestedInputs):
 
     def images(self) -> Tensor:
         raise needs_pixels("Code that reads split.images", "texts")
+
+
+@dataclass(frozen=True, eq=False)
+class TokenInputs(TextInputs):
+    """Texts for an encoder that is fine-tuned. They are tokenised a batch at a time."""
+
+    tokenizer: Tokenizer
+
+    rows_at_once = 64
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.tokenizer.length, len(COLUMNS)
+
+    def batch(self, index: Index) -> Tensor:
+        texts = self.items[on_cpu(index)]
+        tokens = self.tokenizer(*texts.reshape(-1, texts.shape[-1]).T.tolist())
+        return tokens.view(*texts.shape[:-1], *self.shape).to(self.rows.device)

@@ -1,6 +1,7 @@
 """UTKFace and CelebA."""
 
-from shortbench.data.conventions import FINETUNING, LINEAR
+from shortbench.data import finetuning
+from shortbench.data.conventions import LINEAR
 from shortbench.data.spec import Source
 from shortbench.datasets.pools import register_drawn, register_official
 
@@ -23,7 +24,7 @@ register_drawn(
     side=128,
     recipe=LINEAR.replace(backbone="resnet18.a1_in1k", learning_rate=0.1, weight_decay=0.01),
     ranges={"learning_rate": (1e-3, 3.0), "weight_decay": (3e-3, 1.0)},
-    finetuning=FINETUNING.replace(backbone="resnet18.a1_in1k", learning_rate=3e-4),
+    finetuning=finetuning.SMALL_PHOTOS,
 )
 
 register_official(
@@ -41,6 +42,7 @@ register_official(
     ),
     classes=("not blond", "blond"),
     attributes={"gender": ("female", "male")},
-    recipe=LINEAR.replace(backbone=FINETUNING.backbone),
-    finetuning=FINETUNING,
+    recipe=LINEAR.replace(backbone="resnet50.a1_in1k"),
+    finetuning=finetuning.CELEBA,
+    finetuning_ranges=finetuning.SGD_RANGES,
 )

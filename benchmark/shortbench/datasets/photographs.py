@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from shortbench.data.conventions import LINEAR, group_metrics, recipes
+from shortbench.data import finetuning
+from shortbench.data.conventions import LINEAR, RANGES, WIDE_MLP, group_metrics
 from shortbench.data.pool import Pool
 from shortbench.data.registry import register_dataset
 from shortbench.data.sources.albums import BAR_CLASSES, PACS_CLASSES, PACS_DOMAINS
@@ -15,6 +16,21 @@ from shortbench.data.spec import DatasetSpec, Metric, Selection, Source, accurac
 from shortbench.data.split import Split
 
 Sources = Mapping[str, Pool]
+
+
+def _recipes(backbone: str, epochs: int) -> dict[str, Any]:
+    """Returns the recipes of the first versions, after Teney et al. (2022), appendix E."""
+    frozen = WIDE_MLP.replace(backbone=backbone, epochs=epochs)
+    tuned = frozen.replace(
+        finetune=True,
+        learning_rate=4e-5,
+        batch_size=32,
+        epochs=20,
+        augment=True,
+        keep_best_epoch=True,
+    )
+    return {"recipe": frozen, "finetuning": tuned}
+
 
 BAR = DatasetSpec(
     name="bar",
@@ -34,15 +50,29 @@ BAR = DatasetSpec(
     splits={"train": "train", "val": "val", "test": "test"},
     metrics=(accuracy("test", "Test accuracy"), accuracy("val", "Validation accuracy")),
     ranking_metric="test_accuracy",
-    **recipes("resnet50.a1_in1k", epochs=29),  # the 200 steps of Teney et al.
+    **_recipes("resnet50.a1_in1k", epochs=29),  # the 200 steps of Teney et al.
     data_seeds=1,
     train_seeds=5,
     fixed=True,
     fingerprints=("9daaa4b289f1",),
 )
 
+BAR_2 = BAR.model_copy(
+    update={
+        "version": 2,
+        "centred": True,
+        "recipe": LINEAR.replace(backbone=BAR.recipe.backbone, epochs=46),  # 322 steps
+        "ranges": RANGES,
+        "finetuning": finetuning.PHOTOS,
+        "train_seeds": 10,
+        "mends": "Its rate for fine-tuning, 4e-5, barely moves its backbone's weights, and its "
+        "frozen model is not that of the core suite's real tasks. The data is the same.",
+    }
+)
+
 
 @register_dataset(BAR)
+@register_dataset(BAR_2)
 def build_bar(sources: Sources, parameters: Any, seed: int) -> dict[str, Split]:
     photos = sources["photos"]
     seen, test = (np.flatnonzero(photos.columns["split"] == split) for split in (0, 1))
@@ -61,7 +91,7 @@ def _pacs(
         classes=tuple(range(7)),
         counts=(1729, 1654, 1566, 1113, 1540, 943, 1446),
     )
-    more |= recipes("resnet18.a1_in1k", epochs=10)
+    more |= _recipes("resnet18.a1_in1k", epochs=10)
     if version == 2:
         more["finetuning"] = more["finetuning"].replace(learning_rate=3e-4)
         more["mends"] = (
@@ -175,7 +205,7 @@ WATERBIRDS = DatasetSpec(
             test_metric="worst_group_accuracy",
         ),
     ),
-    **recipes("resnet50.a1_in1k", epochs=12),
+    **_recipes("resnet50.a1_in1k", epochs=12),
     data_seeds=1,
     train_seeds=5,
     fixed=True,
@@ -212,6 +242,8 @@ WATERBIRDS_3 = WATERBIRDS_2.model_copy(
             backbone=WATERBIRDS.recipe.backbone, learning_rate=0.1, weight_decay=0.01
         ),
         "ranges": {"learning_rate": (1e-3, 3.0), "weight_decay": (3e-3, 10.0)},
+        "finetuning": finetuning.WATERBIRDS,
+        "finetuning_ranges": finetuning.SGD_RANGES,
         "mends": "Its features are not centred and its ranges are too narrow, so that ERM at a "
         "higher rate beats its tuned ERM.",
     }

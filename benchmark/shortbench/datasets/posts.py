@@ -1,5 +1,6 @@
 """EDOS and CivilComments."""
 
+from shortbench.data import finetuning
 from shortbench.data.conventions import LINEAR
 from shortbench.data.spec import Source
 from shortbench.datasets.pools import register_drawn, register_official
@@ -23,6 +24,7 @@ register_drawn(
     attributes={"mention": ("no mention", "mentions women")},
     strength=0.8,
     recipe=LINEAR.replace(backbone=DEFAULT_ENCODER),
+    finetuning=finetuning.TEXTS,
     fingerprints=(
         *("1e53cb9bc2d7", "adb51024ff72", "0ecf34623e24", "12f2549c4bc0", "7b61c53d3bb1"),
         *("210767931ec4", "a845e95b9123", "0c610fe034bf", "73a0a8241700", "51d49f8057f6"),
@@ -47,4 +49,5 @@ register_official(
     classes=("not toxic", "toxic"),
     attributes={"identity": ("no identity", "an identity")},
     recipe=LINEAR.replace(backbone=DEFAULT_ENCODER),
+    finetuning=finetuning.CIVILCOMMENTS,
 )

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from torch.utils.hooks import RemovableHandle
 
+from shortbench.methods.epoch_choice import EpochChoice
 from shortbench.models.recipe import Recipe
 from shortbench.support.console import progress
 from shortbench.support.records import Record
@@ -38,8 +40,13 @@ class Divergence(Record):
 @dataclass
 class Journal:
     title: str = "Training"
+    checkpoints: Path | None = None
+    """Where fine-tuning keeps each stage's last epoch, if the run can be asked for again."""
+    epoch_choice: EpochChoice | None = None
     steps: int = 0
     seconds: float = 0
+    earlier_seconds: float = 0
+    """Those of the epochs that it took from checkpoints."""
     in_method: bool = False
     """Whether the method is fitting or predicting. After a failure, whether it was."""
     stages: list[Stage] = field(default_factory=list)

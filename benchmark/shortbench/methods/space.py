@@ -104,8 +104,8 @@ def recipe_space(spec: DatasetSpec, recipe: Recipe) -> list[Dimension]:
     protocol = protocol_for(spec, recipe)
     rate = protocol.learning_rate
     ranges = {"learning_rate": (rate / 10, rate * 10), "weight_decay": (1e-6, 1e-2)}
-    if protocol is spec.recipe:
-        ranges |= {str(key): ends for key, ends in spec.ranges.items()}
+    stated = spec.ranges if protocol is spec.recipe else spec.finetuning_ranges
+    ranges |= {str(key): ends for key, ends in stated.items()}
     return [Dimension(key=f"recipe.{k}", scale="log", values=[*v]) for k, v in ranges.items()]
 
 

@@ -90,7 +90,7 @@ class Task:
             return with_content(split, FeatureInputs(predict(backbone, split).flatten(1)))
 
         data, frozen = self._data, self._data.frozen_recipe
-        task = self.with_recipe(model="mlp")
+        task = self.with_recipe(model="mlp", choose_epoch=False)
         task.recipe = frozen if frozen and self.recipe.finetune else task.recipe
         task.train, task.val = encode(self.train), encode(self.val)
         task.input_shape = task.train.input_shape
@@ -105,6 +105,8 @@ class Task:
         check_size(self.recipe, shape, self.num_classes, len(self._models) + 1)
         model = self._seeds.build(lambda: build_model(self.recipe, shape, self.num_classes))
         self._models.add(model)
+        if self._journal.epoch_choice and self.recipe.choose_epoch and input_shape is None:
+            self._journal.epoch_choice.admit(model)
         return model.to(self.device)
 
     def parameter_count(self) -> int:

@@ -6,8 +6,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from shortbench.models.backbones.backbone import Backbone, check_backbone
+from shortbench.models.backbones.backbone import Backbone, check_backbone, text_encoder
 from shortbench.models.backbones.from_timm import check_name
+from shortbench.models.backbones.tokens import TokenBackbone
 from shortbench.models.backend import Fused, lenet_backend
 from shortbench.models.layers import AgainstZero, ChannelsLast, Residual
 from shortbench.models.recipe import Recipe, sizes_of
@@ -62,18 +63,9 @@ def check_architecture(recipe: Recipe) -> None:
 
 def build_model(recipe: Recipe, input_shape: Shape, classes: int) -> Model:
     check_architecture(recipe)
-    tunes = recipe.finetune and len(input_shape) == 3
+    tunes = recipe.finetune and len(input_shape) > 1
     name = recipe.backbone if tunes and recipe.backbone else recipe.model
-    if name not in _FLAT and (len(input_shape) != 3 or min(input_shape[1:]) < 4):
-        raise UsageError(
-            f"{name} needs images of at least 4×4 pixels, not inputs of shape "
-            f"{list(input_shape)}. Use --set recipe.model=mlp."
-        )
-    if name in _TRUNKS:
-        features, dim = _TRUNKS[name](input_shape, recipe)
-    else:
-        features = backbone = Backbone(name)
-        dim = backbone.count_features(input_shape[1:])
+    features, dim = _features(name, input_shape, recipe)
     if classes == 2 and recipe.loss == "cross_entropy":
         model = Model(features, nn.Sequential(nn.Linear(dim, 1), AgainstZero()), dim)
     else:
@@ -81,6 +73,21 @@ def build_model(recipe: Recipe, input_shape: Shape, classes: int) -> Model:
     if name in ("lenet", "mlp") and recipe.activation in _SMOOTH:
         model.apply(_xavier)
     return model
+
+
+def _features(name: str, shape: Shape, recipe: Recipe) -> tuple[nn.Module, int]:
+    if name == recipe.backbone and len(shape) == 2:
+        encoder = TokenBackbone(text_encoder(name))
+        return encoder, encoder.count_features(shape[0])
+    if name not in _FLAT and (len(shape) != 3 or min(shape[1:]) < 4):
+        raise UsageError(
+            f"{name} needs images of at least 4×4 pixels, not inputs of shape {list(shape)}. Use "
+            "--set recipe.model=mlp."
+        )
+    if name in _TRUNKS:
+        return _TRUNKS[name](shape, recipe)
+    backbone = Backbone(name)
+    return backbone, backbone.count_features(shape[1:])
 
 
 def _xavier(layer: nn.Module) -> None:

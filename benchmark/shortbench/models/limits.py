@@ -20,7 +20,7 @@ def check_size(recipe: Recipe, input_shape: Shape, classes: int, members: int) -
         raise UsageError(
             f"That makes {members:,} models at once, and the limit is {MOST_MEMBERS:,}."
         )
-    if recipe.model not in DEFAULT_SIZES or (recipe.finetune and len(input_shape) == 3):
+    if recipe.model not in DEFAULT_SIZES or (recipe.finetune and len(input_shape) != 1):
         return
     for key, size in sizes_of(recipe).items():
         if size > _MOST[key]:

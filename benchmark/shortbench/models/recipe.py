@@ -9,6 +9,7 @@ from shortbench.support.records import Record
 from shortbench.support.settings import validated
 
 Loss = Literal["mse", "brier", "cross_entropy"]
+Crop = Literal["square", "stretched"]
 
 DEFAULT_SIZES: dict[str, dict[str, int]] = {
     "lenet": {"width": 1},
@@ -31,21 +32,27 @@ class Recipe(Record):
     backbone: str | None = None
     """A timm or transformers model, ARCH:CHECKPOINT or FILE.py, whose features are the inputs."""
     finetune: bool = False
-    """Train the backbone itself, on the images, by the dataset's recipe for that."""
+    """Train the backbone itself, on the images or texts, by the dataset's recipe for that."""
+    input_size: int | None = Field(default=None, ge=8, le=1024)
+    """The side to which a photograph is scaled, or the most tokens of a text in fine-tuning."""
+    crop: Crop = "square"
+    """In fine-tuning: a photograph's central square, or stretched to 8/7 of the side and cut."""
     loss: Loss
     """cross_entropy, mse (raw outputs against one-hot targets) or brier (mse on their softmax)."""
-    optimizer: Literal["sgd", "adam"]
-    """sgd or adam."""
+    optimizer: Literal["sgd", "adam", "adamw"]
+    """sgd, adam, or adamw, whose weight decay is decoupled."""
     learning_rate: PositiveFloat
     """Before the schedule."""
-    schedule: Literal["constant", "cosine"] = "constant"
-    """constant, or cosine: a linear warm-up over a tenth of the steps, times a cosine to 0."""
+    schedule: Literal["constant", "cosine", "linear"] = "constant"
+    """constant; linear to 0; or cosine to 0, times a warm-up over a tenth of the steps."""
     rate_for_loss: dict[Loss, PositiveFloat] = {}
     """The learning rate that a change of loss brings along."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
     """For sgd only."""
     weight_decay: NonNegativeFloat = 0.0
     """An L2 penalty."""
+    clip: PositiveFloat | None = None
+    """The largest norm of a step's gradient."""
     batch_size: PositiveInt = 256
     """Examples in a step."""
     epochs: PositiveInt
@@ -54,6 +61,8 @@ class Recipe(Record):
     """Random crops, flips and colours in training."""
     keep_best_epoch: bool = False
     """With the default objective, end with the weights that were best on validation data."""
+    choose_epoch: bool = False
+    """The suite chooses the predictor's epoch on validation data, as the tier allows."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """float32, or bfloat16 for mixed-precision training steps."""
     compile: bool = False

@@ -117,7 +117,7 @@ def needs_of(experiments: Iterable[Experiment]) -> Needs:
             lacking.append(f"the weights of {backbone}")
         downloads += lacking
         count = sum(map(examples_in, spec.sources.values()))
-        if backbone and (lacking or not may_be_cached(recipe, experiment.device, count)):
+        if recipe.frozen and (lacking or not may_be_cached(recipe, experiment.device, count)):
             examples[spec.id, backbone] = count
             seconds[spec.id, backbone] = count / _features_a_second(spec)
     return Needs(

@@ -126,11 +126,11 @@ def _outcome(
     by_seeds = {(r.setup.data_seed, r.setup.train_seed): r.metrics for r in records}
     score = line[title] = estimate({seeds: of[plan.metric] for seeds, of in by_seeds.items()})
     selected = None
-    if plan.space and records[0].members > 1 and f"selected_{plan.metric}" in records[0].metrics:
+    if plan.space and records[0].can_select and f"selected_{plan.metric}" in records[0].metrics:
         selected = estimate(
             {seeds: of[f"selected_{plan.metric}"] for seeds, of in by_seeds.items()}
         )
-        line["selected member"] = selected
+        line["selected member" if records[0].members > 1 else "selected epoch"] = selected
     if dead := sum(len(record.dead_members) for record in records):
         line["dead models"] = dead
     selected_score = selected.mean if selected else None

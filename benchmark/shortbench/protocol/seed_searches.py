@@ -143,6 +143,6 @@ def _trial(point: dict[str, Any], record: RunRecord | None, metric: str) -> Tria
     return Trial(
         settings=point,
         score=record.metrics[metric],
-        selected_score=record.metrics.get(f"selected_{metric}") if record.members > 1 else None,
+        selected_score=record.metrics.get(f"selected_{metric}") if record.can_select else None,
         dead_members=len(record.dead_members),
     )

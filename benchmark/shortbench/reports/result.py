@@ -87,6 +87,8 @@ def _table(result: Result) -> str:
         columns[f"Ensemble of {members}"] = "{}"
         columns |= {"Selected": "selected_{}"} if result.select else {}
         columns["Oracle"] = "oracle_{}"
+    elif result.select and result.recipe.choose_epoch:
+        columns = {"Blind epoch": "{}", "Selected epoch": "selected_{}"}
     rows = []
     for metric in result.spec.metrics:
         if metric.name not in result.summary or (metric.of_members and members == 1):

@@ -120,6 +120,8 @@ class Searches(Record):
 def answers_of(spec: DatasetSpec, chosen: Run, search: SeedSearch) -> dict[str, Integers]:
     """Returns the chosen trial's test labels: its average's, or those of its selected members."""
     labels = {split: chosen.predictions.labels[split] for split in spec.splits_for("test")}
+    if search.selects and (selected := chosen.predictions.selected_labels):
+        return {split: selected.get(split, average) for split, average in labels.items()}
     for selection in spec.selections if search.selects else ():
         judge = spec.metric(selection.validation_metric)
         scores = chosen.record.member_metrics[judge.name]

@@ -106,6 +106,7 @@ class Entry:
             plain_defaults=chosen_on == self.method.tuned_on == "validation" and not self.held,
             chosen_by_groups=by_groups and (by_the_metric or chosen_on == search_level(spec)),
             finetunes=self.recipe.finetune,
+            chooses_epoch=self.recipe.choose_epoch,
             undeclared=self.undeclared,
         )
 

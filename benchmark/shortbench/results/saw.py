@@ -59,6 +59,7 @@ class Saw:
     chosen_by_groups: bool
     """Whether the metric that chose it needs group labels."""
     finetunes: bool
+    chooses_epoch: bool
     undeclared: bool
 
     @property
@@ -106,7 +107,8 @@ def side_information(saws: Iterable[Saw]) -> str:
     if by_groups:
         parts.append("with group labels")
     if selects:
-        parts.append("with member selection")
+        of_epochs = any(saw.chooses_epoch for saw in saws)
+        parts.append("with selection of the epoch" if of_epochs else "with member selection")
     if any(saw.finetunes for saw in saws):
         parts.append("fine-tuned")
     return ", ".join(parts)

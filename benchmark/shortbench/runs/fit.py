@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,12 @@ import torch
 from torch import Tensor, nn
 
 from shortbench.data.dataset import Dataset, folds_of, truth_of, with_half_of_shifted
-from shortbench.data.feature_cache import as_inputs
 from shortbench.data.inputs import PixelInputs
+from shortbench.data.model_inputs import as_inputs
 from shortbench.data.spec import DatasetSpec, Metric
 from shortbench.data.split import Split
 from shortbench.methods.access import allowed
+from shortbench.methods.epoch_choice import EpochChoice, go_to_best
 from shortbench.methods.journal import Journal
 from shortbench.methods.method import Method
 from shortbench.methods.method_code import running
@@ -33,11 +34,12 @@ from shortbench.methods.task import Task
 from shortbench.models.backend import lenet_backend
 from shortbench.runs.devices import describe
 from shortbench.runs.isolation import isolated
+from shortbench.runs.judging import judge_on
 from shortbench.runs.plan import Experiment
 from shortbench.runs.records import Opened, RunRecord, Setup
 from shortbench.scoring.ensembles import Ensemble, constant_members, score_ensemble
 from shortbench.scoring.metrics import Predictions, samples_of, score, score_members
-from shortbench.scoring.selection import score_best_members
+from shortbench.scoring.selection import best_member_labels, score_best_members
 from shortbench.scoring.trials import score_trial
 from shortbench.support.console import progress
 from shortbench.support.machine import processor_seconds
@@ -61,6 +63,7 @@ class Fit:
             self._given, self._dataset = (with_half_of_shifted(dataset, half) for half in (0, 1))
         self._journal = journal
         self._opened: dict[Path, str] = {}
+        self._selected_labels: dict[str, Any] = {}
 
     def run(self) -> Fitted:
         by_fold, journal = [], self._journal
@@ -90,7 +93,11 @@ class Fit:
                 as_inputs(scored, experiment.spec, recipe, self._device) if is_halved else given
             )
             self._journal.in_method = True
+            if recipe.choose_epoch:
+                judge = judge_on(scored, experiment.spec, self._device)
+                self._journal.epoch_choice = EpochChoice(judge)
             predictor = self._fit(method, folder, given, seed)
+            self._choose_epochs(predictor, scored)
             return predictor, self._predict(predictor, scored), self._gradient_maps(predictor)
 
     def _fit(
@@ -113,6 +120,18 @@ class Fit:
                 "End it with: return sb.Predictor([model])"
             )
         return predictor
+
+    def _choose_epochs(self, predictor: Predictor, splits: Mapping[str, Split]) -> None:
+        """Leaves the members at their blind epochs, and keeps the labels of the selected ones."""
+        choice = self._journal.epoch_choice
+        if not (records := choice.among(predictor.members) if choice else {}):
+            return
+        if all("validated" in best for best in records.values()):
+            self._journal.log({"selected_epoch": go_to_best(records, "validated")})
+            predictions = Ensemble(self._predict(predictor, splits)).predictions()
+            spec, truth = self._dataset.spec, truth_of(self._dataset)
+            self._selected_labels = best_member_labels("selected", spec, truth, predictions)
+        self._journal.log({"blind_epoch": go_to_best(records, "blind")})
 
     def _predict(self, predictor: Predictor, splits: Mapping[str, Split]) -> dict[str, Any]:
         spec, probabilities = self._dataset.spec, {}
@@ -156,7 +175,7 @@ class Fit:
         spec, truth = self._dataset.spec, truth_of(self._dataset)
         diverged = self._diverged(probabilities["val"])
         ensemble = Ensemble(probabilities)
-        predictions = ensemble.predictions()
+        predictions = replace(ensemble.predictions(), selected_labels=self._selected_labels)
         metrics = _metrics_on_track(spec, self._setup)
         if self._setup.trial:
             scores = score_trial(spec, truth, predictions)
@@ -191,7 +210,7 @@ def attempt_fields(setup: Setup, journal: Journal, device: torch.device) -> dict
     return {
         "setup": setup,
         "ended": datetime.now(UTC),
-        "seconds": journal.seconds,
+        "seconds": journal.seconds + journal.earlier_seconds,
         "steps": journal.steps,
         "environment": describe(device, backend),
         "stages": journal.stages,

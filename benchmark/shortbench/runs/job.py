@@ -16,6 +16,7 @@ from shortbench.runs.fit import Fit, attempt_fields, with_selection
 from shortbench.runs.plan import Experiment
 from shortbench.runs.records import FailureRecord, Opened, Request, RunRecord, Setup
 from shortbench.runs.store import (
+    CHECKPOINTS,
     FAILURE,
     GRADIENTS,
     MODELS,
@@ -108,8 +109,11 @@ class Failure(NamedTuple):
 def attempt(job: Job, wait: bool) -> Failure | None:
     """Stores the run, or else its failure. Unless it is told to wait, it raises `Timeout` where
     another process has the job."""
-    journal = Journal(str(job))
+    can_resume = job.setup.method.code is not None  # a script's method has a new key each time
+    journal = Journal(str(job), job.training.folder / CHECKPOINTS if can_resume else None)
     with job.training.locked(wait=wait):
+        if job.force:
+            job.training.drop_checkpoints()
         try:
             record = job.trained() or _train(job, journal)
             if job.experiment.select is not None:

@@ -140,6 +140,11 @@ class RunRecord(Attempt):
     """The SHA-256 of each file that lies beside the record."""
     opened: Opened | None = None
 
+    @property
+    def can_select(self) -> bool:
+        """Whether a selection on shifted data has members or epochs to choose from."""
+        return self.members > 1 or self.setup.recipe.choose_epoch
+
 
 class Request(Stored):
     """The last time that a command asked for a run's scores."""

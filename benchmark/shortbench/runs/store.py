@@ -1,12 +1,14 @@
 """Finished runs on disk, in `<store>/<dataset>/<method>/<key>/`, and `sb.load_run`."""
 
 import hashlib
+import shutil
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from safetensors.torch import load as unpack_tensors
 from torch import Tensor
@@ -31,6 +33,7 @@ REQUEST = "request.json"
 PREDICTIONS = "predictions.npz"
 GRADIENTS = "gradients.safetensors"
 MODELS = "models.safetensors"
+CHECKPOINTS = "checkpoints"
 
 
 def method_folder(store: Path, dataset_id: str, method: str) -> Path:
@@ -83,7 +86,11 @@ class Slot:
                 write_atomically(self.folder / name, content)
             for leftover in {FAILURE, GRADIENTS, MODELS} - files.keys():
                 (self.folder / leftover).unlink(missing_ok=True)
+        self.drop_checkpoints()
         return record
+
+    def drop_checkpoints(self) -> None:
+        shutil.rmtree(self.folder / CHECKPOINTS, ignore_errors=True)
 
     def save_request(self, request: Request) -> None:
         with writing_to(self.folder, "--out"):
@@ -110,18 +117,16 @@ class Slot:
 
 
 def pack_predictions(predictions: Predictions) -> bytes:
-    arrays = {f"{split}/labels": labels for split, labels in predictions.labels.items()}
-    arrays |= {f"{split}/member_labels": m for split, m in predictions.member_labels.items()}
-    return pack_integers(arrays)
+    kinds = vars(predictions).items()
+    return pack_integers({f"{split}/{kind}": v for kind, of in kinds for split, v in of.items()})
 
 
 def unpack_predictions(content: bytes) -> Predictions:
-    arrays = unpack_integers(content, most_bytes=None)  # its checksum vouches for it
-    splits = dict.fromkeys(name.rpartition("/")[0] for name in arrays)
-    return Predictions(
-        {split: arrays[f"{split}/labels"] for split in splits},
-        {split: arrays[f"{split}/member_labels"] for split in splits},
-    )
+    kinds = defaultdict[str, dict[str, Any]](dict)
+    for name, array in unpack_integers(content, most_bytes=None).items():  # it has a checksum
+        split, _, kind = name.rpartition("/")
+        kinds[kind][split] = array
+    return Predictions(**kinds)
 
 
 def _sha(content: bytes) -> str:

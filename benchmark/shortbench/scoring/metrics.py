@@ -1,7 +1,7 @@
 """A spec's metrics, from predicted labels."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +26,8 @@ class Predictions:
 
     labels: Mapping[str, Integers]
     member_labels: Mapping[str, Integers]
+    selected_labels: Mapping[str, Integers] = field(default_factory=dict)
+    """Where the epoch is chosen too: those of the member and epoch that shifted data picks."""
 
 
 def measure(metric: Metric, truth: Truth, labels: Mapping[str, Integers]) -> NDArray[np.float64]:

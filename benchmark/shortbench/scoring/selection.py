@@ -15,6 +15,8 @@ def best_member_labels(
     rule: Rule, spec: DatasetSpec, truth: Truth, predictions: Predictions
 ) -> dict[str, Integers]:
     """For each split that has a chosen member, that member's labels. Ties go to the first."""
+    if rule == "selected" and predictions.selected_labels:
+        return dict(predictions.selected_labels)
     labels: dict[str, Integers] = {}
     for selection in spec.selections:
         judge = spec.metric(

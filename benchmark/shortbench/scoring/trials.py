@@ -3,6 +3,7 @@
 import numpy as np
 
 from shortbench.data.dataset import Truth
+from shortbench.data.sources.images import Integers
 from shortbench.data.spec import DatasetSpec
 from shortbench.scoring.metrics import Predictions, score
 from shortbench.scoring.selection import score_best_members
@@ -14,14 +15,14 @@ BLIND_METRIC = "val_worst_class_accuracy"
 def score_trial(spec: DatasetSpec, truth: Truth, predictions: Predictions) -> dict[str, float]:
     splits = spec.splits_for("val", "ood_val")
     truth = {name: truth[name] for name in splits}
-    predictions = Predictions(
-        {name: predictions.labels[name] for name in splits},
-        {name: predictions.member_labels[name] for name in splits},
-    )
-    labels = truth["val"]["label"]
-    hits = predictions.labels["val"] == labels
+    parts = predictions.labels, predictions.member_labels, predictions.selected_labels
+    predictions = Predictions(*({k: part[k] for k in splits if k in part} for part in parts))
     return (
         score(spec.metrics_for("val", "ood_val"), truth, predictions)
         | score_best_members("selected", spec, truth, predictions)
-        | {BLIND_METRIC: min(float(hits[labels == label].mean()) for label in np.unique(labels))}
+        | {BLIND_METRIC: worst_class_accuracy(truth["val"]["label"], predictions.labels["val"])}
     )
+
+
+def worst_class_accuracy(labels: Integers, predicted: Integers) -> float:
+    return min(float((predicted[labels == label] == label).mean()) for label in np.unique(labels))

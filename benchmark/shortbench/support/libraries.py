@@ -58,4 +58,5 @@ def _installed_in(folder: Path) -> set[str]:
 @cache
 def _library_folders() -> tuple[str, ...]:
     python = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    python += [entry for entry in sys.path if re.search(r"python\d+\.zip$", entry)]
     return tuple(f"{folder}{os.sep}" for folder in [*python, _SUITE, "/proc", "/sys", "/dev"])

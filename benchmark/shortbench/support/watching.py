@@ -79,7 +79,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
     watch, target = _watches[-1], arguments[0]
     if event == "exec":  # a module is being imported
         target = getattr(target, "co_filename", "")
-        if not target.endswith(".py") or Path(target) in watch.code.files():
+        is_module = target.endswith(".py") and Path(target).is_file()  # PyTorch makes up names
+        if not is_module or Path(target) in watch.code.files():
             return
     elif isinstance(target, int) or not _is_called_by_user(watch.code, sys._getframe(1)):
         return

@@ -1,7 +1,7 @@
 """A photograph's file as the pixels that a model sees."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from shortbench.data.sources.images import Pixels
+from shortbench.models.recipe import Crop
 from shortbench.support.errors import UnreadableError
 
 SIDE = 224
@@ -30,20 +31,27 @@ def open_photo(
         raise UnreadableError(f"Cannot read the image {file}: {reason}.") from error
 
 
-def decode_photo(file: Path) -> Pixels:
-    """Returns [3, 224, 224]: the centre, once the shorter side is scaled to 224."""
-    upright = open_photo(file, least_side=2 * SIDE)
-    square = ImageOps.fit(upright, (SIDE, SIDE), Image.Resampling.BICUBIC)
+def decode_photo(file: Path, side: int = SIDE, crop: Crop = "square") -> Pixels:
+    """Returns [3, side, side]. The stretched crop is that of Sagawa et al. (2020)."""
+    upright = open_photo(file, least_side=2 * side)
+    if crop == "stretched":
+        margin = side // 14
+        larger = upright.resize((side + 2 * margin,) * 2, Image.Resampling.BILINEAR)
+        square = ImageOps.crop(larger, margin)
+    else:
+        square = ImageOps.fit(upright, (side, side), Image.Resampling.BICUBIC)
     return np.asarray(square).transpose(2, 0, 1)
 
 
-def decode_ahead(batches: Iterable[Sequence[Path]], threads: int) -> Iterator[Pixels]:
-    """Yields each batch as [N, 3, 224, 224]. Threads decode the next ones meanwhile."""
+def decode_ahead(
+    batches: Iterable[Sequence[Path]], decode: Callable[[Path], Pixels], threads: int
+) -> Iterator[Pixels]:
+    """Yields each batch as [N, 3, side, side]. Threads decode the next ones meanwhile."""
     pool = ThreadPoolExecutor(threads, "decoding")
     started: deque[Iterator[Pixels]] = deque()
     try:
         for files in batches:
-            started.append(pool.map(decode_photo, files))
+            started.append(pool.map(decode, files))
             if len(started) > _BATCHES_AHEAD:
                 yield np.array(list(started.popleft()), dtype=np.uint8)
         for photos in started:

@@ -44,28 +44,30 @@ class Lane:
         """Those still training, by their position in the call."""
         self._plan = plan
         recipe, members = plan.task.recipe, list(models.values())
-        parameters = _trainable([*members, *plan.extra_modules])
+        parameters = self._parameters = _trainable([*members, *plan.extra_modules])
         own = plan.optimizer
-        self._optimizer = from_recipe(parameters, recipe) if own is None else own(parameters)
-        self._stacks: Stacks | None = None
-        merged = len(members) > 1 and aligned_layers(members) and not recipe.compile
-        if merged and isinstance(self._optimizer, RecipeOptimizer):
-            self._stacks = Stacks(members, self._optimizer)
-        self._rates = [group["lr"] for group in self._optimizer.param_groups]
+        self.optimizer = from_recipe(parameters, recipe) if own is None else own(parameters)
+        self.stacks: Stacks | None = None
+        merged = (
+            len(members) > 1 and aligned_layers(members) and not (recipe.compile or recipe.clip)
+        )
+        if merged and isinstance(self.optimizer, RecipeOptimizer):
+            self.stacks = Stacks(members, self.optimizer)
+        self._rates = [group["lr"] for group in self.optimizer.param_groups]
         self._gather()
 
     def drop(self, position: int) -> None:
         del self.models[position]
-        if self._stacks is not None:
-            self._stacks.dissolve()
+        if self.stacks is not None:
+            self.stacks.dissolve()
         self._gather()
 
     def _gather(self) -> None:
         task = self._plan.task
         members = self._members = Members(self.models.values())
         members._fuses = lenet_backend(task.recipe, task.device) == "numba"
-        if self._stacks is not None:
-            members._stack = self._stacks.stacked
+        if self.stacks is not None:
+            members._stack = self.stacks.stacked
         forward: Callable[[Tensor], Tensor]
         if len(members) == 1:  # an axis of members would show in a small model's time
             forward = members._unmerged(list(members))[0]
@@ -75,15 +77,15 @@ class Lane:
 
     def epoch(self) -> AbstractContextManager[None]:
         """Steps are taken inside it."""
-        return nullcontext() if self._stacks is None else self._stacks.epoch()
+        return nullcontext() if self.stacks is None else self.stacks.epoch()
 
     def scale_rate(self, factor: float) -> None:
-        for group, rate in zip(self._optimizer.param_groups, self._rates, strict=True):
+        for group, rate in zip(self.optimizer.param_groups, self._rates, strict=True):
             group["lr"] = rate * factor
 
     def step(self, batches: Iterator[Batch]) -> Tensor:
         """Trains on the next batch, and gives each member's loss [M], or one scalar for all."""
-        self._optimizer.zero_grad()
+        self.optimizer.zero_grad()
         task = self._plan.task
         mixed = task.recipe.precision == "bfloat16"
         with torch.autocast(task.device.type, torch.bfloat16) if mixed else nullcontext():
@@ -92,11 +94,13 @@ class Lane:
                 losses = self._losses(batch)
         # The gradient of a sum gives each member that of its own loss, and nothing of the others.
         total = losses.sum() if losses.ndim else losses
-        if self._stacks is None:
+        if self.stacks is None:
             total.backward()
         else:
-            self._stacks.backward(total)
-        self._optimizer.step()
+            self.stacks.backward(total)
+        if task.recipe.clip:
+            nn.utils.clip_grad_norm_(self._parameters, task.recipe.clip)
+        self.optimizer.step()
         return losses.detach()
 
     def _for_one_example(self) -> AbstractContextManager[None]:

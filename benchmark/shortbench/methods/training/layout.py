@@ -24,6 +24,8 @@ def choose_layout(plan: Plan, models: Sequence[nn.Module]) -> Layout:
     # A user's functions may hold state or draw random numbers, so each member calls them alone.
     if plan.objective or plan.augment or plan.optimizer or not aligned_layers(models):
         return Layout(alone)
+    if plan.task.recipe.clip:  # each has a norm of its own
+        return Layout(alone)
     convolves = any(isinstance(module, nn.Conv2d) for module in models[0].modules())
     if plan.task.device.type != "cpu" or not convolves:
         return Layout([positions])

@@ -21,6 +21,7 @@ from shortbench.methods.journal import Divergence, Stage
 from shortbench.methods.prediction import predict
 from shortbench.methods.seeds import derive, seed_torch
 from shortbench.methods.task import Task
+from shortbench.methods.training.checkpoint import Checkpoint
 from shortbench.methods.training.lanes import (
     JointObjective,
     Lane,
@@ -120,8 +121,10 @@ class _Loop:
         self.stage = len(self.journal.stages)
         self.steps_per_epoch = math.ceil(len(self.plan.data) / self.task.recipe.batch_size)
         self.total_steps = self.steps_per_epoch * self.task.recipe.epochs
-        if self.schedule is None and self.task.recipe.schedule == "cosine":
-            self.schedule = _warm_cosine(self.total_steps)
+        if self.schedule is None:
+            named = {"cosine": _warm_cosine(self.total_steps), "linear": lambda done: 1 - done}
+            self.schedule = named.get(self.task.recipe.schedule)
+        self.checkpoint: Checkpoint | None = None
         self.best: dict[int, tuple[float, dict[str, Any]]] = {}
 
     def run(self, callbacks: Sequence[Callable[[int], object]]) -> None:
@@ -130,11 +133,15 @@ class _Loop:
         layout = choose_layout(self.plan, self.models)
         lanes = [Lane(self.plan, {i: self.models[i] for i in own}) for own in layout.lanes]
         stage = Stage(recipe=recipe, members=len(self.models))
+        choice = self.journal.epoch_choice
+        judged = choice.begin(modules.modules()) if choice else {}
         with (
             self.journal.stage(stage, self.total_steps * len(self.models)) as self.count,
             side_by_side(len(lanes) if layout.concurrent else 1) as spread,
         ):
-            for epoch in range(1, recipe.epochs + 1):
+            epoch, ended = self._resume(lanes, [modules, judged, callbacks])
+            while epoch < recipe.epochs and not ended and any(lane.models for lane in lanes):
+                epoch += 1
                 with self.journal.epoch(stage=self.stage, epoch=epoch) as row:
                     modules.train()
                     self._epoch([lane for lane in lanes if lane.models], epoch, row, spread)
@@ -142,10 +149,30 @@ class _Loop:
                     if self.plan.objective is None and self.plan.joint_objective is None:
                         row["val_accuracy"] = self._validate_all(spread)
                     answers = [callback(epoch) for callback in callbacks]
-                if any(map(_is_true, answers)) or not any(lane.models for lane in lanes):
-                    break
+                ended = any(map(_is_true, answers))
+                if choice:
+                    choice.score(judged, epoch)
+                if self.checkpoint and not self.journal.divergences:
+                    self.checkpoint.save(epoch, ended=ended)
+        modules.eval()
         for position in self.best.keys() & {i for lane in lanes for i in lane.models}:
             self.models[position].load_state_dict(self.best[position][1])
+        if choice:
+            choice.end(judged)
+
+    def _resume(self, lanes: Sequence[Lane], held: list[object]) -> tuple[int, bool]:
+        """Returns the epochs that a stopped run has done, and whether a callback ended them."""
+        if self.journal.checkpoints is None or not self.task.recipe.finetune:
+            return 0, False
+        plan, file = self.plan, self.journal.checkpoints / f"stage-{self.stage}.pt"
+        self.checkpoint = Checkpoint(file, self.journal, self.task.device)
+        functions = [plan.objective, plan.joint_objective, plan.augment, self.schedule]
+        optimizers = [(lane.optimizer, lane.stacks) for lane in lanes]
+        done, ended = self.checkpoint.resume([held, self.best, self.weights, functions, optimizers])
+        for model in [*self.models] * done:
+            self.task._seeds.next_epoch(model)
+        self.count(done * self.steps_per_epoch * len(self.models))
+        return done, ended
 
     def _epoch(
         self, lanes: Sequence[Lane], epoch: int, row: dict[str, Any], spread: Spread

@@ -22,11 +22,13 @@ _ONE = torch.ones((), dtype=torch.float32, device="cpu")
 def from_recipe(
     parameters: Sequence[Tensor], recipe: Recipe
 ) -> "torch.optim.Optimizer | RecipeOptimizer":
-    """One of PyTorch's own, if a program has hooked the steps of all optimisers."""
+    """It is PyTorch's own for AdamW, or if a program has hooked the steps of all optimisers."""
     hooks = [*_global_optimizer_pre_hooks.values(), *_global_optimizer_post_hooks.values()]
+    rate, decay = recipe.learning_rate, recipe.weight_decay
+    if recipe.optimizer == "adamw":
+        return torch.optim.AdamW(parameters, rate, weight_decay=decay, fused=True)
     if all(isinstance(getattr(hook, "__self__", None), Journal) for hook in hooks):
         return RecipeOptimizer(parameters, recipe)
-    rate, decay = recipe.learning_rate, recipe.weight_decay
     if recipe.optimizer == "adam":
         return torch.optim.Adam(parameters, rate, weight_decay=decay, fused=True)
     return torch.optim.SGD(parameters, rate, recipe.momentum, weight_decay=decay)

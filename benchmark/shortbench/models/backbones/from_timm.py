@@ -18,6 +18,8 @@ from shortbench.support.remembering import remembered
 PINNED = {
     "resnet18.a1_in1k": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "resnet50.a1_in1k": "767268603ca0cb0bfe326fa87277f19c419566ef",
+    "resnet50.tv_in1k": "78f3ecfdb38e06d9b8397f662e7ab8fee96026fa",
+    "mobilenetv3_small_100.lamb_in1k": "76b303ec28c466e9df37f4745dfb7aef20ab87ae",
 }
 """The built-in datasets' backbones, and their commits on the Hub. They never change."""
 
