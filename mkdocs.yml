@@ -42,6 +42,7 @@ nav:
       - docs/workflow.md
       - docs/own-data.md
       - docs/own-model.md
+      - docs/finetuning.md
       - docs/papers.md
       - docs/leaderboards.md
   - Reference:

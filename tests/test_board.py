@@ -333,3 +333,15 @@ def test_a_worst_group_at_chance_is_no_collapse_where_the_other_groups_are_learn
     assert not cell.collapsed
     at_chance = cell.scores.assign(value=1 / 3)
     assert cells_of(at_chance)[0].collapsed
+
+
+@pytest.mark.parametrize(("select", "gain"), [(None, 0.4), ("ood_validation", 0.1)])
+def test_a_fine_tuned_row_meets_the_erm_whose_epoch_was_chosen_alike(select, gain):
+    recipe = SPEC.recipe.replace(choose_epoch=True)
+    spec = SPEC.model_copy(update={"recipe": recipe})
+    frames = [
+        scores("erm", 0.5, 0.5, 0.5, spec=spec, recipe=recipe),
+        scores("erm", 0.8, 0.8, 0.8, spec=spec, recipe=recipe, select="ood_validation"),
+        scores("mine", 0.9, 0.9, 0.9, spec=spec, recipe=recipe, select=select),
+    ]
+    assert row_named(board(joined(frames), [spec]), "mine").gain().mean == pytest.approx(gain)

@@ -209,6 +209,6 @@ def test_a_collapsed_entry_is_marked_and_crowns_nobody(cli):
     cli("leaderboard")
     page = Path("leaderboards/even@1.md").read_text("utf-8")
     assert "**collapsed**" in page
-    assert "The first entry does not clearly beat chance, so this table has no winner." in page
+    assert "is first, but does not beat chance.**" in page
     index = Path("leaderboards/README.md").read_text("utf-8")
     assert "| none: dial is first, but does not beat chance |" in index

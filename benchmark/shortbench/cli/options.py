@@ -53,7 +53,7 @@ Select = Annotated[
     Option(
         "--select",
         metavar="ood_validation",
-        help="Also score the member that is best on shifted validation data.",
+        help="Also score the member or fine-tuned epoch that is best on shifted validation data.",
     ),
 ]
 Sources = Annotated[

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 
 from shortbench.data.conventions import ROLES, WIDE_MLP
-from shortbench.data.finetuning import PHOTOS
 from shortbench.data.inputs import Inputs
 from shortbench.data.own import OwnDataset, assemble, check_attribute_names
 from shortbench.data.own_file import OwnDatasetFile
@@ -86,7 +85,7 @@ def _described(file: OwnDatasetFile) -> dict[str, Any]:
     description = file.description or f"Your own {kind}"
     fields = {"name": file.name, "version": file.version, "description": description}
     if file.images and not file.columns.attributes:
-        fields |= {"centred": False, "ranges": {}, **{"recipe": WIDE_MLP, "finetuning": PHOTOS}}
+        fields |= {"centred": False, "ranges": {}, "recipe": WIDE_MLP}
     return fields | {"inputs": kind, "attributes": {}}
 
 

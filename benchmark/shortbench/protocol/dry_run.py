@@ -154,9 +154,10 @@ def _timed(runner: Runner, kind: Kind, *, may_rehearse: bool) -> Forecast:
 
 
 def _as_fast_as_erm(kind: Kind) -> Forecast:
-    spec = kind.experiments[0].spec
+    spec, finetunes = kind.experiments[0].spec, kind.experiments[0].recipe.finetune
     runs = sum(len(e.data_seeds) * len(e.train_seeds) for e in kind.experiments)
-    times = [run.seconds for run in where(committed_scores([spec]), lambda e: e.is_erm).run]
+    erms = where(committed_scores([spec]), lambda e: e.is_erm and e.recipe.finetune == finetunes)
+    times = [run.seconds for run in erms.run]
     seconds = statistics.fmean(times) if times else None
     return Forecast(
         dataset=spec.id, method=kind.name, runs=runs, to_do=runs, seconds=seconds, timed=False

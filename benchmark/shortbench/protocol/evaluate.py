@@ -49,7 +49,8 @@ def evaluate(
         settings: As `--set` takes them: `{"dataset.backgrounds_per_class": 16}`.
         data_seeds: How many datasets to build.
         train_seeds: How many runs on each.
-        select: "ood_validation" also scores the member that is best on shifted validation data.
+        select: "ood_validation" also scores the member, or the fine-tuned epoch, that is best on
+            shifted validation data.
         device: auto, cpu, mps, cuda or cuda:N.
         jobs: Run in this many worker processes, of one thread each.
         sources: A folder of local copies to use in place of the Hub.

@@ -60,6 +60,8 @@ DATASET_TITLES = {
 BACKBONE_TITLES = {
     "resnet18.a1_in1k": "ResNet-18",
     "resnet50.a1_in1k": "ResNet-50",
+    "resnet50.tv_in1k": "ResNet-50",
+    "mobilenetv3_small_100.lamb_in1k": "MobileNetV3-Small",
     "sentence-transformers/all-MiniLM-L6-v2": "MiniLM-L6",
 }
 

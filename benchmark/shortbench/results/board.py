@@ -76,6 +76,14 @@ class Section:
             if gap and (gap.mean == 0 or verdict_of(gap) == "no clear difference")
         ]
 
+    @property
+    def why_no_winner(self) -> str:
+        """It is empty where the first row is the winner."""
+        first = self.rows[0].entry
+        if self.unbeaten and first.is_erm:
+            return "ERM is first"
+        return f"{first.name} is first, but does not beat {self.unbeaten}" if self.unbeaten else ""
+
     @cached_property
     def unbeaten(self) -> Literal["chance", "ERM"] | None:
         """What the first row does not clearly beat. If there is neither, it is the winner."""
@@ -222,6 +230,7 @@ def _references(row: Row, erms: Sequence[Cell]) -> dict[str, Cell]:
 
     A searched row has an ERM that was searched by the same rule, from the same recipe. A fixed row
     has a fixed one: the choice of a standard search where there is one, unless the row is untuned.
+    Its epoch is chosen as the row's is, if there is such an ERM.
     """
 
     def is_usable(erm: Cell) -> bool:
@@ -244,7 +253,9 @@ def _references(row: Row, erms: Sequence[Cell]) -> dict[str, Cell]:
     def preference(erm: Cell) -> tuple[object, ...]:
         entry = erm.entry
         tuned_otherwise = bool(entry.search) != row.entry.saw.is_tuned
-        return tuned_otherwise, len(entry.reasons_unranked), entry.saw.tier != "blind"
+        other_epochs = entry.recipe.choose_epoch and entry.select != row.entry.select
+        reasons = len(entry.reasons_unranked)
+        return tuned_otherwise, other_epochs, reasons, entry.saw.tier != "blind"
 
     best_first = sorted(filter(is_usable, erms), key=preference)
     return {erm.entry.spec.id: erm for erm in reversed(best_first)}

@@ -40,10 +40,8 @@ class DatasetPage:
         for section in self.ranked.sections:
             first = section.rows[0].cells[self.spec.id]
             winner = f"{first.entry.name} ≈" if len(section.best()) > 1 else first.entry.name
-            if section.unbeaten and first.entry.is_erm:
-                winner = "none: ERM is first"
-            elif section.unbeaten:
-                winner = f"none: {first.entry.name} is first, but does not beat {section.unbeaten}"
+            if section.why_no_winner:
+                winner = f"none: {section.why_no_winner}"
             notes = [note for note in (first.deaths, first.sampling()) if note]
             score = Text(unbroken(first.score()), small_print=notes)
             metric = Text(first.reported(), code=True)

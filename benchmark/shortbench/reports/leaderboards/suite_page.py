@@ -4,6 +4,7 @@ import json
 import statistics
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import pandas as pd
 
@@ -22,6 +23,7 @@ from shortbench.reports.tables import Table, Text, Value
 from shortbench.reports.titles import dataset_title, model_of
 from shortbench.results.board import Section, board
 from shortbench.results.rows import Row, cells_of
+from shortbench.results.saw import Tier
 from shortbench.results.scores import joined, where
 from shortbench.submissions.loading import committed_scores
 from shortbench.support.files import json_digest, slug
@@ -68,12 +70,18 @@ class SuitePage:
         return Table(["Task", "Data", "Model", "Ranked by"], lines, left=4)
 
     def unranked(self) -> Table:
-        lines: list[list[Value]] = [
-            [self._name(row), row.tier, "; ".join(row.reasons_unranked)]
-            for row in self.board.in_order
-            if row.reasons_unranked
-        ]
-        return Table(["Method", "Tier", "Why not"], lines, left=3)
+        """A row that lacks only made tasks can still be read on the real ones."""
+        real, lines = self.suite.real, dict[Row, dict[str, Value]]()
+        for row in (row for row in self.board.in_order if row.reasons_unranked):
+            why = "; ".join(row.reasons_unranked)
+            lines[row] = {"Method": self._name(row), "Tier": row.tier, "Why not": why}
+        whole = [row for row in lines if real and all(map(row.has, real))]
+        whole.sort(key=lambda row: (get_args(Tier).index(row.tier), -row.score(real).mean))
+        for row in whole:
+            gain = row.gain(real)
+            lines[row]["Real tasks"] = unbroken(row.score(real))
+            lines[row]["Gain over ERM on those"] = unbroken(gain and gain.signed())
+        return replace(Table.of([lines[row] for row in dict.fromkeys([*whole, *lines])]), left=3)
 
     def table(self, section: Section) -> Table:
         lines = [self._line(rank, row) for row, rank in ranks_in(section).items()]
