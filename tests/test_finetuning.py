@@ -218,3 +218,12 @@ def test_a_model_that_was_changed_after_training_is_scored_as_it_is():
     predictions = sb.load_run(result.runs[0].path).predictions
     assert set(predictions.labels["ood"]) == {1}
     assert not predictions.selected_labels
+
+
+def test_submit_takes_no_rate_that_was_chosen_for_another_network(cli):
+    Path("net.py").write_text("from torch import nn\n\nbackbone = nn.Conv2d(3, 2, 6, 6)\n")
+    frozen = "--method", "erm", "--dataset", "toy", "--set", "recipe.backbone=net.py"
+    cli("tune", *frozen, "--grid", "recipe.learning_rate=0.123")
+    assert "0.123" in cli("submit", *frozen, "--dry-run").out
+    assert "0.123" not in cli("submit", *frozen, "--set", "recipe.finetune=true", "--dry-run").out
+    assert "0.123" not in cli("submit", *frozen[:4], "--dry-run").out

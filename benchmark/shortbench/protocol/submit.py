@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, get_args
 
+from shortbench.data.changes import recipe_settings, recipe_with
 from shortbench.data.registry import find_dataset
 from shortbench.methods.method_code import code_digest
 from shortbench.methods.registry import find_method, name_of
 from shortbench.methods.track import TunedOn, tuning_level
 from shortbench.results.entry import Credit, Entry, variant_name
 from shortbench.results.search import Search, searches_for
-from shortbench.results.tuning import set_by_hand, with_tuning
+from shortbench.results.tuning import is_for_the_network, set_by_hand, with_tuning
 from shortbench.runs.job import Job
 from shortbench.runs.plan import Experiment
 from shortbench.submissions.declarations import as_declared, entries_beside
@@ -42,10 +43,12 @@ def last_search(
 ) -> Search | None:
     """Returns the latest on the same problem, with its choice as far as the method still has it."""
     cls, definition = find_method(method)[0], find_dataset(dataset)
-    parameters = definition.parameters(split_settings(settings)["dataset"]).model_dump(mode="json")
+    spec, sections = definition.spec, split_settings(settings)
+    parameters = definition.parameters(sections["dataset"]).model_dump(mode="json")
+    recipe = recipe_settings(spec, recipe_with(spec, sections["recipe"]))
     fields = {f"method.{name}" for name in cls.model_fields}
-    for search in reversed(searches_for(store, definition.spec.id, name_of(cls))):
-        if search.dataset.parameters == parameters:
+    for search in reversed(searches_for(store, spec.id, name_of(cls))):
+        if search.dataset.parameters == parameters and is_for_the_network(search, recipe):
             note(f"Taking what the last search chose by {search.metric}, where nothing is set.")
             if search.method and search.code != code_digest(cls):
                 note("The method's code has changed since that search.")

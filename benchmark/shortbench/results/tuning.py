@@ -61,6 +61,15 @@ def set_by_hand(method: MethodInfo, settings: Mapping[str, Any], taken: Search |
     ]
 
 
+def is_for_the_network(search: Search, recipe_settings: Mapping[str, Any]) -> bool:
+    """A rate that suits a layer on frozen features would wreck a network that is fine-tuned."""
+    return all(
+        search.trials[0].settings.get(key) == recipe_settings.get(key.removeprefix("recipe."))
+        for key in _NOT_TUNING
+        if key not in search.varied
+    )
+
+
 def search_that_chose(entry: Entry, log: Sequence[Search]) -> Search | None:
     """Returns the latest search that has moved the entry's settings to where they are."""
     for search in reversed(log):
