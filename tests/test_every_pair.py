@@ -10,8 +10,10 @@ from few_rows import build_few_rows
 from shortbench.data.registry import DATASETS
 from shortbench.methods.registry import METHODS
 
-NAMES = [name for name in DATASETS.names() if name not in ("toy", "celeba", "civilcomments")]
-"""Those two differ from utkface and edos only in how their rows are chosen."""
+ALIKE = {"celeba", "civilcomments", "collages", "mnist_cifar_small"}
+ALIKE |= {"pacs_art_painting", "pacs_cartoon", "pacs_photo"}
+"""Each differs from another dataset only in how many rows or blocks it has, or in which."""
+NAMES = [name for name in DATASETS.names() if name not in {"toy", *ALIKE}]
 VARIANTS = [
     "deep_ensemble:shared_batches=true,loss=cross_entropy",
     "dfr:reweight_on=validation",

@@ -11,6 +11,7 @@ from torch.nn.utils import parameters_to_vector as vector
 
 import shortbench as sb
 import toy
+from shortbench.methods.training import lanes
 from shortbench_baselines._sampling import balanced_rows
 from shortbench_baselines.cnc import CorrectNContrast
 from shortbench_baselines.dfr import DFR
@@ -107,7 +108,19 @@ def slope(logits, y):
     return torch.autograd.grad(F.cross_entropy(logits * scale, y), scale, create_graph=True)[0]
 
 
-@pytest.mark.usefixtures("every_row_once")
+@pytest.fixture
+def plain_steps(monkeypatch):
+    """In place of Adam, whose step does not show the gradient's size."""
+    monkeypatch.setattr(lanes, "from_recipe", lambda parameters, _: torch.optim.SGD(parameters, 1))
+
+
+def test_invariance_goes_on_learning_after_its_warm_up_on_a_recipe_with_sgd():
+    task = make_task({"groups"}, epochs=6)
+    assert task.recipe.optimizer == "sgd"
+    assert task.score(VREx(warmup=0).fit(task)) > 0.9
+
+
+@pytest.mark.usefixtures("every_row_once", "plain_steps")
 def test_irm_takes_the_step_of_its_formula():
     model, train, step = one_step(IRM(weight=50, warmup=0), two_pixels(40, 0.3))
     penalties = []
@@ -120,7 +133,7 @@ def test_irm_takes_the_step_of_its_formula():
     torch.testing.assert_close(step, expected, atol=1e-7, rtol=1e-3)
 
 
-@pytest.mark.usefixtures("every_row_once")
+@pytest.mark.usefixtures("every_row_once", "plain_steps")
 def test_vrex_takes_the_step_of_its_formula():
     model, train, step = one_step(VREx(weight=50, warmup=0), two_pixels(40, 0.3))
     risks = torch.stack([losses.mean() for losses in losses_by_group(model, train)])

@@ -122,7 +122,7 @@ def test_a_task_knows_no_file_of_the_test_split(fake_sources):
 
 
 def test_features_are_the_backbones_and_are_computed_once(fake_sources, cache, monkeypatch):
-    data, computed = sb.get_dataset("bar", sources=fake_sources), []
+    data, computed = sb.get_dataset("bar@1", sources=fake_sources), []
     compute = feature_cache._compute
     recipe = data.spec.recipe.replace(backbone=fake_photos.BACKBONE)
     monkeypatch.setattr(

@@ -103,6 +103,7 @@ def test_the_readme(follow, edition):
     assert Path("gains.pdf").read_bytes().startswith(b"%PDF")
     assert "Suite:  core@2, tier validated" in printed
     assert r"\toprule" in printed
+    assert edition != "today" or "Against the first" in printed
     page = Path("leaderboards/core@2.md").read_text("utf-8")
     assert re.search(r"\[my_method\]\S+ \| validated \| non-canonical data \|", page)
 

@@ -1,13 +1,12 @@
-"""Prints the tables of docs/results.md, from the core board: python tools/core_summary.py"""
-
-import json
-from pathlib import Path
+"""Prints the tables of docs/results.md, from the committed entries: python tools/core_summary.py"""
 
 import pandas as pd
 
-from shortbench.scoring.intervals import Estimate
+from shortbench.data.suites import find_suite, tasks_of
+from shortbench.results.board import board
+from shortbench.submissions.loading import committed_scores
 
-BOARD = Path(__file__).parents[1] / "leaderboards/core@2.json"
+CORE = find_suite("core")
 
 
 def show(table, title, numbers=".1f"):
@@ -15,34 +14,26 @@ def show(table, title, numbers=".1f"):
     print("", table.to_markdown(floatfmt=numbers, missingval=""), sep="\n")
 
 
-def gain(part):
-    return Estimate(**part["against_erm"])
+def on_real_tasks(row):
+    how = "Chosen blind" if row.tier == "blind" else "Chosen on shifted data"
+    gain = row.gain(CORE.real)
+    return {how: 100 * row.score(CORE.real).mean, f"{how}: gain": gain and gain.signed()}
 
 
-rows = json.loads(BOARD.read_text("utf-8"))["rows"]
-blind = {row["variant"]: row for row in rows if row["tier"] == "blind"}
-tuned = {row["variant"]: row for row in rows if row["tier"] != "blind"}
-
-halves = pd.Series([gain(row).high - gain(row).mean for row in rows if row["method"] != "erm"])
-print(f"{len(tuned)} methods in {len(rows)} rows")
+scores = committed_scores(tasks_of(CORE))
+everything = board(scores[scores.suite == CORE.id], tasks_of(CORE))
+ranked = everything.ranked().rows
+halves = pd.Series([gain.high - gain.mean for row in ranked if (gain := row.gain())])
+print(f"{len({row.entry.name for row in ranked})} methods in {len(ranked)} whole rows")
 print(f"Median paired interval on the suite: ± {100 * halves.median():.2f}")
 
-on_real_tasks = {
-    name: {
-        "Blind": 100 * row["real"]["score"]["mean"],
-        "Its gain over blind ERM": gain(row["real"]).signed() if name != "erm" else "",
-        "Chosen on shifted data": 100 * tuned[name]["real"]["score"]["mean"],
-    }
-    for name, row in blind.items()
-}
-real = pd.DataFrame(on_real_tasks).T.sort_values("Blind", ascending=False)
-show(real.assign(Difference=real["Chosen on shifted data"] - real["Blind"]), "Method")
+rows = [row for row in everything.rows if all(map(row.has, CORE.real)) and not row.entry.changes]
+real = {}
+for row in rows:
+    real.setdefault(row.entry.name, {"Uses": ", ".join(row.entry.uses)}).update(on_real_tasks(row))
+show(pd.DataFrame(real).T.sort_values("Chosen on shifted data", ascending=False), "Method")
 
-scores = {
-    name: {
-        task.partition("@")[0]: None if result["stand_in"] else result["mean"]
-        for task, result in row["tasks"].items()
-    }
-    for name, row in tuned.items()
-}
-show(pd.DataFrame(scores).T.astype(float).corr("spearman"), "Task", ".2f")
+tuned = [row for row in rows if row.tier != "blind"]
+by_task = pd.DataFrame([{task: c.score().mean for task, c in row.own.items()} for row in tuned])
+print(f"\nMethods on each task: {by_task.count().to_dict()}")
+show(by_task.corr("spearman", min_periods=10), "Task", ".2f")

@@ -14,7 +14,7 @@ from pydantic import (
 
 from shortbench.models.recipe import Recipe
 from shortbench.support.errors import UsageError
-from shortbench.support.records import Record
+from shortbench.support.records import Record, Settings
 
 Role = Literal["train", "val", "ood_val", "test"]
 InputKind = Literal["images", "texts", "features"]
@@ -30,7 +30,7 @@ def _plain(name: str) -> str:
 Name = Annotated[str, AfterValidator(_plain)]
 
 
-class Parameters(Record):
+class Parameters(Settings):
     """Subclass this with the fields that `--set dataset.*` may change."""
 
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.random import RandomState
 from numpy.typing import NDArray
 from pydantic import Field
@@ -64,9 +63,10 @@ def _balanced(digits: Images, random: RandomState) -> Pixels:
 def _enlarged(digits: Pixels, copies: int, random: RandomState) -> Masks:
     """Masks of 8×8 digits at three times the size, each at `copies` random places."""
     blocks = digits.repeat(copies, axis=1).repeat(3, axis=-2).repeat(3, axis=-1)
-    padded = np.pad(blocks.astype(np.int64), [(0, 0)] * 3 + [(7, 7)] * 2)
+    padded = np.pad(blocks.astype(np.int16), [(0, 0)] * 3 + [(7, 7)] * 2)
     # A 3×3 box filter over 3×3 blocks is bilinear interpolation, in exact arithmetic.
-    ink = sliding_window_view(padded, (3, 3), axis=(-2, -1)).sum(axis=(-2, -1)) > 9 * 7
+    across = padded[..., :-2] + padded[..., 1:-1] + padded[..., 2:]
+    ink = across[..., :-2, :] + across[..., 1:-1, :] + across[..., 2:, :] > 9 * 7
     masks = np.empty((*blocks.shape[:3], 32, 32), dtype=np.bool_)
     for index in np.ndindex(blocks.shape[:2]):
         top, left = integers(random, 5, 2)

@@ -13,14 +13,14 @@ from shortbench.methods.track import TunedOn, Use, tuning_level
 from shortbench.models.recipe import Recipe
 from shortbench.support.console import warn
 from shortbench.support.errors import ShortbenchError, UsageError, did_you_mean, unknown
-from shortbench.support.records import Record
+from shortbench.support.records import Settings
 
 if TYPE_CHECKING:
     from shortbench.methods.prediction import Predictor
     from shortbench.methods.task import Task
 
 
-class Method(Record, ABC):
+class Method(Settings, ABC):
     """A way to get from a task to a predictor. Its fields are its hyperparameters.
 
     `uses` declares the side information that it needs: any of "groups", "ood_validation" and

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from shortbench.support.errors import UsageError
-from shortbench.support.records import Record
+from shortbench.support.records import Settings
 from shortbench.support.settings import validated
 
 Loss = Literal["mse", "brier", "cross_entropy"]
@@ -18,7 +18,7 @@ DEFAULT_SIZES: dict[str, dict[str, int]] = {
 }
 
 
-class Recipe(Record):
+class Recipe(Settings):
     """An architecture, a loss and an optimiser."""
 
     model: str

@@ -1,6 +1,7 @@
 """Taking a job to another process, wherever its method and its dataset were defined."""
 
 import pickle
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
@@ -19,7 +20,7 @@ def packing() -> Iterator[Callable[[Job], bytes]]:
     """
     registered = cloudpickle.list_registry_pickle_by_value()
     with ExitStack() as stack:
-        for name, module in users_modules().items():
+        for name, module in users_modules(sys.modules).items():
             if name == module.__name__ and name not in registered:
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)

@@ -5,6 +5,7 @@ import re
 import site
 import sys
 import sysconfig
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import PathDistribution
 from pathlib import Path
@@ -31,11 +32,11 @@ def file_of(module: ModuleType | None) -> str:
     return str(getattr(module, "__dict__", {}).get("__file__") or "")
 
 
-def users_modules() -> dict[str, ModuleType]:
-    """Returns those that have been imported, by name."""
+def users_modules(names: Iterable[str]) -> dict[str, ModuleType]:
+    """Returns the user's among the imported modules of these names."""
     found = {}
-    for name, module in sys.modules.copy().items():
-        if _of_libraries.get(name) is module:
+    for name in list(names):
+        if (module := sys.modules.get(name)) is _of_libraries.get(name) or module is None:
             continue
         if is_users(file := file_of(module)):
             found[name] = module

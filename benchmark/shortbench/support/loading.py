@@ -4,7 +4,7 @@ import inspect
 import linecache
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, SourceFileLoader
@@ -37,10 +37,11 @@ def new_copy(code: Code) -> Iterator[ModuleType]:
     The copy shares nothing with any other: inside the block, every module of the user's is imported
     anew, and afterwards it is forgotten.
     """
-    earlier = _take_out(code)
+    earlier = _take_out(code, sys.modules)
+    staying = set(sys.modules)
     with ExitStack() as stack:
         stack.callback(sys.modules.update, earlier)
-        stack.callback(_take_out, code)
+        stack.callback(lambda: _take_out(code, sys.modules.keys() - staying))
         sys.meta_path.insert(0, finder := _Finder(code))
         stack.callback(sys.meta_path.remove, finder)
         if code.folder:  # last, or a datasets.py in it would hide the library
@@ -53,12 +54,12 @@ def new_copy(code: Code) -> Iterator[ModuleType]:
         yield import_module(code.module)
 
 
-def _take_out(code: Code) -> dict[str, ModuleType]:
+def _take_out(code: Code, among: Iterable[str]) -> dict[str, ModuleType]:
     """A compiled module stays, since it cannot be loaded twice."""
-    packages = {name.partition(".")[0] for name in code.sources}
+    packages, names = {name.partition(".")[0] for name in code.sources}, list(among)
     prefixes = tuple(f"{package}." for package in packages)
-    inside = {name for name in list(sys.modules) if name in packages or name.startswith(prefixes)}
-    files = {name: file_of(sys.modules[name]) for name in inside | users_modules().keys()}
+    inside = {name for name in names if name in packages or name.startswith(prefixes)}
+    files = {name: file_of(sys.modules[name]) for name in inside | users_modules(names).keys()}
     return {
         name: sys.modules.pop(name)
         for name, file in files.items()

@@ -13,9 +13,14 @@ class Record(BaseModel):
         frozen=True,
         extra="forbid",
         allow_inf_nan=False,
-        use_attribute_docstrings=True,
         protected_namespaces=(),
     )
+
+
+class Settings(Record):
+    """A record whose fields' docstrings `shortbench info` shows. Finding them takes a while."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True)
 
 
 R = TypeVar("R", bound=BaseModel)
