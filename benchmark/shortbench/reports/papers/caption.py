@@ -80,6 +80,8 @@ def _tuning(titles: Mapping[Row, str]) -> Iterator[str]:
         yield "Validated and informed rows were chosen on validation data, shifted if there is any."
     if None in rules:
         yield "Rows of one configuration are true of it alone: their intervals cover no search."
+    if any(row.entry.saw.chooses_epoch for row in titles):
+        yield "Validation data chose a fine-tuned model's epoch, unless it changed after training."
     for row, title in titles.items():
         entries = [cell.entry for cell in row.own.values()]
         if any(entry.tuning.by_hand or entry.further_trials for entry in entries):
