@@ -123,7 +123,7 @@ def test_steps_on_texts_are_those_of_plain_pytorch(bert, paired):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("method", METHODS.names())
-def test_every_baseline_fine_tunes_an_encoder_or_says_why_not(bert, method):
+def test_every_baseline_fine_tunes_an_encoder_or_says_why_not(bert, method, capsys):
     data = sb.make_dataset("posts", TEXTS, N % 2, **COLUMNS)
     settings = {"recipe.finetune": True, "recipe.backbone": bert, "recipe.input_size": 16}
     settings |= {"recipe.epochs": 2, "recipe.batch_size": 40}
@@ -136,6 +136,8 @@ def test_every_baseline_fine_tunes_an_encoder_or_says_why_not(bert, method):
     else:
         (run,) = sb.evaluate(method, data, settings=settings).runs
         assert (run.steps >= 2, run.divergences) == (True, [])
+        can_resume = "a stop would lose" not in capsys.readouterr().err
+        assert can_resume == (method not in ("divdis", "snapshot_ensemble"))
 
 
 @pytest.mark.filterwarnings("ignore:.*not the pinned ones")

@@ -103,6 +103,34 @@ def test_it_starts_again_if_forced_or_if_a_file_has_changed(
     assert len(steps) == left * STEPS_AN_EPOCH
 
 
+class KeepsCount(sb.Method):
+    def fit(self, task):
+        import torch
+
+        class Ramp(torch.nn.Module):
+            def __init__(self):
+                super().__init__()
+                self.steps, self.losses, self.mean = 0, [], torch.nn.Buffer(torch.ones(()))
+
+            def forward(self, loss):
+                self.steps += 1
+                self.losses.append(loss.item())
+                self.mean = (self.mean + loss.detach()) / 2
+                return loss * self.steps * self.mean / sum(self.losses)
+
+        model, ramp = task.new_model(), Ramp()
+        sb.train(model, task, objective=lambda m, b: ramp(task.loss(m(b.x), b.y).mean()))
+        return sb.Predictor([model])
+
+
+def test_a_modules_plain_attributes_and_replaced_buffers_go_on_too(steps, monkeypatch):
+    whole = run(file_with(KeepsCount), "whole")
+    stop("mine.py", 2, monkeypatch)
+    steps.clear()
+    assert run("mine.py", "stopped").record.history == whole.record.history
+    assert len(steps) == 2 * STEPS_AN_EPOCH
+
+
 def counts_in_a_global():
     global CALLS
     CALLS = 1

@@ -2,7 +2,6 @@
 
 import dis
 import hashlib
-import inspect
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
@@ -11,6 +10,7 @@ from pathlib import Path
 from types import (
     BuiltinFunctionType,
     CellType,
+    CodeType,
     FunctionType,
     MethodType,
     ModuleType,
@@ -34,7 +34,8 @@ _UNCHANGING = (
     *(type, ModuleType, BuiltinFunctionType, torch.distributions.Distribution),
 )
 _WITH_ATTRIBUTES = (Method, SimpleNamespace, RecipeOptimizer, torch.optim.Optimizer)
-_LIBRARIES = ("torch", "numpy", "shortbench")
+_LIBRARIES = ("torch", "numpy", "timm", "transformers", "sentence_transformers", "shortbench")
+_OF_EVERY_MODULE = vars(nn.Module()).keys() - {"_parameters", "_buffers"}
 
 
 class UnsavableError(Exception):
@@ -70,6 +71,8 @@ class State:
                     each.copy_(content)
             elif isinstance(each, CellType) and content is not None:
                 each.cell_contents = self._unpacked(content)
+            elif isinstance(each, nn.Module):
+                vars(each).update(self._unpacked(content))
             elif isinstance(each, list):
                 each[:] = self._unpacked(content)
             elif isinstance(each, dict):
@@ -86,6 +89,8 @@ class State:
     def _content_of(self, each: object) -> Any:
         if isinstance(each, CellType):
             return next(map(self._packed, _parts_of(each)), None)
+        if isinstance(each, nn.Module):
+            return self._packed_items(_attributes_of(each))
         return each.detach() if isinstance(each, Tensor) else self._packed_items(each)
 
     def _packed(self, value: object) -> Any:
@@ -113,7 +118,7 @@ class State:
 
 def _parts_of(value: Any) -> Iterator[object]:
     if isinstance(value, nn.Module):
-        yield from (*value.parameters(), *value.buffers())
+        yield from (*value.children(), *_attributes_of(value).values())
     elif isinstance(value, CellType):
         with suppress(ValueError):  # its variable has no value yet
             yield value.cell_contents
@@ -135,14 +140,35 @@ def _parts_of(value: Any) -> Iterator[object]:
         raise UnsavableError(f"a {type(value).__name__}")
 
 
+def _attributes_of(module: nn.Module) -> dict[str, object]:
+    """Of a library's module, it leaves out such things as its configuration and its tokenizer."""
+    attributes = {k: v for k, v in vars(module).items() if k not in _OF_EVERY_MODULE}
+    if not _is_a_librarys(type(module)):
+        return attributes
+    return {
+        name: value
+        for name, value in attributes.items()
+        if name in ("_parameters", "_buffers") or type(value) in (*_PLAIN, Tensor)
+    }
+
+
 def _variables_of(function: FunctionType) -> Iterator[object]:
     yield from (function.__closure__, function.__defaults__)
-    if function.__module__.partition(".")[0] not in _LIBRARIES:
-        steps = list(dis.get_instructions(inspect.unwrap(function)))
-        if written := [step.argval for step in steps if step.opname == "STORE_GLOBAL"]:
-            raise UnsavableError(f"the global variable {written[0]}")
-        read = (step.argval for step in steps if step.opname == "LOAD_GLOBAL")
-        yield from map(function.__globals__.get, read)
+    for step in () if _is_a_librarys(function) else _instructions(function.__code__):
+        if step.opname == "STORE_GLOBAL":
+            raise UnsavableError(f"the global variable {step.argval}")
+        if step.opname == "LOAD_GLOBAL":
+            yield function.__globals__.get(step.argval)
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        yield from _instructions(inner) if isinstance(inner, CodeType) else ()
+
+
+def _is_a_librarys(definition: type | FunctionType) -> bool:
+    return str(definition.__module__).partition(".")[0] in _LIBRARIES
 
 
 def _bytes_of(tensor: Tensor) -> Any:
