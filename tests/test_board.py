@@ -322,7 +322,9 @@ def test_the_cost_is_a_multiple_of_erms_on_the_same_machine():
     ranking = board_of(*erm, taking(toy, 2), taking(twin, 8), suite=[SPEC, TWIN])
     assert row_named(ranking, "m").cost == pytest.approx(4)
     elsewhere = taking(twin, 8, environment=MACHINE.model_copy(update={"hardware": "Another"}))
-    assert row_named(board_of(*erm, toy, elsewhere, suite=[SPEC, TWIN]), "m").cost is None
+    in_part = board_of(*erm, taking(toy, 2), elsewhere, suite=[SPEC, TWIN])
+    assert row_named(in_part, "m").cost == pytest.approx(2)
+    assert row_named(board_of(erm[1], elsewhere, suite=[TWIN]), "m").cost is None
 
 
 def test_a_worst_group_at_chance_is_no_collapse_where_the_other_groups_are_learnt():

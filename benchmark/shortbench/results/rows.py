@@ -208,16 +208,18 @@ class Row:
         return self.minus(self.erm, task)
 
     @cached_property
-    def cost(self) -> float | None:
-        """The time of its runs as a multiple of ERM's: the geometric mean over its tasks. It is
-        None unless both ran on the same kind of machine."""
+    def time_ratios(self) -> list[float]:
+        """The time of its runs over ERM's, on each task where both had the same kind of machine."""
         pairs = [(cell, self.references.get(task)) for task, cell in self.own.items()]
-        ratios = [
+        return [
             cell.seconds / erm.seconds
             for cell, erm in pairs
             if erm and cell.hardware == erm.hardware and cell.seconds and erm.seconds
         ]
-        return statistics.geometric_mean(ratios) if len(ratios) == len(pairs) else None
+
+    @property
+    def cost(self) -> float | None:
+        return statistics.geometric_mean(self.time_ratios) if self.time_ratios else None
 
     def _tasks(self, task: Tasks) -> list[str]:
         return [task] if isinstance(task, str) else list(task or self.cells)

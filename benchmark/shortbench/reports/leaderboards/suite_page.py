@@ -109,7 +109,8 @@ class SuitePage:
             line["Real tasks"] = _percent(row.score(self.suite.real).mean)
         for spec in self._specs:
             line[dataset_title(spec)] = marks_of(row, spec.id) + _percent(row.score(spec.id).mean)
-        return line | {"Cost": f"{row.cost:.1f}×" if row.cost else "?"}
+        in_part = "~" if len(row.time_ratios) < len(row.own) else ""
+        return line | {"Cost": f"{in_part}{row.cost:.1f}×" if row.cost else "?"}
 
     def _name(self, row: Row) -> Text:
         """Its authors are named only where they tell two methods apart."""
