@@ -229,3 +229,12 @@ def test_submit_takes_no_rate_that_was_chosen_for_another_network(cli):
     assert "0.123" in cli("submit", *frozen, "--dry-run").out
     assert "0.123" not in cli("submit", *frozen, "--set", "recipe.finetune=true", "--dry-run").out
     assert "0.123" not in cli("submit", *frozen[:4], "--dry-run").out
+
+
+def test_a_dry_run_on_a_cpu_takes_no_step_of_finetuning(cli):
+    Path("net.py").write_text("from torch import nn\n\nbackbone = nn.Conv2d(3, 2, 6, 6)\n")
+    study = '[[runs]]\nmethods = "erm"\ndatasets = "toy"\nset.recipe.backbone = "net.py"\n'
+    Path("frozen.toml").write_text(study)
+    Path("tuned.toml").write_text(study + "set.recipe.finetune = true\n")
+    assert "Expected: unknown" in cli("sweep", "tuned.toml", "--dry-run").out
+    assert "Expected: about" in cli("sweep", "frozen.toml", "--dry-run").out

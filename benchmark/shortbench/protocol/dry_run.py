@@ -8,7 +8,7 @@ from shortbench.data.feature_cache import may_be_cached
 from shortbench.data.sources.loading import examples_in, to_download
 from shortbench.data.spec import DatasetSpec
 from shortbench.models.backbones.backbone import has_weights
-from shortbench.protocol.rehearsal import can_run_here, rehearse
+from shortbench.protocol.rehearsal import can_rehearse, rehearse
 from shortbench.reports.tables import Table, as_text
 from shortbench.results.scores import where
 from shortbench.runs.plan import Experiment
@@ -77,12 +77,15 @@ class DryRun(Needs):
         wall = duration(max([sum(times) / self.at_once, *times]))
         done = self.runs - self.runs_to_do
         untimed = sum(kind.to_do for kind in self.kinds if kind.seconds is None)
-        rest = f", without {untimed:,} runs that could not be timed here" if untimed else ""
+        expected = f"about {wall} with {self.at_once} at once ({duration(sum(times))} of training)"
+        if untimed and untimed == self.runs_to_do:
+            expected = "unknown, since the runs could not be timed here"
+        elif untimed:
+            expected += f", without {untimed:,} runs that could not be timed here"
         return (
             f"{super().__str__()}\n\n{as_text(table)}\n\n"
             f"{self.runs:,} runs: {done:,} done, {self.runs_to_do:,} to do.\n"
-            f"Expected: about {wall} with {self.at_once} at once ({duration(sum(times))} of "
-            f"training){rest}."
+            f"Expected: {expected}."
         )
 
 
@@ -137,7 +140,7 @@ def _timed(runner: Runner, kind: Kind, *, may_rehearse: bool) -> Forecast:
     jobs = distinct(runner.jobs(kind.experiments))
     times = [record.seconds for job in jobs if (record := job.trained())]
     seconds, fault = statistics.fmean(times) if times else None, ""
-    if seconds is None and may_rehearse and can_run_here(jobs[0]):
+    if seconds is None and may_rehearse and can_rehearse(jobs[0]):
         try:
             seconds = rehearse(jobs[0])
         except Exception as error:

@@ -21,8 +21,11 @@ _MOST_EPOCHS = 4
 _FEWEST_ROWS = 32
 
 
-def can_run_here(job: Job) -> bool:
-    return job.experiment.device.type != "cuda" or torch.cuda.is_available()
+def can_rehearse(job: Job) -> bool:
+    """On a CPU, a single step of fine-tuning may take a minute and most of the memory."""
+    if job.experiment.device.type == "cuda":
+        return torch.cuda.is_available()
+    return not job.experiment.recipe.finetune
 
 
 def rehearse(job: Job) -> float:
