@@ -35,16 +35,17 @@ validation:
 nav:
   - Home: README.md
   - Leaderboards: leaderboards/README.md
-  - Guides:
+  - Test a method:
       - Tutorial: docs/tutorial.md
       - docs/methods.md
       - docs/benchmark.md
       - docs/workflow.md
-      - docs/own-data.md
-      - docs/own-model.md
+  - Use your data: docs/own-data.md
+  - Audit your model: docs/own-model.md
+  - Write the paper:
       - docs/finetuning.md
       - docs/papers.md
-      - docs/leaderboards.md
+  - Submit: docs/leaderboards.md
   - Reference:
       - docs/results.md
       - docs/baselines.md
