@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from sklearn.metrics import mutual_info_score
 from torch.nn.utils import parameters_to_vector as vector
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import shortbench as sb
 import toy
@@ -118,6 +119,15 @@ def test_invariance_goes_on_learning_after_its_warm_up_on_a_recipe_with_sgd():
     task = make_task({"groups"}, epochs=6)
     assert task.recipe.optimizer == "sgd"
     assert task.score(VREx(warmup=0).fit(task)) > 0.9
+
+
+def test_each_optimiser_of_invariance_starts_with_the_recipes_ramp():
+    rates = []
+    recipe = {"optimizer": "adam", "learning_rate": 0.001, "schedule": "cosine"}
+    with register_optimizer_step_pre_hook(lambda own, *_: rates.append(own.param_groups[0]["lr"])):
+        VREx(warmup=0.4).fit(make_task({"groups"}, epochs=10, batch_size=25, **recipe))
+    for first in (0, 16):  # of 40 steps, a tenth of which ramp up
+        assert rates[first : first + 5 : 2] == pytest.approx([0.00001, 0.00051, 0.001])
 
 
 @pytest.mark.usefixtures("every_row_once", "plain_steps")

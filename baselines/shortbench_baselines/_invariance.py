@@ -60,9 +60,14 @@ class Invariance(sb.Method):
                 task.log(risk=risk, penalty=penalty)
                 return (risk + weight * penalty) / scale
 
+            def schedule(done: float) -> float:
+                """A new optimiser needs the recipe's ramp, or its first steps kill the model."""
+                ramp = min(0.01 + 10 * done * epochs / task.recipe.epochs, 1)
+                return rate(done) * (ramp if task.recipe.schedule == "cosine" else 1)
+
             scaled = task.with_recipe(weight_decay=task.recipe.weight_decay / scale)
             sb.train(
-                model, scaled, objective=objective, weights=evenly, epochs=epochs, schedule=rate
+                model, scaled, objective=objective, weights=evenly, epochs=epochs, schedule=schedule
             )
 
         # The authors' rate is constant, and a cosine in each stage would leave too few steps. It
