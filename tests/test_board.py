@@ -8,12 +8,14 @@ from scipy.stats import ttest_rel
 
 import shortbench as sb
 from frames import MACHINE, TWIN, board_of, names, row_named, scores
+from shortbench.data.suites import find_suite, tasks_of
 from shortbench.reports.suite_result import suite_result
 from shortbench.results.board import board, verdict_of
 from shortbench.results.rows import Row, cells_of
 from shortbench.results.saw import Tuning
 from shortbench.results.scores import joined
 from shortbench.scoring.intervals import Estimate
+from shortbench.submissions.loading import committed_scores
 from toy import SPEC
 
 ERM = scores("erm", 0.5, 0.6, 0.7)
@@ -347,3 +349,10 @@ def test_a_fine_tuned_row_meets_the_erm_whose_epoch_was_chosen_alike(select, gai
         scores("mine", 0.9, 0.9, 0.9, spec=spec, recipe=recipe, select=select),
     ]
     assert row_named(board(joined(frames), [spec]), "mine").gain().mean == pytest.approx(gain)
+
+
+def test_the_collages_ceiling_is_chosen_blind_since_its_worst_block_is_blank():
+    entries = committed_scores(tasks_of(find_suite("core"))).entry
+    blind = {e.spec.name: e.saw.rule == "blind" for e in entries if e.is_shown_as_ceiling}
+    assert blind["collages_2block"]
+    assert not blind["utkface"]

@@ -24,9 +24,9 @@ baseline gradient_diversity:members=16 --tuned-on nothing
 baseline wrn
 
 # ERM with the shortcut removed.
-ceiling() { submit --method erm --tier validated --dataset "$1" --set "dataset.$2"; }
+ceiling() { submit --method erm --tier "${3:-validated}" --dataset "$1" --set "dataset.$2"; }
 ceiling utkface spurious_strength=0.5
 ceiling edos spurious_strength=0.5
 ceiling mnist_cifar_partial spurious_strength=0.1
-ceiling collages_2block only_block=cifar
+ceiling collages_2block only_block=cifar blind # its worst block is the blank one, whatever the rate
 ceiling colored_mnist colour=random

@@ -201,6 +201,13 @@ class Entry:
         whole = self.seeds == self.protocol_seeds
         return bool(removed) and self.is_erm and whole and self.changes == removed
 
+    @property
+    def is_shown_as_ceiling(self) -> bool:
+        """Of a search's two choices, the one on shifted data is shown. But where the ranking metric
+        means nothing without the shortcut, that choice is noise, and the blind one is shown."""
+        wants_blind = bool(self.searches and self.spec.ceiling_metric)
+        return self.is_ceiling and (self.saw.rule == "blind") == wants_blind
+
 
 def variant_name(
     method: MethodInfo, held: Collection[str], more: Mapping[str, Any] | None = None

@@ -52,7 +52,7 @@ class DatasetPage:
         """Returns the one that goes with the section's data, if there is one."""
         first = section.rows[0]
         alike = (row for row in self._board.rows if row.is_canonical == first.is_canonical)
-        ceilings = [row for row in alike if row.entry.is_ceiling and row.entry.saw.rule != "blind"]
+        ceilings = [row for row in alike if row.entry.is_shown_as_ceiling]
         return [] if first.entry.recipe.finetune else ceilings[:1]
 
     def table(self, section: Section) -> Table:

@@ -37,7 +37,7 @@ class SuitePage:
         self.stem = f"archive/{suite.id}" if self.later else suite.id
         self.top = "../" * self.stem.count("/")
         self._with_pages = set(scores.task)
-        ceilings = where(scores, lambda entry: entry.is_ceiling and entry.saw.rule != "blind")
+        ceilings = where(scores, lambda entry: entry.is_shown_as_ceiling)
         ceilings = where(ceilings, lambda entry: entry.dataset.canonical)
         self._ceilings = {cell.entry.spec.id: cell for cell in cells_of(ceilings)}
         scores = where(scores[scores.suite == suite.id], lambda entry: not entry.is_ceiling)
