@@ -356,3 +356,10 @@ def test_the_collages_ceiling_is_chosen_blind_since_its_worst_block_is_blank():
     blind = {e.spec.name: e.saw.rule == "blind" for e in entries if e.is_shown_as_ceiling}
     assert blind["collages_2block"]
     assert not blind["utkface"]
+
+
+def test_a_ceiling_takes_no_place_in_the_row_of_erm():
+    tasks = tasks_of(find_suite("core"))
+    ranked = board(committed_scores(tasks), tasks).ranked().rows
+    erms = [row for row in ranked if row.entry.is_erm and row.entry.searches]
+    assert sorted(row.tier for row in erms) == ["blind", "validated"]

@@ -182,8 +182,10 @@ def _is_version(one: Row, other: Row) -> bool:
 
 
 def _precedence(cell: Cell) -> tuple[object, ...]:
+    """A cell off the protocol, such as a ceiling, must not take the usual one's place in a row."""
     entry = cell.entry
-    return -len(cell.runs), entry.origin != "yours", entry.in_suite is None, entry.folder
+    among_equals = bool(entry.changes), entry.in_suite is None, entry.folder
+    return -len(cell.runs), entry.origin != "yours", *among_equals
 
 
 def _rows_of(cells: Sequence[Cell], suite: Sequence[DatasetSpec]) -> list[Row]:
