@@ -32,7 +32,7 @@ print(f"Median paired interval on the suite: ± {100 * halves.median():.2f}")
 rows = [row for row in everything.rows if all(map(row.has, CORE.real)) and not row.entry.changes]
 real = {}
 for row in rows:
-    if not row.entry.uses:
+    if not row.entry.uses and row.own.keys() >= set(CORE.real):
         real.setdefault(f"`{row.entry.name}`", {}).update(on_real_tasks(row))
 show(pd.DataFrame(real).T.sort_values("Chosen on shifted data", ascending=False), "Real tasks")
 
