@@ -9,6 +9,7 @@ from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 import shortbench as sb
+from shortbench_baselines._best_epoch import train_to_best_epoch
 from shortbench_baselines._sampling import balanced_rows
 
 
@@ -54,7 +55,8 @@ class DPE(sb.Method):
         for _ in range(self.heads):
             head = Prototypes(task.num_classes, model.feature_dim)
             subset = task.ood_val.subset(balanced_rows(cell))
-            sb.train(head, task, data=subset, objective=partial(self.objective, earlier=heads))
+            objective = partial(self.objective, earlier=heads)
+            train_to_best_epoch(head, task, task.ood_val, cell, data=subset, objective=objective)
             heads.append(head)
         model.head = Average(heads)
         return sb.Predictor([model])

@@ -7,13 +7,15 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 import shortbench as sb
+from shortbench_baselines._centring import Subtract
 
 GRADIENTS_AT_ONCE = 8192
 """More would not fit in a CPU's cache."""
 
 
 def usual_inputs(_: "GradientDiversity", recipe: sb.Recipe) -> str:
-    return "features" if recipe.backbone else "pixels"
+    """The paper's heads are never convolutional: they share such a network's features."""
+    return "pixels" if recipe.model in ("linear", "mlp") and not recipe.backbone else "features"
 
 
 def usual_gradient(method: "GradientDiversity", recipe: sb.Recipe) -> str:
@@ -29,7 +31,7 @@ class GradientDiversity(sb.Method):
 
     members: int = Field(default=32, ge=2)
     """The number of heads."""
-    weight: Annotated[NonNegativeFloat, sb.LogUniform(0.1, 10)] = 1.2
+    weight: Annotated[NonNegativeFloat, sb.LogUniform(0.01, 10)] = 1.2
     """Of the mean overlap between two heads, against the mean loss."""
     inputs: Annotated[Literal["pixels", "features"] | None, sb.DefaultsTo(usual_inputs)] = None
     """pixels or features: a backbone's, or else the trained model's. Left out: by the recipe."""
@@ -108,12 +110,3 @@ def blurred(images: Tensor, sigma: float) -> Tensor:
         return bell * (bell > 1e-16)
 
     return ((images @ kernel(images.shape[-1])).mT.contiguous() @ kernel(images.shape[-2])).mT
-
-
-class Subtract(nn.Module):
-    def __init__(self, mean: Tensor) -> None:
-        super().__init__()
-        self.mean = nn.Buffer(mean)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x - self.mean

@@ -1,7 +1,6 @@
 """Pezeshki, Bouchacourt, Ibrahim, Ballas, Vincent and Lopez-Paz (2024), Discovering Environments
 with XRM: cross-risk minimisation, and then group DRO."""
 
-import copy
 from typing import Annotated, NamedTuple
 
 import torch
@@ -9,8 +8,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 from torch import Tensor, nn
 
 import shortbench as sb
+from shortbench_baselines._best_epoch import train_to_best_epoch
+from shortbench_baselines._centring import Subtract
 from shortbench_baselines._groups import balancing_weights, group_means
-from shortbench_baselines.gradient_diversity import Subtract
 from shortbench_baselines.group_dro import robust_objective
 
 
@@ -31,20 +31,9 @@ class XRM(sb.Method):
         twins = best_twins([train_twins(task, rate) for rate in self.twin_rates], task)
         group, val_group = twins.groups(task.train), twins.groups(task.val)
         task.log(cross_mistakes=(group % 2).float().mean())
-        best_score, best_state = 0.0, model.state_dict()
-
-        def keep_if_best(_: int) -> None:
-            nonlocal best_score, best_state
-            hits = sb.predict(model, task.val).argmax(-1) == task.val.labels
-            accuracies, sizes = group_means(hits.float(), val_group, 2 * task.num_classes)
-            worst = float(accuracies[sizes > 0].min())
-            if worst >= best_score:
-                best_score, best_state = worst, copy.deepcopy(model.state_dict())
-
         objective = robust_objective(task, group, self.step_size)
         weights = balancing_weights(group)
-        sb.train(model, task, objective=objective, weights=weights, callbacks=[keep_if_best])
-        model.load_state_dict(best_state)
+        train_to_best_epoch(model, task, task.val, val_group, objective=objective, weights=weights)
         return sb.Predictor([model])
 
 
