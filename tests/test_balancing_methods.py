@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch.nn.utils import parameters_to_vector as vector
 
 import shortbench as sb
+from shortbench_baselines._best_epoch import train_to_best_epoch
 from shortbench_baselines.class_balanced import ClassBalanced
 from shortbench_baselines.cnc import contrastive
 from shortbench_baselines.dpe import DPE, Prototypes
@@ -95,3 +96,23 @@ def test_dpe_keeps_the_features_of_erm_and_needs_groups_only_to_balance_them():
     (model,), (plain,) = method.fit(make_task(method.uses)).members, ERM().fit(make_task()).members
     assert torch.equal(vector(model.features.parameters()), vector(plain.features.parameters()))
     assert len(model.head) == 2
+
+
+def test_training_ends_with_the_last_of_the_epochs_whose_worst_group_did_best(monkeypatch):
+    # Each row is an epoch's guesses. The label is always 1, and the last two are the small group.
+    guesses = torch.tensor(
+        [[1, 0, 1, 0, 1, 0], [1, 1, 1, 0, 0, 1], [1, 1, 1, 1, 0, 0], [1, 0, 0, 0, 1, 1]]
+    )
+    split, group = SimpleNamespace(labels=torch.ones(6)), torch.tensor([0, 0, 0, 0, 2, 2])
+    model = torch.nn.Module()
+    model.epoch = torch.nn.Buffer(torch.tensor(0))
+
+    def train(model, task, callbacks):
+        for epoch in range(len(guesses)):
+            model.epoch.fill_(epoch)
+            callbacks[0](epoch + 1)
+
+    monkeypatch.setattr(sb, "train", train)
+    monkeypatch.setattr(sb, "predict", lambda model, _: F.one_hot(guesses[model.epoch]))
+    train_to_best_epoch(model, None, split, group)
+    assert model.epoch == 1

@@ -124,6 +124,17 @@ def test_input_dropout_hides_its_share_of_the_pixels():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("model", "inputs", "networks"), [("lenet", None, 1), ("lenet", "pixels", 3), ("mlp", None, 0)]
+)
+def test_diverse_heads_share_a_convolutional_model(model, inputs, networks):
+    task = make_task(model=model, epochs=1)
+    heads = GradientDiversity(members=3, inputs=inputs).fit(task).members
+    layers = set(nn.ModuleList(heads).modules())
+    first_layers = [each for each in layers if getattr(each, "in_channels", None) == 3]
+    assert len(first_layers) == networks
+
+
 def test_ninety_six_heads():
     result = sb.evaluate("gradient_diversity:members=96", "toy", settings={"recipe.epochs": 10})
     assert result.runs[0].members == 96
