@@ -130,7 +130,7 @@ def test_several_methods_give_one_table_against_one_erm(benchmark, erm):
 
 def test_other_settings_or_seeds_are_not_ranked_and_get_an_erm_of_their_own(benchmark, erm):
     text = benchmark("dial.py", "--seeds", 2).out
-    assert "It would not be ranked: too few seeds" in text
+    assert "It would not be ranked on the suite: too few seeds" in text
     assert not Path("results/toy@1/erm").exists()
     text = benchmark("dial.py", "--dataset", "toy", "--set", "recipe.epochs=1").out
     assert "without twin@1; off the protocol: recipe.epochs=1" in text
@@ -424,9 +424,9 @@ def test_a_declaration_passes_between_submit_and_benchmark(benchmark, erm, cli):
     submit = ("submit", "--method", "dial.py", "--dataset")
     cli(*submit, "toy", "--tuned-on", "test")
     assert "tuned on test data" in cli("table", "dial", "--dataset", "toy").out
-    assert "not be ranked: tuned on test data" in benchmark("dial.py", "--submit", "--out", "b").out
+    assert "on the suite: tuned on test data" in benchmark("dial.py", "--submit", "--out", "b").out
     benchmark("dial.py", "--submit", "--tuned-on", "test", "--authors", "Me")
-    assert "not be ranked: tuned on test data" in benchmark("dial.py").out
+    assert "on the suite: tuned on test data" in benchmark("dial.py").out
     plan = cli(*submit, "twin", "--authors", "Me", "--out", "c", "--dry-run").out
     assert "stand apart (tuned on test data)" in plan
 

@@ -238,6 +238,6 @@ def _verdict(result: SuiteResult) -> Iterator[str]:
             )
     yield from result.advice()
     if result.place is None:
-        yield f"It would not be ranked: {'; '.join(result.reasons_unranked)}."
+        yield f"It would not be ranked on the suite: {'; '.join(result.reasons_unranked)}."
     else:
         yield f"It would take place {result.place} of {result.rows} in the {result.tier} tier."
