@@ -95,7 +95,6 @@ def test_the_score_is_a_paired_t_test_on_the_tasks_mean(benchmark, erm, cli):
     assert (gap["low"], gap["high"]) == pytest.approx(
         ttest_rel(ours.mean(0), theirs.mean(0)).confidence_interval()
     )
-    assert not Path("results/toy@1/erm").exists()
     assert output.err.startswith("To download: nothing.\n")
 
     assert f"pair@1, validated: dial has {100 * ours.mean():.1f} ±" in cli("verify").out
@@ -494,3 +493,36 @@ def test_on_one_task_the_best_baseline_is_the_best_there(erm, monkeypatch):
     monkeypatch.setattr(loading, "scores_in", lambda folders: joined([scores_in(folders), rivals]))
     assert sb.benchmark("dial.py", "pair", tier="blind").best_baseline == "wide"
     assert sb.benchmark("dial.py", "pair", tier="blind", datasets=["toy"]).best_baseline == "narrow"
+
+
+def cost_of_dial(cli):
+    cli("leaderboard")
+    validated = (ROOT / "pair@1.md").read_text().split("# Validated")[1]
+    return re.search(r"\[dial\].* (\S+) \|$", validated, re.MULTILINE)[1]
+
+
+def test_a_submitters_cost_is_against_erm_on_their_own_machine(benchmark, erm, cli, monkeypatch):
+    monkeypatch.setattr("shortbench.runs.devices.processor", lambda: "Another")
+    benchmark("dial.py")
+    assert not Path("results/toy@1/erm").exists()
+    assert "42 runs: 36 done, 6 to do." in benchmark("dial.py", "--submit", "--dry-run").out
+    assert "6 runs: 0 done, 6 to do." in benchmark("dial.py", "--submit").err
+
+    def median_time(runs):
+        return np.median([run["seconds"] for run in runs])
+
+    ratios = []
+    for task in ("toy@1", "twin@1"):
+        erms = [json.loads(f.read_text()) for f in Path().glob(f"results/{task}/erm/*/record.json")]
+        ours = [json.loads(f.read_text()) for f in ROOT.glob(f"*/{task}/dial-*/submission.json")]
+        (validated,) = (entry for entry in ours if entry["in_suite"]["tier"] == "validated")
+        ratios.append(median_time(validated["runs"]) / median_time(erms))
+    assert cost_of_dial(cli) == f"{np.prod(ratios) ** 0.5:.1f}×"
+
+
+def test_erm_is_no_measure_of_runs_from_another_machine(benchmark, erm, cli, monkeypatch):
+    monkeypatch.setattr("shortbench.runs.devices.processor", lambda: "Another")
+    benchmark("dial.py")
+    monkeypatch.setattr("shortbench.runs.devices.processor", lambda: "A third")
+    benchmark("dial.py", "--submit")
+    assert cost_of_dial(cli) == "?"

@@ -77,7 +77,7 @@ def benchmark(
             tier=tier,
         )
     if dry_run:
-        show_dry_run(runner, plan.kinds(), may_fetch=False, json=json)
+        show_dry_run(runner, plan.kinds(submits=submit), may_fetch=False, json=json)
         return
     with quietly():
         ablation = run_benchmark(plan, runner, claims)

@@ -13,6 +13,7 @@ from shortbench.data.suites import SEEDS, find_suite, seeds_of
 from shortbench.methods.method import Method
 from shortbench.protocol.benchmark_plan import BenchmarkPlan, Contender, not_blind, plan_benchmark
 from shortbench.protocol.dry_run import needs_of
+from shortbench.protocol.erm_times import erm_seconds, time_erm
 from shortbench.protocol.seed_searches import Trials, plan_trials, run_trials
 from shortbench.protocol.spaces import Space
 from shortbench.protocol.submit import Claims, declared, require_declaration
@@ -147,16 +148,20 @@ def run_contenders(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> list[
         if all(slot in failures for slot in slots):
             raise first_error({slot: failures[slot] for slot in slots})
 
+    to_time = plan.erm_to_time() if claims.submits else []
+    erm = time_erm(runner, [experiment for kind in to_time for experiment in kind.experiments])
     now = datetime.now(UTC)
 
     def conclude(trials: Trials, entry: Entry, rule: Rule) -> Cell:
         searches = trials.choose(rule, failures)
-        cell = trials.cell(replace(entry, searches=searches))
+        chosen = trials.chosen(searches)
+        seconds = None if entry.is_erm else erm_seconds(erm, chosen)
+        cell = trials.cell(replace(entry, searches=searches, erm_seconds=seconds))
         save_benchmark(runner.store, cell, trials.jobs[0].request.model_copy(update={"time": now}))
         if rule == "validated":
             trials.log(failures, runner.store)
         if claims.submits:
-            note(f"Wrote {write_submission(cell, trials.chosen(searches), claims.root)}")
+            note(f"Wrote {write_submission(cell, chosen, claims.root)}")
         return cell
 
     return [

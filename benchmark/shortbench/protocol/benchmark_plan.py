@@ -20,6 +20,9 @@ from shortbench.runs.plan import Planner, check_run_count, checked_count
 from shortbench.submissions.loading import committed_scores
 from shortbench.support.errors import InapplicableError, UsageError, unknown
 
+_TIMED_SEEDS = 3
+"""Their median leaves out the slow first run of a process."""
+
 
 @dataclass(frozen=True)
 class Contender:
@@ -62,7 +65,17 @@ class BenchmarkPlan:
         )
         return replace(plan, contenders=[_contender(plan, ERM)] if specs else [])
 
-    def kinds(self) -> list[Kind]:
+    def erm_to_time(self) -> list[Kind]:
+        """Lists the runs of ERM that a submission's cost is a multiple of."""
+        rivals = [contender for contender in self.contenders if contender.name != ERM]
+        specs = [space.defaults.spec for rival in rivals for space in rival.spaces]
+        return [
+            Kind(ERM, [trials_of(space, seed)[0] for seed in self.seeds[:_TIMED_SEEDS]])
+            for erm in self.for_erm(specs).contenders
+            for space in erm.spaces
+        ]
+
+    def kinds(self, *, submits: bool) -> list[Kind]:
         """Lists its runs for a dry run, with ERM's where it is plain that none is committed."""
         erms = where(committed_scores(self.specs), lambda entry: entry.is_erm and entry.searches)
         is_changed = any(not key.startswith("method.") for key in self.settings)
@@ -70,11 +83,14 @@ class BenchmarkPlan:
         contenders = list(self.contenders)
         if all(contender.name != ERM for contender in contenders):
             contenders += self.for_erm(lacking).contenders
-        return [
+        kinds = [
             Kind(contender.name, [trial for seed in self.seeds for trial in trials_of(space, seed)])
             for contender in contenders
             for space in contender.spaces
         ]
+        searched = [kind.experiments[0].spec for kind in kinds if kind.name == ERM]
+        timed = self.erm_to_time() if submits else []
+        return kinds + [kind for kind in timed if kind.experiments[0].spec not in searched]
 
 
 def plan_benchmark(

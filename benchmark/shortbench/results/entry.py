@@ -73,6 +73,8 @@ class Entry:
     """Those of a benchmark, one in each seed. `method` and `recipe` are then the defaults."""
     samples: Mapping[str, Sample] = field(default_factory=dict)
     in_suite: InSuite | None = None
+    erm_seconds: float | None = None
+    """The time of a run of ERM on the same machine. A submitted benchmark measures it."""
     cannot_run: tuple[str, ...] = ()
     """The tasks of that suite which lack what the method needs."""
     origin: Literal["yours", "submitted"] = "yours"

@@ -209,13 +209,15 @@ class Row:
 
     @cached_property
     def time_ratios(self) -> list[float]:
-        """The time of its runs over ERM's, on each task where both had the same kind of machine."""
-        pairs = [(cell, self.references.get(task)) for task, cell in self.own.items()]
-        return [
-            cell.seconds / erm.seconds
-            for cell, erm in pairs
-            if erm and cell.hardware == erm.hardware and cell.seconds and erm.seconds
-        ]
+        """The time of its runs over ERM's on the same machine, on each task where that is known."""
+        ratios = []
+        for task, cell in self.own.items():
+            erm, erm_seconds = self.references.get(task), cell.entry.erm_seconds
+            if not erm_seconds and erm and erm.hardware == cell.hardware:
+                erm_seconds = erm.seconds
+            if cell.seconds and erm_seconds:
+                ratios.append(cell.seconds / erm_seconds)
+        return ratios
 
     @property
     def cost(self) -> float | None:

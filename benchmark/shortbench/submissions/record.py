@@ -71,6 +71,7 @@ class Submission(Stored):
     search: Search | None = None
     searches: Searches | None = None
     in_suite: InSuite | None = None
+    erm_seconds: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
     files: dict[InnerPath, Digest]
     """The SHA-256 of each file beside submission.json."""
 

@@ -1,0 +1,28 @@
+"""Timing ERM on a submitter's machine, so that the board can give a cost from any machine."""
+
+import statistics
+from collections.abc import Sequence
+
+from shortbench.protocol.running import complete
+from shortbench.runs.job import Job
+from shortbench.runs.plan import Experiment
+from shortbench.runs.runner import Runner
+
+
+def time_erm(runner: Runner, experiments: Sequence[Experiment]) -> list[Job]:
+    jobs = runner.jobs(experiments)
+    if jobs:
+        complete(runner, jobs)
+    return jobs
+
+
+def erm_seconds(erm: Sequence[Job], chosen: Sequence[Job]) -> float | None:
+    """Returns the median time of ERM's runs on the task of `chosen`, or None unless all had one
+    kind of machine. A store may hold runs from several."""
+    on_the_task = [job for job in erm if job.setup.dataset == chosen[0].setup.dataset]
+    theirs = [record for job in on_the_task if (record := job.training.load())]
+    ours = [record for job in chosen if (record := job.training.load())]
+    machines = {str(record.environment) for record in [*theirs, *ours]}
+    if not theirs or len(machines) > 1:
+        return None
+    return statistics.median(record.seconds for record in theirs)
