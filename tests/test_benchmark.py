@@ -506,7 +506,7 @@ def test_a_submitters_cost_is_against_erm_on_their_own_machine(benchmark, erm, c
     benchmark("dial.py")
     assert not Path("results/toy@1/erm").exists()
     assert "42 runs: 36 done, 6 to do." in benchmark("dial.py", "--submit", "--dry-run").out
-    assert "6 runs: 0 done, 6 to do." in benchmark("dial.py", "--submit").err
+    assert "42 runs: 36 done, 6 to do." in benchmark("dial.py", "--submit").err
 
     def median_time(runs):
         return np.median([run["seconds"] for run in runs])

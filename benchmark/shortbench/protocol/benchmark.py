@@ -13,7 +13,7 @@ from shortbench.data.suites import SEEDS, find_suite, seeds_of
 from shortbench.methods.method import Method
 from shortbench.protocol.benchmark_plan import BenchmarkPlan, Contender, not_blind, plan_benchmark
 from shortbench.protocol.dry_run import needs_of
-from shortbench.protocol.erm_times import erm_seconds, time_erm
+from shortbench.protocol.erm_times import erm_seconds
 from shortbench.protocol.seed_searches import Trials, plan_trials, run_trials
 from shortbench.protocol.spaces import Space
 from shortbench.protocol.submit import Claims, declared, require_declaration
@@ -142,14 +142,14 @@ def run_contenders(plan: BenchmarkPlan, runner: Runner, claims: Claims) -> list[
         _entries(plan, contender, trials, runner.store, claims)
         for contender, trials in zip(plan.contenders, by_method, strict=True)
     ]
-    failures = run_trials(runner, planned)
+    to_time = plan.erm_to_time() if claims.submits else []
+    erm = [job for kind in to_time for job in runner.jobs(kind.experiments)]
+    failures = run_trials(runner, planned, beside=erm)
     for trials in by_method:
         slots = [job.training for each in trials for job in each.jobs]
         if all(slot in failures for slot in slots):
             raise first_error({slot: failures[slot] for slot in slots})
 
-    to_time = plan.erm_to_time() if claims.submits else []
-    erm = time_erm(runner, [experiment for kind in to_time for experiment in kind.experiments])
     now = datetime.now(UTC)
 
     def conclude(trials: Trials, entry: Entry, rule: Rule) -> Cell:

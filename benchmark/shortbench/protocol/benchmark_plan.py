@@ -20,9 +20,6 @@ from shortbench.runs.plan import Planner, check_run_count, checked_count
 from shortbench.submissions.loading import committed_scores
 from shortbench.support.errors import InapplicableError, UsageError, unknown
 
-_TIMED_SEEDS = 3
-"""Their median leaves out the slow first run of a process."""
-
 
 @dataclass(frozen=True)
 class Contender:
@@ -70,7 +67,7 @@ class BenchmarkPlan:
         rivals = [contender for contender in self.contenders if contender.name != ERM]
         specs = [space.defaults.spec for rival in rivals for space in rival.spaces]
         return [
-            Kind(ERM, [trials_of(space, seed)[0] for seed in self.seeds[:_TIMED_SEEDS]])
+            Kind(ERM, [trials_of(space, seed)[0] for seed in self.seeds])
             for erm in self.for_erm(specs).contenders
             for space in erm.spaces
         ]

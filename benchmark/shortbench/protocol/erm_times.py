@@ -1,19 +1,9 @@
-"""Timing ERM on a submitter's machine, so that the board can give a cost from any machine."""
+"""ERM's time on a submitter's machine, so that the board can give a cost from any machine."""
 
 import statistics
 from collections.abc import Sequence
 
-from shortbench.protocol.running import complete
 from shortbench.runs.job import Job
-from shortbench.runs.plan import Experiment
-from shortbench.runs.runner import Runner
-
-
-def time_erm(runner: Runner, experiments: Sequence[Experiment]) -> list[Job]:
-    jobs = runner.jobs(experiments)
-    if jobs:
-        complete(runner, jobs)
-    return jobs
 
 
 def erm_seconds(erm: Sequence[Job], chosen: Sequence[Job]) -> float | None:

@@ -123,11 +123,14 @@ def plan_trials(runner: Runner, spaces: Sequence[Space], seeds: Sequence[int]) -
     ]
 
 
-def run_trials(runner: Runner, planned: Sequence[Trials]) -> Failures:
-    """Does what is missing. Jobs on the same data come in a row, so a worker builds that once."""
+def run_trials(runner: Runner, planned: Sequence[Trials], beside: Sequence[Job] = ()) -> Failures:
+    """Does what is missing, seed by seed. So a worker builds each dataset once, and a drift in the
+    machine's speed falls alike on the trials and on the jobs `beside` them."""
     tasks = [trials.space.defaults.spec.id for trials in planned]
-    jobs = [job for trials in planned for job in trials.jobs]
-    jobs.sort(key=lambda job: (tasks.index(job.setup.dataset.id), job.setup.data_seed))
+    jobs = [*(job for trials in planned for job in trials.jobs), *beside]
+    jobs.sort(
+        key=lambda j: (tasks.index(j.setup.dataset.id), j.setup.data_seed, j.setup.train_seed)
+    )
     return complete(runner, jobs)
 
 
