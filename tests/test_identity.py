@@ -39,10 +39,14 @@ def digest(source):
         (["erm", "recipe.width=2"], ["erm", "recipe.width=2.0"]),
         (["erm", "recipe.model=wrn"], ["erm", "recipe.model=wrn", "recipe.depth=16"]),
         (["deep_ensemble"], ["deep_ensemble:members=8,loss=mse"]),
-        (["gradient_diversity"], ["gradient_diversity:inputs=pixels,gradient=plain"]),
+        (["gradient_diversity"], ["gradient_diversity:inputs=features,gradient=times_input"]),
         (
-            ["gradient_diversity:inputs=features"],
-            ["gradient_diversity:inputs=features,gradient=times_input"],
+            ["gradient_diversity", "recipe.model=mlp"],
+            ["gradient_diversity:inputs=pixels,gradient=plain", "recipe.model=mlp"],
+        ),
+        (
+            ["gradient_diversity:inputs=pixels"],
+            ["gradient_diversity:inputs=pixels,gradient=plain"],
         ),
     ],
 )
