@@ -11,8 +11,10 @@ def erm_seconds(erm: Sequence[Job], chosen: Sequence[Job]) -> float | None:
     kind of machine. A store may hold runs from several."""
     on_the_task = [job for job in erm if job.setup.dataset == chosen[0].setup.dataset]
     theirs = [record for job in on_the_task if (record := job.training.load())]
+    if not theirs:
+        return None
     ours = [record for job in chosen if (record := job.training.load())]
     machines = {str(record.environment) for record in [*theirs, *ours]}
-    if not theirs or len(machines) > 1:
+    if len(machines) > 1:
         return None
     return statistics.median(record.seconds for record in theirs)
