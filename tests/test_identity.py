@@ -45,6 +45,10 @@ def digest(source):
             ["gradient_diversity:inputs=pixels,gradient=plain", "recipe.model=mlp"],
         ),
         (
+            ["gradient_diversity:inputs=features"],
+            ["gradient_diversity:inputs=features,gradient=times_input"],
+        ),
+        (
             ["gradient_diversity:inputs=pixels"],
             ["gradient_diversity:inputs=pixels,gradient=plain"],
         ),
