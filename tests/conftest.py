@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -34,7 +35,6 @@ from shortbench.models.backbones import from_transformers
 from shortbench.models.backbones.from_sentence_transformers import DEFAULT_ENCODER
 from shortbench.support import processes
 from shortbench.support.libraries import file_of
-from shortbench.support.machine import freeze_libraries
 from shortbench.support.remembering import read_again
 
 
@@ -44,7 +44,7 @@ class _Forgetful(set):
 
 
 def pytest_collection_finish():
-    freeze_libraries()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -61,6 +61,7 @@ def isolated(tmp_path, shared_cache, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SHORTBENCH_CACHE", str(shared_cache))
     monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(os, "fsync", lambda _: None)  # only a power cut would show a difference
     # A new process would take seconds, and lack the test's patches. See the fixture `apart`.
     monkeypatch.setattr(processes, "_users_methods", _Forgetful())
     for plugins in (METHODS, DATASETS, SUITES):

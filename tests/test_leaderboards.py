@@ -18,6 +18,7 @@ from shortbench.reports.leaderboards.rendering import render
 from shortbench.results.evidence import checksum
 from shortbench.results.exposure import Tuning
 from shortbench.results.gains import Gain
+from shortbench.submissions.verifying import Verifier
 from toy import DIAL, SPEC, build
 
 ROOT = Path("leaderboards")
@@ -301,7 +302,15 @@ def test_submitting_again_replaces_the_entry(submit):
 
 
 @pytest.mark.slow
-def test_the_committed_leaderboards_are_sound_and_fresh(cli):
+def test_the_committed_leaderboards_are_sound_and_fresh(cli, monkeypatch):
+    faults, found = Verifier.faults, {}
+
+    def once(verifier, folder):  # both commands verify every entry
+        if folder not in found:
+            found[folder] = faults(verifier, folder)
+        return found[folder]
+
+    monkeypatch.setattr(Verifier, "faults", once)
     committed = Path(__file__).parents[1] / "leaderboards"
     cli("verify", committed)
     cli("leaderboard", committed, "--check")

@@ -67,9 +67,8 @@ def build(sources, parameters, seed):
         labels = random.randint(3, size=count)
         colours = random.randint(3, size=count) if shifted else labels
         images = random.randint(parameters.noise, size=(count, 3, 18, 18))
-        for image, label, colour in zip(images, labels, colours, strict=True):
-            image[:, 6 * label : 6 * label + 6] += 30
-            image[colour] += 30
+        images.reshape(count, 3, 3, 6, 18)[np.arange(count), :, labels] += 30
+        images[np.arange(count), colours] += 30
         metadata = {"group": colours != labels, "colour": colours}
         return sb.Split(images.astype(np.uint8), labels, metadata)
 

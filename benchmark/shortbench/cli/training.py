@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
 from functools import wraps
+from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
@@ -11,7 +12,7 @@ from typer import Option
 from shortbench.cli import options as o
 from shortbench.support.defaults import DEFAULT_STORE
 from shortbench.support.errors import UsageError, unknown
-from shortbench.support.machine import freeze_libraries
+from shortbench.support.machine import importing_libraries
 
 if TYPE_CHECKING:
     from shortbench.runs.plan import Planner
@@ -53,7 +54,6 @@ class Training:
         elif self.slurm:
             raise UsageError("--slurm needs --executor slurm.")
         planner = Planner(executor.device(self.device), self.sources, self.out)
-        freeze_libraries()
         return Runner(self.out, executor, self.force), planner
 
 
@@ -62,6 +62,8 @@ def trains(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def with_flags(**flags: Any) -> None:
+        with importing_libraries():
+            import_module("shortbench.protocol.benchmark")
         command(Training(**{flag.name: flags.pop(flag.name) for flag in fields(Training)}), **flags)
 
     _, *others = inspect.signature(command).parameters.values()

@@ -1,6 +1,6 @@
 """Suites, which are several datasets with one score, and how they are found by name."""
 
-import inspect
+import sys
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Annotated, Self
@@ -81,7 +81,7 @@ SUITES = Registry[Suite]("suite", "shortbench.suites")
 
 def register_suite(suite: Suite) -> Suite:
     """Registers a suite by its name. A package's entry point names the module that calls this."""
-    caller = inspect.stack(0)[1].frame.f_globals["__name__"]
+    caller = sys._getframe(1).f_globals["__name__"]
     origin = SimpleNamespace(__module__=caller, __qualname__=suite.name)
     SUITES.add(suite.name, suite, origin, suite.version)
     return suite

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ValidationError, model_validator
@@ -117,11 +118,16 @@ def points_in(space: Sequence[Dimension], seed: int) -> list[dict[str, Any]]:
     count = TRIALS - 1 if space else 0
     points: list[dict[str, Any]] = [{} for _ in range(count)]
     for dimension in space:
-        random = stream(seed, dimension.key)
-        shares = (random.permutation(count) + random.random_sample(count)) / count
-        for point, share in zip(points, shares, strict=True):
-            point[dimension.key] = dimension.at(float(share))
+        for point, share in zip(points, _shares(seed, dimension.key, count), strict=True):
+            point[dimension.key] = dimension.at(share)
     return [{}, *points]
+
+
+@lru_cache(maxsize=4096)
+def _shares(seed: int, key: str, count: int) -> tuple[float, ...]:
+    """Returns one point in each of `count` equal parts of 0 to 1, in random order."""
+    random = stream(seed, key)
+    return tuple(map(float, (random.permutation(count) + random.random_sample(count)) / count))
 
 
 def method_space(cls: type[BaseModel]) -> list[Dimension]:

@@ -32,7 +32,10 @@ class Cell:
     @cached_property
     def by_run(self) -> pd.DataFrame:
         """The frame's first row for each run."""
-        return self.scores.drop_duplicates(_SEEDS)
+        first: dict[object, int] = {}
+        for row, seeds in enumerate(zip(*(self.scores[k].to_numpy() for k in _SEEDS), strict=True)):
+            first.setdefault(seeds, row)
+        return self.scores.take(list(first.values()))
 
     @cached_property
     def runs(self) -> dict[Seeds, RunSummary]:

@@ -26,7 +26,7 @@ from shortbench.runs.packing import packing
 from shortbench.runs.plan import Experiment
 from shortbench.support.console import forbid_bars, use_plain_warnings
 from shortbench.support.errors import ShortbenchError
-from shortbench.support.machine import freeze_libraries, keep_freed_memory, usable_cores
+from shortbench.support.machine import keep_freed_memory, usable_cores
 from shortbench.support.processes import end_process, is_clean_for, new_process
 
 _MOST_WORKERS_A_CORE = 4
@@ -157,7 +157,6 @@ def become_worker(device: torch.device) -> None:
     # Sums round differently on different numbers of threads: one each, whatever the machine.
     torch.set_num_threads(1)
     keep_freed_memory()
-    freeze_libraries()
     sys.stdout = sys.stderr
     forbid_bars()
     use_plain_warnings()
@@ -189,4 +188,3 @@ def _like_this_process() -> ProcessPoolExecutor:
 def _start_alone(threads: int) -> None:
     torch.set_num_threads(threads)
     keep_freed_memory()
-    freeze_libraries()

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from shortbench.data.dataset import Truth
@@ -25,17 +24,18 @@ def _constant_scores(
     metric: Metric, columns: Mapping[str, Integers], classes: int
 ) -> NDArray[np.float64]:
     """Returns the metric on one split for each class as the only answer."""
-    rows = pd.DataFrame({"place": group_places(metric, columns), "answer": columns[metric.target]})
-    rows = rows[rows.place >= 0]
-    sizes = rows.groupby("place").size()
-    # Only the pairs that occur are counted. A class that a group lacks scores 0 there.
-    hits = rows.groupby(["answer", "place"]).size()
-    shares = hits.div(sizes, level="place")
+    places = group_places(metric, columns)
+    answers, places = columns[metric.target][places >= 0], places[places >= 0]
+    sizes = np.bincount(places, minlength=len(metric.groups))
+    # Only the pairs that occur are counted, since there may be thousands of classes and groups.
+    is_a_class = (answers >= 0) & (answers < classes)
+    pairs, hits = np.unique((answers * len(sizes) + places)[is_a_class], return_counts=True)
+    answers, places = np.divmod(pairs, len(sizes))
+    shares = hits / sizes[places]
     if metric.weights:
-        weights = pd.Series(metric.weights)[sizes.index]
-        scores = shares.mul(weights, level="place").groupby("answer").sum() / weights.sum()
-    else:
-        by_answer = shares.groupby("answer")
-        scores = by_answer.min().where(by_answer.size() == len(sizes), 0)
-    found: NDArray[np.float64] = scores.reindex(range(classes), fill_value=0).to_numpy(float)
-    return found
+        weights = np.where(sizes > 0, metric.weights, 0)
+        return np.bincount(answers, shares * weights[places], classes) / float(weights.sum())
+    lowest = np.ones(classes)
+    np.minimum.at(lowest, answers, shares)
+    # A class that a group lacks scores 0 there.
+    return np.where(np.bincount(answers, minlength=classes) == np.count_nonzero(sizes), lowest, 0)

@@ -7,6 +7,7 @@ narrow.
 import math
 import statistics
 from collections.abc import Mapping
+from functools import lru_cache
 
 from shortbench.support.records import Record
 
@@ -14,6 +15,9 @@ Seeds = tuple[int, int]
 """A data seed and a training seed."""
 
 Z_95 = statistics.NormalDist().inv_cdf(0.975)
+
+_stdev = lru_cache(maxsize=4096)(statistics.stdev)
+"""It is exact, and so slow. A leaderboard asks for the same ones many times."""
 
 
 class Estimate(Record):
@@ -84,7 +88,7 @@ def estimate(values: Mapping[Seeds, float]) -> Estimate:
 
     from scipy.special import stdtrit
 
-    half = stdtrit(len(units) - 1, 0.975) * statistics.stdev(units) / math.sqrt(len(units))
+    half = stdtrit(len(units) - 1, 0.975) * _stdev(tuple(units)) / math.sqrt(len(units))
     return Estimate(mean=mean, low=mean - half, high=mean + half)
 
 

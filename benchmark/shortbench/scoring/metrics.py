@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -61,8 +62,13 @@ def counted_rows(metric: Metric, columns: Mapping[str, Integers]) -> NDArray[np.
 
 def group_places(metric: Metric, columns: Mapping[str, Integers]) -> Integers:
     """Returns the position of each row's group in `metric.groups`, or −1 if it does not count."""
-    places = pd.Index(metric.groups).get_indexer(columns["group"]) if metric.groups else 0
+    places = _index_of(metric.groups).get_indexer(columns["group"]) if metric.groups else 0
     return np.where(counted_rows(metric, columns), places, -1)
+
+
+@lru_cache(maxsize=1024)
+def _index_of(groups: tuple[int, ...]) -> pd.Index:
+    return pd.Index(groups)
 
 
 def score(metrics: Iterable[Metric], truth: Truth, predictions: Predictions) -> dict[str, float]:

@@ -4,18 +4,22 @@ import inspect
 import linecache
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, chdir, contextmanager
+from functools import lru_cache
 from importlib import import_module, invalidate_caches
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import decode_source, module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 from shortbench.support.code import Code, Source, code_of_file
 from shortbench.support.errors import ShortbenchError, UsageError
 from shortbench.support.libraries import file_of, users_modules
+
+_last_seen: dict[str, ModuleType] = {}
+_last_answers: dict[frozenset[str], list[str]] = {}
 
 
 @contextmanager
@@ -37,11 +41,12 @@ def new_copy(code: Code) -> Iterator[ModuleType]:
     The copy shares nothing with any other: inside the block, every module of the user's is imported
     anew, and afterwards it is forgotten.
     """
-    earlier = _take_out(code, sys.modules)
+    packages = frozenset(name.partition(".")[0] for name in code.sources)
+    earlier = _take_out(_imported_of(packages))
     staying = set(sys.modules)
     with ExitStack() as stack:
         stack.callback(sys.modules.update, earlier)
-        stack.callback(lambda: _take_out(code, sys.modules.keys() - staying))
+        stack.callback(lambda: _take_out(_to_reload(packages, sys.modules.keys() - staying)))
         sys.meta_path.insert(0, finder := _Finder(code))
         stack.callback(sys.meta_path.remove, finder)
         if code.folder:  # last, or a datasets.py in it would hide the library
@@ -54,17 +59,29 @@ def new_copy(code: Code) -> Iterator[ModuleType]:
         yield import_module(code.module)
 
 
-def _take_out(code: Code, among: Iterable[str]) -> dict[str, ModuleType]:
-    """A compiled module stays, since it cannot be loaded twice."""
-    packages, names = {name.partition(".")[0] for name in code.sources}, list(among)
-    prefixes = tuple(f"{package}." for package in packages)
-    inside = {name for name in names if name in packages or name.startswith(prefixes)}
-    files = {name: file_of(sys.modules[name]) for name in inside | users_modules(names).keys()}
-    return {
-        name: sys.modules.pop(name)
-        for name, file in files.items()
-        if name != "__main__" and (file.endswith(".py") or not file)
-    }
+def _take_out(names: Iterable[str]) -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in names}
+
+
+def _imported_of(packages: frozenset[str]) -> list[str]:
+    """Names the imported modules to reload. There are thousands to look through and every run asks,
+    so the answer is kept until something is imported."""
+    if _last_seen != sys.modules:
+        _last_seen.clear()
+        _last_seen.update(sys.modules)
+        _last_answers.clear()
+    if packages not in _last_answers:
+        _last_answers[packages] = _to_reload(packages, _last_seen)
+    return _last_answers[packages]
+
+
+def _to_reload(packages: frozenset[str], names: Collection[str]) -> list[str]:
+    """Picks the user's modules and those of the packages. A compiled module stays, since it cannot
+    be loaded twice."""
+    inside = {name for name in names if name.partition(".")[0] in packages}
+    chosen = (inside | users_modules(names).keys()) - {"__main__"}
+    files = {name: file_of(sys.modules[name]) for name in chosen}
+    return [name for name, file in files.items() if file.endswith(".py") or not file]
 
 
 class _Finder:
@@ -85,7 +102,12 @@ class _Loader(SourceFileLoader):
         # pydantic looks for docstrings in these lines, so they must be the ones that run.
         lines = decode_source(self._content).splitlines(keepends=True)
         linecache.cache[self.path] = (len(self._content), None, lines, self.path)
-        exec(compile(self._content, self.path, "exec", dont_inherit=True), vars(module))
+        exec(_compiled(self._content, self.path), vars(module))
+
+
+@lru_cache(maxsize=256)
+def _compiled(content: bytes, path: str) -> CodeType:
+    return compile(content, path, "exec", dont_inherit=True)
 
 
 def run_file(path: Path) -> ModuleType:

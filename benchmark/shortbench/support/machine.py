@@ -7,7 +7,8 @@ import os
 import platform
 import re
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -58,7 +59,13 @@ def keep_freed_memory() -> None:
         mallopt(_ARENA_MAX, 1)
 
 
-def freeze_libraries() -> None:
-    """Keeps the garbage collector off all that has been imported. Walking PyTorch's objects would
-    take it about a second as the process ends."""
-    gc.freeze()
+@contextmanager
+def importing_libraries() -> Iterator[None]:
+    """Keeps the garbage collector off what the block imports, and off all that came before. Walking
+    PyTorch's objects would add a quarter to the import, and about a second as the process ends."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,10 +1,11 @@
 """Names mapped to methods or datasets, filled by decorators and, on demand, by entry points."""
 
 import inspect
+import os
 import sys
 from contextlib import chdir
 from functools import lru_cache
-from importlib.metadata import EntryPoint, EntryPoints, entry_points
+from importlib.metadata import Distribution, EntryPoint, EntryPoints, entry_points
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -71,7 +72,7 @@ class Registry(Generic[T]):
 
     def package(self, name: str) -> str | None:
         distributions = [entry.dist for entry in self._entries(name) if entry.dist]
-        return f"{distributions[0].name}=={distributions[0].version}" if distributions else None
+        return _name_and_version(distributions[0]) if distributions else None
 
     def is_from_an_index(self, name: str) -> bool:
         """An installer leaves direct_url.json beside a package that it took from anywhere else."""
@@ -105,13 +106,24 @@ class Registry(Generic[T]):
 
 def _installed(group: str) -> EntryPoints:
     """Reading every package's metadata is slow, so it is done again only after an installation."""
-    folders = (folder for folder in map(Path, sys.path) if folder.exists())
-    return _entry_points(group, tuple((folder, folder.stat().st_mtime_ns) for folder in folders))
+    return _entry_points(group, tuple((folder, _last_change(folder)) for folder in sys.path))
+
+
+def _last_change(folder: str) -> int | None:
+    try:
+        return os.stat(folder or ".").st_mtime_ns  # noqa: PTH116 (a Path costs more than the call)
+    except OSError:
+        return None
 
 
 @lru_cache(maxsize=16)
 def _entry_points(group: str, _state_of_the_path: object) -> EntryPoints:
     return entry_points(group=group)
+
+
+@lru_cache(maxsize=64)
+def _name_and_version(package: Distribution) -> str:
+    return f"{package.name}=={package.version}"
 
 
 def _provides(entry: EntryPoint, definition: Any) -> bool:

@@ -12,14 +12,15 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
-import torch
 
 from shortbench.support.console import use_plain_warnings
+from shortbench.support.machine import importing_libraries
 
 _users_methods: set[str] = set()
 _for_calls: list[ProcessPoolExecutor] = []
@@ -39,7 +40,8 @@ def is_clean_for(origin: str | None) -> bool:
 def new_process(setup: Callable[..., object], *arguments: Any) -> ProcessPoolExecutor:
     """Starts a process, which calls `setup` and then waits for work. It has a pool to itself, since
     a pool that loses one process gives up on all its work."""
-    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (setup, arguments))
+    packed = pickle.dumps(partial(setup, *arguments))
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _start, (packed,))
     script = sys.modules["__main__"]
     sys.modules["__main__"] = ModuleType("__main__")  # or the process would run the user's script
     try:
@@ -59,6 +61,8 @@ def end_process(pool: ProcessPoolExecutor, *, now: bool) -> None:
 def call_apart(work: Callable[[], object]) -> None:
     """Calls it in a process in which no user's method has run, with as many threads as this one.
     The next call shares that process, until `end_calls_apart`."""
+    import torch  # not at the top, which a new process runs before `_start`
+
     if not _for_calls:
         _for_calls.append(new_process(_set_threads, torch.get_num_threads()))
     try:
@@ -74,6 +78,8 @@ def end_calls_apart() -> None:
 
 
 def _set_threads(threads: int) -> None:
+    import torch
+
     torch.set_num_threads(threads)
 
 
@@ -83,11 +89,12 @@ def _call(folder: Path, environment: dict[str, str], work: bytes) -> None:
     pickle.loads(work)()
 
 
-def _start(setup: Callable[..., object], arguments: tuple[Any, ...]) -> None:
+def _start(setup: bytes) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends it
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     use_plain_warnings()
-    setup(*arguments)
+    with importing_libraries():
+        pickle.loads(setup)()
 
 
 def _exit_with_parent() -> None:
