@@ -105,7 +105,7 @@ def test_a_small_group_that_fails_is_not_lost_among_large_ones():
     found = audited(CELEBA)
     assert (found.relies_on_shortcut, found.worst_group) == (True, "blond, m")
     assert (found.gaps[0].label, found.gaps[0].value) == ("blond", "m")
-    assert "38.9% of the 18 examples of the class blond with place = m" in found.verdict
+    assert "38.9% on the 18 examples of the class blond with place = m" in found.verdict
 
 
 def test_a_gaps_interval_joins_two_exact_ones_and_allows_for_the_other_gaps():
@@ -251,7 +251,7 @@ def test_the_picture_has_each_groups_accuracy_and_interval():
     drawn = [x for line in axes.lines for x in line.get_xdata()]
     rates = found.groups.values()
     assert drawn == pytest.approx([100 * x for r in rates for x in (r.low, r.high, r.mean)])
-    assert axes.get_yticklabels()[1].get_text() == "blond, place = m (18)"
+    assert axes.get_yticklabels()[1].get_text() == "class blond, place = m (18)"
 
 
 def test_a_world_has_its_background_follow_rate():
@@ -302,7 +302,7 @@ def test_the_commands_score_a_model_and_compare_two(cli):
 
 def test_a_verdict_names_what_accuracy_depends_on_and_does_not_call_it_a_shortcut():
     verdict = audited(CELEBA).verdict
-    assert verdict.startswith("The model's accuracy depends on place:")
+    assert verdict.startswith("The model's accuracy depends on place.")
     assert "unless the attribute really causes the label" in verdict
 
 

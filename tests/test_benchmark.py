@@ -296,7 +296,7 @@ def test_a_method_is_in_both_tiers_until_it_takes_its_defaults_from_the_search(b
     assert "cannot be blind" in benchmark("dial.py", "--tier", "blind", status=2).err
     benchmark("dial.py", "--submit")
     assert len(list(ROOT.glob("submissions/toy@1/*"))) == 2
-    assert "12 further trials" in board(cli)["dial", "validated"]["saw"]
+    assert "12 trials in earlier searches" in board(cli)["dial", "validated"]["saw"]
 
 
 @pytest.mark.parametrize(
@@ -359,7 +359,7 @@ def test_a_dry_run_names_the_download_and_the_features_of_bar(cli, cache, monkey
     sb.register_suite(sb.Suite(name="actions", version=1, tasks=("bar@1",)))
     plan = cli("benchmark", "--method", "erm", "--suite", "actions", "--dry-run").out
     assert "To download: https://github.com/alinlab/BAR/" in plan
-    assert "the features of 2,595 examples" in plan
+    assert "Features to compute and cache: 2,595 examples" in plan
 
 
 def test_the_verdict_names_the_best_baseline_and_the_place(benchmark, erm, cli):

@@ -38,6 +38,7 @@ from shortbench.data.sources.loading import download_again
 from shortbench.models.backbones import backbone, from_sentence_transformers, from_timm
 from shortbench.models.backbones.from_timm import PINNED
 from shortbench.support.remembering import read_again
+from toy import in_turn
 
 DIGITS = sb.Source(collection="mnist", split="test", classes=(0, 1))
 
@@ -237,22 +238,24 @@ def test_an_uploaded_export_follows_its_branch_and_works_offline(hub, cli, tmp_p
 
 @pytest.mark.slow
 def test_a_scaffolded_dataset_gives_the_same_scores_from_the_hub_without_its_plugin(
-    hub, cli, process, tmp_path
+    hub, cli, process, tmp_path, monkeypatch
 ):
+    monkeypatch.setattr("shortbench.runs.workers._in_workers", in_turn)
     cli("new-dataset", "my_data")
-    plugin = {"PYTHONPATH": str(install("./shortbench-my-data", "site"))}
+    site = install("./shortbench-my-data", "site")
     own_tests = [sys.executable, "-m", "pytest", "-q", "shortbench-my-data"]
-    subprocess.run(own_tests, env=os.environ | plugin, check=True)
+    subprocess.run(own_tests, env=os.environ | {"PYTHONPATH": str(site)}, check=True)
+    assert "my_data" not in cli("list", "datasets").out
+    monkeypatch.syspath_prepend(site)  # for this process alone
     benchmark = ["benchmark", "--method", "group_dro", "--seeds", 2, "--jobs", 1, "--json"]
-    expected = json.loads(process(*benchmark, "--dataset", "my_data", **plugin).stdout)
+    expected = json.loads(cli(*benchmark, "--dataset", "my_data").out)
     assert expected["against_erm"]["mean"] > 0
 
     hub.root = tmp_path / "hub"
-    process("export", "my_data", hub.root / "lab/mine", **plugin)
+    cli("export", "my_data", hub.root / "lab/mine")
     card = DatasetCard.load(hub.root / "lab/mine/README.md")
     assert (card.data.license, len(card.data.configs)) == ("cc-by-4.0", 10)
     assert "Alpaydin" in card.text
-    assert "my_data" not in cli("list", "datasets").out
     from_hub = ["--dataset", "hf://lab/mine", "--out", "other"]
     found = json.loads(process(*benchmark, *from_hub, HF_ENDPOINT=hub.endpoint).stdout)
     assert found["tasks"] == expected["tasks"]

@@ -18,6 +18,7 @@ from own_inputs import INPUTS, NAMES, PLACE, ROLES, Y, make, sounds, tone
 from shortbench.data.dataset import splits_of
 from shortbench.data.kinds.choosing import KINDS
 from shortbench.data.preparing.preparation import fit_preparation
+from shortbench.data.registry import find_dataset
 from shortbench.reports.pictures.examples import preview
 
 every_kind = pytest.mark.parametrize("kind", INPUTS)
@@ -148,12 +149,27 @@ def test_a_sound_is_the_same_in_any_format_and_at_any_rate():
     assert list(model.predict(given)) == ["dog"] * 4
 
 
-def test_long_sounds_name_the_setting_that_reads_more_of_them():
-    waves = [(tone(100 + 200 * y, 1000, 45, seed=n), 1000) for n, y in enumerate(Y[:12])]
+def test_long_sounds_are_read_whole():
+    start = tone(100, 1000, 30, seed=0)
+    ends = (tone(100 + 200 * y, 1000, 15, seed=n) for n, y in enumerate(Y[:12]))
+    waves = [(np.concatenate([start, end]), 1000) for end in ends]
     data = sb.make_dataset("mine", waves, Y[:12], split=["train"] * 8 + ["test"] * 4)
-    with pytest.warns(UserWarning, match=r"first 20 seconds.*recipe\.input_size"):
-        start = uncentred(data)[1]
-    assert not np.allclose(start, uncentred(data, input_size=45)[1])
+    whole, cut = uncentred(data)[1], uncentred(data, input_size=20)[1]
+    assert np.allclose(whole, uncentred(data, input_size=45)[1])
+    assert not np.allclose(whole, cut)
+
+
+def test_a_warning_points_at_the_users_line():
+    rows = pd.DataFrame({"x": np.arange(12) % 5})
+    with pytest.warns(UserWarning, match="equal a training row") as caught:
+        sb.make_dataset("mine", rows, Y[:12], split=["train"] * 8 + ["test"] * 4)
+    assert {warning.filename for warning in caught} == {__file__}
+
+
+def test_a_users_table_is_searched_as_widely_as_the_built_in_ones():
+    rows = pd.DataFrame({"x": np.linspace(0, 1, 12)})
+    data = sb.make_dataset("mine", rows, Y[:12], split=["train"] * 8 + ["test"] * 4)
+    assert data.spec.ranges == find_dataset("adult").spec.ranges
 
 
 @pytest.mark.parametrize(

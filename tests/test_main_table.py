@@ -101,7 +101,7 @@ def test_an_ablation_is_paired_with_its_first_row(cli):
     assert ends == pytest.approx(list(interval), abs=1e-4)
 
     rows = cells(cli("table", "leaning.py", *MINE, "--ablation").out)
-    assert rows["Method"][2] == "Against the first"
+    assert rows["Method"][2] == "Against the first row"
     assert [bool(row[2]) for name, row in rows.items() if "leaning" in name] == [False, True, True]
     assert "needs the names of two" in cli("table", "erm", *MINE, "--ablation", status=2).err
 

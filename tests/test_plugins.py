@@ -29,7 +29,7 @@ def test_from_scaffold_to_leaderboard(process, cli, monkeypatch):
         source.read_text() == Path("shortbench-my-idea/shortbench_my_idea/__init__.py").read_text()
     )
     again = ("--method", f"{source}:my_idea", *trial, "--out", "again")
-    assert "Saved in" in process("evaluate", *again).stdout
+    assert "Saved in" in cli("evaluate", *again).out
     monkeypatch.syspath_prepend(site["PYTHONPATH"])
     assert "my_idea" in cli("list", "methods").out
 

@@ -56,7 +56,7 @@ def test_compare_gives_the_paired_difference_and_no_verdict(cli):
     record(0, tier="blind")
     assert "my_loop:tier=blind" in cli("compare", "my_loop", "--dataset", "toy", status=2).err
     text = cli("compare", "my_loop:tier=validated", "my_loop:tier=blind", "--dataset", "toy").out
-    assert "1 data × 1 training" in text
+    assert "1 data seed × 1 training seed" in text
 
 
 @pytest.mark.slow

@@ -74,7 +74,7 @@ def test_a_report_counts_the_runs_behind_its_scores(cli):
 
 def test_the_trial_says_what_its_shortcut_is_and_how_to_read_it(cli):
     said = cli("evaluate", "--method", "erm", "--set", "recipe.epochs=1").err
-    assert ("shortbench preview" in said, "best at 10" in said) == (True, True)
+    assert ("shortbench preview" in said, "ignores the background has 10%" in said) == (True, True)
     data = sb.get_dataset("digits_photos")
     perfect = {name: data.split(name).labels for name in data.spec.splits_for("test")}
     assert sb.score(data, perfect)["bfr"] == pytest.approx(0.1, abs=0.03)

@@ -89,7 +89,7 @@ def test_a_tables_columns_go_by_name_and_what_it_cannot_use_is_named():
     other = tests[tests.columns[::-1]].assign(note="x", income=tests.income.astype(str))
     assert np.array_equal(model.predict_proba(other), model.predict_proba(tests))
     assert np.array_equal(model.predict_proba(tests.to_dict("records")), model.predict_proba(tests))
-    with pytest.warns(UserWarning, match="no 'Pune' in 'city'"):
+    with pytest.warns(UserWarning, match="'city' has values .*: 'Pune'"):
         model.predict(tests.assign(city="Pune"))
     for rows, message in [
         (tests.rename(columns={"debt": "debts"}), "column 'debt'.*Did you mean 'debts'"),

@@ -195,7 +195,7 @@ def test_a_forecast_leaves_out_what_only_the_first_run_pays_for(cli, monkeypatch
         '[[runs]]\nmethods = "erm"\ndatasets = "toy"\ndata_seeds = 1\ntrain_seeds = 1\n'
         "set.recipe.epochs = 1\nset.recipe.batch_size = 1000"
     )
-    assert "(30 s of training)" in cli("sweep", "study.toml", "--dry-run").out
+    assert "Expected: about 30 s" in cli("sweep", "study.toml", "--dry-run").out
 
 
 @pytest.mark.parametrize(

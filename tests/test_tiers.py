@@ -44,8 +44,8 @@ def test_a_methods_own_score_decides_its_blind_choice_and_no_other(cli):
 
     result = sb.benchmark("dial.py", "pair")
     assert (result.blind.tier, result.blind.own_choice, result.own_choice) == ("blind", True, False)
-    assert "selected without group labels, by its own validation score" in str(result)
-    assert "own validation scores selected: dial" in cli("table", "--suite", "pair").out
+    assert "tuned without group labels, by its own validation score" in str(result)
+    assert "own selection criteria: dial" in cli("table", "--suite", "pair").out
 
     cli("verify")
     search = blind["searches"]["by_seed"][0]

@@ -103,7 +103,9 @@ def test_the_readme(follow, edition):
     assert "Ensemble of 8" in printed
     assert Path("gains.pdf").read_bytes().startswith(b"%PDF")
     suite = "real@1" if edition == "today" else "core@2"
-    assert f"Suite:  {suite}, tier validated" in printed
+    assert re.search(
+        rf"Suite: +{suite}\nMetric.*\nSupervision: group labels for validation", printed
+    )
     assert r"\toprule" in printed
     assert edition != "today" or "Against the first" in printed
     page = Path(f"leaderboards/{suite}.md").read_text("utf-8")
@@ -114,7 +116,7 @@ def test_the_readme(follow, edition):
 def test_the_tutorial(follow, edition):
     printed = follow("docs/tutorial.md", ["focal.py"], edition)
     suite = "real@1" if edition == "today" else "core@2"
-    assert f"Method: focal\nSuite:  {suite}" in printed
+    assert re.search(rf"Method: +focal\nSuite: +{suite}\n", printed)
     assert "\nFocal & " in printed
     assert "@inproceedings{sagawa2020" in Path("references.bib").read_text("utf-8")
     assert re.search(

@@ -43,11 +43,14 @@ baseline gradient_diversity:members=16 --tuned-on nothing
 baseline wrn
 
 # ERM with the shortcut removed.
-ceiling() { submit --method erm --tier "${3:-validated}" --dataset "$1" --set "dataset.$2"; }
+ceiling() {
+  grep -qsE "\"${2%=*}\": ?\"?${2#*=}\"?[,}]?\$" leaderboards/submissions/"$1"/erm-*/submission.json ||
+    submit --method erm --tier "${3:-validated}" --dataset "$1" --set "dataset.$2"
+}
 if [ "$suite" = core ]; then
-  ceiling utkface spurious_strength=0.5
-  ceiling edos spurious_strength=0.5
-  ceiling mnist_cifar_partial spurious_strength=0.1
-  ceiling collages_2block only_block=cifar blind # its worst block is the blank one at any setting
-  ceiling colored_mnist colour=random
+  ceiling utkface@1 spurious_strength=0.5
+  ceiling edos@1 spurious_strength=0.5
+  ceiling mnist_cifar_partial@3 spurious_strength=0.1
+  ceiling collages_2block@3 only_block=cifar blind # its worst block is the blank one at any setting
+  ceiling colored_mnist@3 colour=random
 fi

@@ -16,7 +16,7 @@ from shortbench.data.spec import DatasetSpec
 from shortbench.data.split import Split, inputs_of
 from shortbench.reports.pictures.examples import Example, one_line
 from shortbench.reports.tables import Table, Value, as_text
-from shortbench.scoring.intervals import Estimate, span
+from shortbench.scoring.intervals import Estimate, percent, span
 from shortbench.support.errors import UsageError
 from shortbench.support.records import Record
 
@@ -48,18 +48,19 @@ class Gap(Record):
     is_shortcut: bool | None
 
     def __str__(self) -> str:
-        these = f"of the class {self.label} with {self.condition}"
-        those = "the rest of that class"
+        these, those = f"of the class {self.label} with {self.condition}", "the rest of that class"
+        weighted = ""
         if self.label is None:
-            these, those = (
-                f"whose {self.attribute} goes against the pattern in training",
-                "those that go with it, with the classes weighted alike on both sides",
-            )
+            these = f"where {self.attribute} points to the wrong class"
+            those = "those where it points to the right one"
+            weighted = " (with the same class weights for both)"
         if self.accuracy is None or self.others is None:
             return f"there are {'only' if self.accuracy else 'no'} test examples {these}"
+        mean, low, high = (percent(x or 0) for x in (self.gap.mean, self.gap.low, self.gap.high))
         return (
-            f"it gets {self.accuracy.mean:.1%} of the {self.accuracy.count:,} examples {these}, "
-            f"and {self.others.mean:.1%} of {those}: a gap of {span(self.gap)} points"
+            f"accuracy is {self.accuracy.mean:.1%} on the {self.accuracy.count:,} examples "
+            f"{these}, and {self.others.mean:.1%} on {those}{weighted}. That is a gap of {mean} "
+            f"points (95% interval: {low} to {high})"
         )
 
 
@@ -73,7 +74,7 @@ class Difference(Record):
 
     def __str__(self) -> str:
         groups = {self._titles.get(name, name): rate for name, rate in self.groups.items()}
-        return _table("Difference", groups, {"All": self.accuracy}, "+")
+        return _table("Difference in accuracy", groups, {"All": self.accuracy}, "+")
 
 
 class Audit(Record):
@@ -146,7 +147,7 @@ class Audit(Record):
     def __str__(self) -> str:
         titles = group_titles(self._data.spec)
         totals = {"All": self.accuracy, "Background-follow rate": self.bfr}
-        parts = [f"{self.dataset}, {' and '.join(self.splits)}"]
+        parts = [f"Dataset: {self.dataset}\nSplit:   {' and '.join(self.splits)}"]
         parts.append(_table("Accuracy", {titles[k]: v for k, v in self.groups.items()}, totals))
         parts += [self._attribute_table(), self._error_table()]
         ending = f"Worst group: {titles[self.worst_group]}\n{self.verdict}"
@@ -163,7 +164,12 @@ class Audit(Record):
             for name, gap in list(leading.items())[:_MOST_ATTRIBUTES]
         ]
         rows += [[f"… and {len(leading) - len(rows):,} more"]] if len(rows) < len(leading) else []
-        header = ["Attribute", "Accuracy depends on it", "Pooled gap", "Clearest gap"]
+        header = [
+            "Attribute",
+            "Accuracy depends on it",
+            "Gap over all classes",
+            "Most significant gap",
+        ]
         return as_text(Table(header, rows, left=2)) if len(leading) > 1 else ""
 
     def _error_table(self) -> str:
@@ -183,7 +189,9 @@ def group_titles(spec: DatasetSpec) -> dict[str, str]:
     """Returns each group's name with the names of its attributes, where the spec has those."""
     if spec.groups and spec.groups == group_names(spec.classes, spec.attributes):
         parts = itertools.product(spec.classes, *spec.attributes.values())
-        titles = (f"{label}, {named_values(spec.attributes, values)}" for label, *values in parts)
+        titles = (
+            f"class {label}, {named_values(spec.attributes, values)}" for label, *values in parts
+        )
         return dict(zip(spec.groups, titles, strict=True))
     return {name: name for name in spec.groups or spec.classes}
 
@@ -201,7 +209,7 @@ def _table(title: str, groups: dict[str, Rate], totals: dict[str, Any], sign: st
     rows: list[list[Value]] = [[k, r.count, span(r, sign)] for k, r in _shown(groups).items()]
     rows.append([f"… and {len(groups) - len(rows):,} higher" if len(rows) < len(groups) else ""])
     rows += [[name, rate.count, span(rate, sign)] for name, rate in totals.items() if rate]
-    return as_text(Table([title, "Examples", "Percent (95% interval)"], rows))
+    return as_text(Table(["Group", "Examples", f"{title}, % (95% interval)"], rows))
 
 
 def paired(gains: pd.Series) -> Rate:

@@ -29,13 +29,13 @@ def verdict_on(
         others = [name for name in dict.fromkeys(others) if name != first.attribute]
         also = f" It also depends on {_listed(others, 'and')}." if others else ""
         return True, (
-            f"The model's accuracy depends on {first.attribute}: {first}.{also} This suggests a "
-            "shortcut, unless the attribute really causes the label."
+            f"The model's accuracy depends on {first.attribute}. Its {first}.{also} This suggests "
+            "a shortcut, unless the attribute really causes the label."
         )
     if not needed:
         return False, (
-            f"The model's accuracy does not depend on {_listed(attributes, 'or')}: in every class, "
-            f"a gap of over {_points(gaps)} points is ruled out."
+            f"The model's accuracy does not depend on {_listed(attributes, 'or')}: within each "
+            f"class, any gap in accuracy is at most {_points(gaps)} points, with 95% confidence."
         )
     left = f"{first}. About {needed:,} test examples in each group would settle it."
     pooled = [gap for gap in gaps if gap.label is None]

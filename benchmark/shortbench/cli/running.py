@@ -14,14 +14,16 @@ from shortbench.support.console import note
 from shortbench.support.defaults import (
     DEFAULT_DATASET,
     DEFAULT_LEADERBOARDS,
+    QUICK_DATASETS,
 )
 from shortbench.support.errors import UsageError
 
 _HOW_TO_READ = (
     "\nThe shortcut: in training, a digit's background gives away its class. To see it: "
     f"shortbench preview {DEFAULT_DATASET}\n"
-    "Higher accuracy on shuffled backgrounds is better. The background-follow rate (BFR) is best "
-    "at 10, where a model ignores the background."
+    "The background-follow rate (BFR) is how often the model predicts the background's class. "
+    "With ten classes, a model that ignores the background has 10%. The rows marked "
+    "'in conflict' count only the digits on another class's background."
 )
 
 
@@ -192,5 +194,5 @@ def diagnose(
 
 
 def _suggest_benchmark(method: str) -> None:
-    command = f"shortbench benchmark --method {shlex.quote(method)}"
-    note(f"\n{DEFAULT_DATASET} is a small example. To rank a method:\n  {command}")
+    command = f"shortbench benchmark --method {shlex.quote(method)} {QUICK_DATASETS}"
+    note(f"\n{DEFAULT_DATASET} is a small example. For a verdict on real data:\n  {command}")

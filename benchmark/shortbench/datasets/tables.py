@@ -6,7 +6,7 @@ import pandas as pd
 
 from shortbench.data.conventions import LINEAR
 from shortbench.data.kinds.base import Origin
-from shortbench.data.kinds.tables import TableInputs
+from shortbench.data.kinds.tables import TABLE_RANGES, TableInputs
 from shortbench.data.sources.pinned import Pinned, github_folder
 from shortbench.data.sources.published import Files, Rows
 from shortbench.data.spec import Reading
@@ -52,7 +52,7 @@ _RECIPE = LINEAR.replace(learning_rate=0.03, epochs=22)
 _TABLE: dict[str, Any] = {
     "inputs": "table",
     "recipe": _RECIPE,
-    "ranges": {"learning_rate": (3e-4, 1.0), "weight_decay": (1e-4, 10.0)},
+    "ranges": TABLE_RANGES,
     "cannot_show": "The attribute is also a feature and may truly predict the label, so a score "
     "shows subgroup robustness. It is not fit for building a product about people.",
 }

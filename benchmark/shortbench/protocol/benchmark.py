@@ -229,7 +229,7 @@ def _saved_models(
     planned: Sequence[Trials], rule: Rule, runner: Runner, failures: Failures
 ) -> list[Path]:
     jobs = [job for trials in planned for job in trials.with_models(trials.choose(rule, failures))]
-    note("Saving the chosen models.")
+    note("Training the selected trials again, to save their models.")
     runner.finish(jobs)
     return [job.result.folder for job in jobs]
 

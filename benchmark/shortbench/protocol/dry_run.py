@@ -36,7 +36,9 @@ class Needs(Record):
         text = downloads_text(self.downloads)
         if self.features:
             time = duration(self.seconds_for_features)
-            text += f"\nOnce only: the features of {self.features:,} examples, {time} on one core."
+            text += (
+                f"\nFeatures to compute and cache: {self.features:,} examples, {time} on one core."
+            )
         return text
 
 
@@ -63,9 +65,10 @@ class DryRun(Needs):
         def each(kind: Forecast) -> str:
             if kind.seconds is None:
                 return "?"
-            return duration(kind.seconds) + ("" if kind.timed else ", if as fast as ERM")
+            time = f"{kind.seconds:.1f} s" if kind.seconds < 10 else duration(kind.seconds)
+            return time + ("" if kind.timed else ", if as fast as ERM")
 
-        header = ["Dataset", "Method", "Runs", "To do", "Each"]
+        header = ["Dataset", "Method", "Runs", "To do", "Time per run"]
         table = Table(
             header, [[k.dataset, k.method, k.runs, k.to_do, each(k)] for k in self.kinds], left=2
         )
@@ -73,7 +76,9 @@ class DryRun(Needs):
         wall = duration(max([sum(times) / self.at_once, *times]))
         done = self.runs - self.runs_to_do
         untimed = sum(kind.to_do for kind in self.kinds if kind.seconds is None)
-        expected = f"about {wall} with {self.at_once} at once ({duration(sum(times))} of training)"
+        expected = f"about {wall}"
+        if self.at_once > 1:
+            expected += f" with {self.at_once} runs at once ({duration(sum(times))} one at a time)"
         if untimed and untimed == self.runs_to_do:
             expected = "unknown, since the runs could not be timed here"
         elif untimed:

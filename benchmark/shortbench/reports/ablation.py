@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from shortbench.reports.marks import ACCURACY_COST, CONTROL_COST, RANKING_SCORE
-from shortbench.reports.suite_result import SuiteResult, remarks_on
-from shortbench.reports.tables import Table, Value, as_text
+from shortbench.reports.suite_result import SuiteResult, rival_score, with_remarks
+from shortbench.reports.tables import Table, Value
 from shortbench.results.entry import CLASS_BALANCED
-from shortbench.results.exposure import tier_text
 from shortbench.results.gains import Difference, Gain
 from shortbench.results.rows import Row
-from shortbench.scoring.intervals import Estimate, percent
+from shortbench.scoring.intervals import Estimate
 from shortbench.support.errors import UsageError
 from shortbench.support.records import Record
 
@@ -25,11 +24,8 @@ class Ablation(Record):
         return str(self)
 
     def __str__(self) -> str:
-        heading = [
-            f"{each.variant}: tier {tier_text(each.tier)}, uses: {each.saw}"
-            for each in self.results
-        ]
-        table = [as_text(self._table()), *remarks_on(self.results)]
+        heading = [f"Supervision of {each.variant}: {each.supervision}" for each in self.results]
+        table = [*with_remarks(self._table(), self.results)]
         models = [line for each in self.results for line in each.saved_models()]
         parts = [heading, table, [*self._verdicts()], models]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
@@ -48,13 +44,14 @@ class Ablation(Record):
             rivals[CLASS_BALANCED] = [each.against_class_balanced for each in results]
         scores, first = [each.score for each in results], [None, *self.against_first[1:]]
         rows += [["Mean", *scores]] if len(rows) > 1 else []
-        rows += _gain_rows(scores, rivals, first)
+        name = results[0].variant
+        rows += _gain_rows(scores, rivals, name, first)
         if any(each.shows_ranking for each in results):
             ranking = [score.ranking for score in scores]
-            of_rivals = {name: _rankings(gains) for name, gains in rivals.items()}
+            of_rivals = {rival: _rankings(gains) for rival, gains in rivals.items()}
             rows.append([RANKING_SCORE, *ranking])
-            clipped = _gain_rows(ranking, of_rivals, _rankings(first))
-            rows += [[f"{title}, in the ranking score", *cells] for title, *cells in clipped]
+            clipped = _gain_rows(ranking, of_rivals, name, _rankings(first))
+            rows += [[f"- {title}", *cells] for title, *cells in clipped]
         costs: dict[str, list[Value]] = {
             CONTROL_COST: [each.control_cost for each in results],
             ACCURACY_COST: [each.accuracy_cost for each in results],
@@ -79,15 +76,16 @@ def _rankings(gains: Sequence[Gain | None]) -> list[Difference | None]:
 def _gain_rows(
     scores: Sequence[Estimate],
     rivals: Mapping[str, Sequence[Difference | None]],
-    first: Sequence[Difference | None],
+    first: str,
+    against_first: Sequence[Difference | None],
 ) -> list[list[Value]]:
     printed = [score.mean for score in scores]
     printed += [gain.scores[1] for gains in rivals.values() for gain in gains if gain]
     rows: list[list[Value]] = []
     for name, gains in rivals.items():
-        rows.append([name, *(gain and percent(gain.scores[1]) for gain in gains)])
+        rows.append([name, *(gain and rival_score(gain, marks=True) for gain in gains)])
         rows.append([f"Against {name}", *(gain and gain.beside(printed) for gain in gains)])
-    return [*rows, ["Against the first", *(gain and gain.beside(printed) for gain in first)]]
+    return [*rows, [f"Against {first}", *(g and g.beside(printed) for g in against_first)]]
 
 
 def ablation_of(results: Sequence[SuiteResult], rows: Sequence[Row]) -> Ablation:

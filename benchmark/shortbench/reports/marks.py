@@ -19,7 +19,7 @@ RECORDED_MEANING = (
 )
 
 MEANINGS = {
-    BELOW_CHANCE: "Some runs score below chance. For ranking, they count as chance.",
+    BELOW_CHANCE: "Some runs scored below chance. They count as chance when methods are ranked.",
     ERM_FALLBACK: "The method cannot run on this dataset, so ERM's score is used.",
     FAILURES: "Some runs failed, or collapsed to one class.",
 }

@@ -14,6 +14,7 @@ from shortbench.results.scores import RunSummary
 from shortbench.runs.records import MethodInfo
 from shortbench.scoring.intervals import Estimate, estimate
 from shortbench.scoring.metrics import Sample
+from shortbench.support.console import counted
 from shortbench.support.records import Record
 
 FIXED_DATA = (
@@ -48,7 +49,7 @@ class Result(Record):
     def __str__(self) -> str:
         method = f"Method:  {_with_values(self.method.name, self.method.hyperparameters)}"
         seen = [*self.uses, *(["unlabelled test data, through its batch"] if self.adapts else [])]
-        uses = f"Uses:    {', '.join(seen) or 'no side information'}"
+        uses = f"Uses:    {', '.join(seen) or 'no group labels or shifted data'}"
         return "\n".join([method, uses, *heading(self), "", _table(self), "", *_remarks(self)])
 
 
@@ -77,8 +78,9 @@ def heading(result: Result) -> list[str]:
     data = len({run.data_seed for run in result.runs})
     train = len({run.train_seed for run in result.runs})
     over = "data" if data > 1 else "training"
-    spread = f"mean ± 95% interval over {over} seeds" if len(result.runs) > 1 else "no interval"
-    return [*lines, f"Seeds:   {data} data × {train} training; in percent, {spread}"]
+    spread = f", as the mean ± its 95% interval over {over} seeds" if result.runs[1:] else ""
+    seeds = f"{counted(data, 'data seed')} × {counted(train, 'training seed')}"
+    return [*lines, f"Seeds:   {seeds}", f"Scores:  in percent{spread}"]
 
 
 def _with_values(name: str, values: dict[str, Any]) -> str:
@@ -111,13 +113,13 @@ def _table(result: Result) -> str:
 
 def _remarks(result: Result) -> list[str]:
     runs = result.runs
-    lines = [f"* The ranking metric, {result.spec.ranking_metric}."]
+    lines = [f"* The dataset's main metric: {result.spec.ranking_metric}."]
     if runs[0].members != 1:
-        lines.append("Oracle: the one member that ranks best on the test data, so not a result.")
+        lines.append("Oracle: the member that is best on the test data. It is only a bound.")
     if result.samples:
         lines.append(FIXED_DATA)
     if len(runs) == 1:
-        lines.append("One run is noisy: `shortbench compare` gives a verdict over seeds.")
+        lines.append("One run is noisy. `shortbench compare` and `benchmark` use many seeds.")
     if not result.dataset.canonical:
         lines.append(NON_CANONICAL)
     for run in runs:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 from tabulate import tabulate
 
 from shortbench.methods.track import Select
-from shortbench.reports.marks import BELOW_CHANCE, MEANINGS, RANKING_SCORE, REAL_TASKS
+from shortbench.reports.marks import BELOW_CHANCE, RANKING_SCORE, REAL_TASKS
 from shortbench.reports.tables import Table, Value, as_text
 from shortbench.reports.titles import KIND_TITLES
 from shortbench.reports.verdicts import is_contradicted, verdict_text
@@ -20,8 +20,8 @@ from shortbench.results.gains import Difference, Gain, Score
 from shortbench.scoring.intervals import Estimate, percent
 from shortbench.support.records import Record
 
-NOT_IN_SUITE = "does not have"
-"""Part of the reason that a result on other datasets has no rank."""
+Coverage = Literal["all", "some", "other"]
+"""Whether a result is on all of its suite's datasets, on some, or on any that the suite lacks."""
 
 
 class TaskScore(Score):
@@ -83,6 +83,9 @@ class SuiteResult(Record):
     tier: Tier
     saw: str
     """Its supervision and tuning, in words."""
+    beyond_tier: list[str] = Field(default=[], exclude=True)
+    """The parts of that which its tier does not imply."""
+    coverage: Coverage = Field(default="all", exclude=True)
     score: Score
     erm: str | None
     """Which ERM it is set against, unless it is that ERM or has none."""
@@ -123,16 +126,21 @@ class SuiteResult(Record):
 
     def __str__(self) -> str:
         metrics = dict.fromkeys(task.metric for task in self.tasks.values())
-        tier = tier_text(self.tier)
+        suite = f"Suite:       {self.suite}{', in part' if self.coverage == 'some' else ''}"
         heading = [
-            f"Method: {self.variant}",
-            f"Tier:   {tier}" if _is_off_suite(self) else f"Suite:  {self.suite}, tier {tier}",
-            f"Metric: {', '.join(metrics)}, on test data",
-            f"Uses:   {_uses(self)}",
+            f"Method:      {self.variant}",
+            *([] if self.coverage == "other" else [suite]),
+            f"Metric:      {', '.join(metrics)}, on test data",
+            f"Supervision: {self.supervision}",
         ]
-        table = [as_text(_table(self)), *remarks_on([self])]
+        table = [*with_remarks(_table(self), [self])]
         parts = [heading, [*_choices(self)], table, [*_verdict(self)], [*self.saved_models()]]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+    @property
+    def supervision(self) -> str:
+        """Its tier, and anything else that it used."""
+        return "; ".join([tier_text(self.tier), *self.beyond_tier])
 
     @property
     def scope(self) -> str:
@@ -159,7 +167,7 @@ class SuiteResult(Record):
             wins = self.wins.get(name) if len(self.tasks) > 1 else None
             if gain and (gain.low is not None or name == ERM):
                 for verdict in self.against(rival, gain, self.scope):
-                    yield f"{verdict} Of the datasets: {wins} (ranking score)." if wins else verdict
+                    yield f"{verdict} By dataset: {wins}." if wins else verdict
 
     def against(self, rival: str | None, gap: Gain | None, scope: str = "") -> Iterator[str]:
         """Yields the verdict on a difference, if there is one."""
@@ -176,7 +184,7 @@ class SuiteResult(Record):
     def saved_models(self) -> Iterator[str]:
         """Yields the lines that say where its models are, if they were saved."""
         if self.models:
-            yield f"The chosen models of {self.variant}, by seed, for `shortbench predict`:"
+            yield f"The selected models of {self.variant}, one per seed, for `shortbench predict`:"
             yield from (f"  {folder}" for folder in self.models)
 
     def advice(self) -> Iterator[str]:
@@ -187,22 +195,16 @@ class SuiteResult(Record):
             yield from (f"On {name}, {sentence}" for sentence in task.advice)
 
 
-def _is_off_suite(result: SuiteResult) -> bool:
-    """Says whether it ran on a dataset that its suite lacks, such as the user's own."""
-    return any(NOT_IN_SUITE in reason for reason in result.reasons_unranked)
-
-
-def _uses(result: SuiteResult) -> str:
-    return f"for model selection only: {result.saw}" if result.tier == "validated" else result.saw
-
-
-def remarks_on(results: Sequence[SuiteResult]) -> Iterator[str]:
-    """Yields the notes under a table of these results."""
-    tasks = [task for each in results for task in (each.tasks | each.controls).values()]
-    if any(task.below_chance for task in tasks):
-        yield f"{BELOW_CHANCE} {MEANINGS[BELOW_CHANCE]}"
-    elif any(result.shows_ranking for result in results):
-        yield "In the ranking score, a run that is below chance counts as chance."
+def with_remarks(table: Table, results: Sequence[SuiteResult]) -> Iterator[str]:
+    """Yields a table of these results, and the notes under it."""
+    yield as_text(table)
+    if any(BELOW_CHANCE in str(cell) for row in table.rows for cell in row[1:]):
+        yield f"{BELOW_CHANCE} Some runs scored below chance."
+    if any(result.shows_ranking for result in results):
+        yield (
+            "The ranking score decides the verdicts. It is the mean score after raising any run "
+            "that is below chance to chance."
+        )
     for result in results:
         whose = f"{result.variant} on " if results[1:] else ""
         for name, task in (result.tasks | result.controls).items():
@@ -243,7 +245,8 @@ def _table(result: SuiteResult) -> Table:
             if gain is None:
                 cells += [None, None]
             else:
-                cells += [percent(gain.scores[1]), gain.beside([score.mean, gain.scores[1]])]
+                rival = rival_score(gain, marks=isinstance(score, TaskScore))
+                cells += [rival, gain.beside([score.mean, gain.scores[1]])]
         return cells
 
     rows = [line(name, task, gains(task)) for name, task in result.tasks.items()]
@@ -257,6 +260,12 @@ def _table(result: SuiteResult) -> Table:
     return Table(
         ["", "Score (%)", *(x for name in rivals for x in (name, f"Against {name}"))], rows
     )
+
+
+def rival_score(gain: Difference, *, marks: bool) -> str:
+    """Returns the second score of a difference, which may be marked as below chance."""
+    is_low = marks and isinstance(gain, Gain) and gain.scores[1] < gain.ranking.scores[1]
+    return f"{BELOW_CHANCE if is_low else ''}{percent(gain.scores[1])}"
 
 
 def _costs(result: SuiteResult) -> Iterator[str]:
@@ -285,8 +294,8 @@ def _verdict(result: SuiteResult) -> Iterator[str]:
         if result.blind:
             yield from _blind_choice(result.blind)
     yield from result.advice()
-    if _is_off_suite(result):
-        yield "It gets no rank on a leaderboard, since these datasets are not those of a suite."
+    if result.coverage == "other":
+        yield "It gets no rank on the leaderboard, which ranks only results on a suite."
     elif result.place is None:
         yield f"It gets no rank on the leaderboard: {'; '.join(result.reasons_unranked)}."
     else:
@@ -296,7 +305,7 @@ def _verdict(result: SuiteResult) -> Iterator[str]:
 def _blind_choice(blind: SuiteResult) -> Iterator[str]:
     how = ", by its own validation score" if blind.own_choice else ""
     if blind.erm and (gain := blind.against_erm):
-        yield f"If selected without group labels{how}, {blind.variant} scores {blind.score}:"
+        yield f"If tuned without group labels{how}, {blind.variant} scores {blind.score}:"
         clipped = (
             f" ({gain.ranking.signed()} in the ranking score)" if is_contradicted(gain) else ""
         )
@@ -308,4 +317,4 @@ def _blind_choice(blind: SuiteResult) -> Iterator[str]:
 
 
 def _against(gain: Gain, rival: str) -> str:
-    return f"{gain.signed()} against {rival} selected the same way ({percent(gain.scores[1])})"
+    return f"{gain.signed()} against {rival} tuned the same way ({percent(gain.scores[1])})"

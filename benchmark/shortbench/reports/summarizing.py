@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 
 from shortbench.data.changes import parameter_changes
 from shortbench.data.suites import GroupSizes, Suite, tasks_by_kind
-from shortbench.reports.suite_result import NOT_IN_SUITE, SomeTasks, SuiteResult, TaskScore, Wins
+from shortbench.reports.suite_result import Coverage, SomeTasks, SuiteResult, TaskScore, Wins
 from shortbench.reports.verdicts import limits_of
 from shortbench.results.board import Board, verdict_of
 from shortbench.results.entry import CLASS_BALANCED, ERM
 from shortbench.results.rows import Row
+
+_MOST_NAMED = 3
 
 
 def suite_result(board: Board, row: Row, suite: Suite) -> SuiteResult:
@@ -40,6 +42,8 @@ def suite_result(board: Board, row: Row, suite: Suite) -> SuiteResult:
         variant=row.entry.name,
         tier=row.tier,
         saw=row.supervision,
+        beyond_tier=row.beyond_tier,
+        coverage=_coverage(datasets, suite),
         score=row.score(),
         erm=row.erm_title() if row.gain() else None,
         against_erm=gain,
@@ -80,11 +84,18 @@ def _group_sizes(row: Row, suite: Suite) -> dict[str, GroupSizes]:
     }
 
 
+def _coverage(datasets: Sequence[str], suite: Suite) -> Coverage:
+    if set(datasets) - set(suite.datasets):
+        return "other"
+    return "all" if set(datasets) == set(suite.datasets) else "some"
+
+
 def _other_datasets(datasets: Sequence[str], suite: Suite) -> Iterator[str]:
     if strays := [each for each in datasets if each not in suite.datasets]:
-        yield f"{suite.id} {NOT_IN_SUITE} {', '.join(strays)}"
+        yield f"{suite.id} does not have {', '.join(strays)}"
     elif missing := [each for each in suite.datasets if each not in datasets]:
-        yield f"not run on {', '.join(missing)}"
+        some = f"{len(missing)} of the suite's datasets, which --suite {suite.id} would add"
+        yield f"not run on {', '.join(missing) if len(missing) <= _MOST_NAMED else some}"
 
 
 def _task_score(board: Board, row: Row, task: str, best: Row | None, suite: Suite) -> TaskScore:

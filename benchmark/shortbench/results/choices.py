@@ -128,14 +128,11 @@ class Searches(Record):
             )
         # Under chance, the best choice is whatever learns least.
         for dimension, end, count in self.crowded_ends() if self.is_above_chance(spec) else ():
-            of_the_method = dimension.key.startswith("method.")
-            remedy = (
-                "Widen it." if of_the_method else "All methods share this range: no action needed."
-            )
-            yield (
-                f"{count} of {len(self.by_seed)} selected values of {dimension.key} lie near the "
-                f"{end} of its range ({dimension}). {remedy}"
-            )
+            if dimension.key.startswith("method."):  # the dataset's own ranges are not the user's
+                yield (
+                    f"{count} of {len(self.by_seed)} selected values of {dimension.key} lie near "
+                    f"the {end} of its range ({dimension}). Widen it."
+                )
 
 
 def answers_of(spec: DatasetSpec, chosen: Run, *, selects: bool) -> dict[str, Integers]:

@@ -37,8 +37,8 @@ _DECLARATIONS = {
 
 
 def tier_text(tier: Tier) -> str:
-    """Returns the tier's name, with its meaning in brackets."""
-    return f"{tier} ({TIER_TITLES[tier].lower()})"
+    """Returns the tier's meaning, with its name in brackets."""
+    return f'{TIER_TITLES[tier].lower()} (the "{tier}" tier)'
 
 
 class Tuning(Record):
@@ -128,14 +128,22 @@ def side_information(exposures: Iterable[DataExposure]) -> str:
     by_groups = "groups" not in uses and any(each.chosen_by_groups for each in exposures)
     if by_groups and "ood_validation" not in uses:
         sources.append("validation data")
-    if any(each.tuning.on == "test" for each in exposures):
-        sources.append("test data")
-    if any(each.adapts for each in exposures):
-        sources.append("unlabelled test data")
+    sources += uses_of_test_data(exposures)
     parts = [" + ".join(sources) or "no side information"]
     if by_groups:
         parts.append("with group labels")
-    if selects:
+    return ", ".join([*parts, *particulars(exposures)])
+
+
+def uses_of_test_data(exposures: Collection[DataExposure]) -> list[str]:
+    tuned = ["test data"] if any(each.tuning.on == "test" for each in exposures) else []
+    return tuned + (["unlabelled test data"] if any(each.adapts for each in exposures) else [])
+
+
+def particulars(exposures: Collection[DataExposure]) -> list[str]:
+    """Names the ways in which these results were selected or trained, other than the usual ones."""
+    parts = []
+    if any(each.select for each in exposures):
         of_epochs = any(each.chooses_epoch for each in exposures)
         parts.append("with selection of the epoch" if of_epochs else "with member selection")
     if any(each.own_choice for each in exposures):
@@ -144,4 +152,4 @@ def side_information(exposures: Iterable[DataExposure]) -> str:
         parts.append("fine-tuned")
     if any(each.raw_inputs for each in exposures):
         parts.append("raw inputs")
-    return ", ".join(parts)
+    return parts

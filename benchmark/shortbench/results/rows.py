@@ -9,7 +9,13 @@ from shortbench.data.spec import DatasetSpec
 from shortbench.data.suites import GroupSizes
 from shortbench.results.cells import Cell, Series
 from shortbench.results.entry import ERM, Entry
-from shortbench.results.exposure import Tier, side_information, strongest_tuning
+from shortbench.results.exposure import (
+    Tier,
+    particulars,
+    side_information,
+    strongest_tuning,
+    uses_of_test_data,
+)
 from shortbench.results.gains import Difference, Gain, Score, gain_of, mean_difference, score_of
 
 Tasks = str | Sequence[str] | None
@@ -192,17 +198,26 @@ class Row:
     @cached_property
     def supervision(self) -> str:
         """All its side information, and any tuning beyond the standard search."""
-        entries = {task: cell.entry for task, cell in self.cells_by_task.items()}
-        tunings = [entry.tuning for entry in entries.values()]
-        parts = [side_information(entry.exposure for entry in entries.values())]
+        exposures = (cell.entry.exposure for cell in self.cells_by_task.values())
+        return "; ".join([side_information(exposures), *self._further_tuning()])
+
+    @property
+    def beyond_tier(self) -> list[str]:
+        """The parts of its supervision that its tier does not imply."""
+        exposures = [cell.entry.exposure for cell in self.cells_by_task.values()]
+        of_tests = [f"uses {data}" for data in uses_of_test_data(exposures)]
+        return [*of_tests, *particulars(exposures), *self._further_tuning()]
+
+    def _further_tuning(self) -> list[str]:
+        entries, parts = {task: cell.entry for task, cell in self.cells_by_task.items()}, []
         if held := sorted({name for entry in entries.values() for name in entry.held}):
             parts.append(f"{', '.join(held)} set by hand")
         if more := sum(entry.further_trials for entry in entries.values()):
-            parts.append(f"{more} further trials")
+            parts.append(f"{more} trials in earlier searches")
         if tuned := sorted(task for task, entry in entries.items() if entry.tuning.by_hand):
-            most = strongest_tuning(tunings).on
+            most = strongest_tuning([entry.tuning for entry in entries.values()]).on
             parts.append(f"tuned by hand for {', '.join(tuned)}, on at most {most}")
-        return "; ".join(parts)
+        return parts
 
     def remarks(self, task: str) -> list[str]:
         """Returns what a reader of its score on that task should know."""

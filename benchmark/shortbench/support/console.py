@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import takewhile
+from traceback import walk_stack
 
 from shortbench.support.errors import ShortbenchWarning
 
@@ -20,7 +22,10 @@ def note(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, ShortbenchWarning, stacklevel=2)
+    """Warns from the first caller outside the package, so that the user sees their own line."""
+    modules = (str(frame.f_globals.get("__name__")) for frame, _ in walk_stack(sys._getframe()))
+    inside = takewhile(lambda module: module.startswith(("shortbench.", "contextlib")), modules)
+    warnings.warn(message, ShortbenchWarning, stacklevel=len(list(inside)) + 1)
 
 
 def use_plain_warnings() -> None:

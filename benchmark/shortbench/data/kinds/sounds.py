@@ -1,5 +1,6 @@
 """Inputs that are sounds. A model gets statistics of their log-mel spectrograms."""
 
+import math
 import statistics
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -16,13 +17,15 @@ from torch import Tensor
 from shortbench.data.inputs import Index, on_cpu
 from shortbench.data.kinds.base import Encoder, Exported, Origin, for_each
 from shortbench.data.kinds.files import FileInputs
-from shortbench.support.console import warn
+from shortbench.models.recipe import Recipe
 from shortbench.support.errors import UnreadableError
 
 if TYPE_CHECKING:
     from shortbench.data.preparing.preparation import Preparation
 
 _BANDS, _SLICES, _SECONDS = 32, 8, 20
+_MOST_SECONDS = 1024
+"""The largest `input_size` of a recipe."""
 _HIGHEST_RATE = 16_000
 _SILENCE = 1e-10
 _FEATURES_FOLDER = "log-mel-1"
@@ -98,17 +101,17 @@ class SoundInputs(FileInputs):
         square = torch.nn.functional.interpolate(bands, (4 * _BANDS, 4 * _BANDS), mode="area")[0]
         return (square - square.min()) / (square.max() - square.min() + _SILENCE)
 
+    def usual_fields(self, recipe: Recipe) -> dict[str, Any]:
+        import soundfile
+
+        longest = math.ceil(max(soundfile.info(file).duration for file in self.items))
+        seconds = min(longest, _MOST_SECONDS) if longest > _SECONDS else None
+        return {"recipe": recipe.replace(input_size=seconds)}
+
     def learn(self, how: "Preparation") -> dict[str, Any]:
         import soundfile
 
-        files = list(map(soundfile.info, self.items))
-        seconds, durations = how.recipe.input_size or _SECONDS, [file.duration for file in files]
-        if not how.raw and statistics.median(durations) > 2 * seconds:
-            warn(
-                f"Only the first {seconds} seconds of a sound are used, and most last over "
-                f"{statistics.median(durations):.0f}. Set recipe.input_size to more seconds."
-            )
-        commonest = min(statistics.multimode(file.samplerate for file in files))
+        commonest = min(statistics.multimode(soundfile.info(f).samplerate for f in self.items))
         return {"rate": commonest if how.raw else min(commonest, _HIGHEST_RATE)}
 
     def like_training(self, how: "Preparation") -> Self:

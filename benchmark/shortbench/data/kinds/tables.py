@@ -30,12 +30,14 @@ from shortbench.data.preparing.features import FeatureInputs, LargeFeatures
 from shortbench.data.sources.images import digest
 from shortbench.models.recipe import Recipe
 from shortbench.support.console import note, warn
-from shortbench.support.errors import UsageError, did_you_mean
+from shortbench.support.errors import UsageError, did_you_mean, first_few
 from shortbench.support.records import Record
 
 if TYPE_CHECKING:
     from shortbench.data.preparing.preparation import Preparation
 
+TABLE_RANGES = {"learning_rate": (3e-4, 1.0), "weight_decay": (1e-4, 10.0)}
+"""Those of the search. With few features, the best values often lie above the usual ranges."""
 _WITH_GAPS = {pyarrow.bool_(): pd.BooleanDtype()}
 _ROWS_TO_DIGEST = 50_000
 _MOST_VALUES_AT_ONCE = 20_000_000
@@ -108,7 +110,11 @@ class TableInputs(DigestedInputs):
         for name, known in encoding.categories.items():
             kept[name] = columns.with_missing(frame[name], origin, known)
             if unseen := sorted(set(columns.as_categories(kept[name])[1]) - {"", *known}):
-                warn(f"Training had no {unseen[0]!r} in {name!r}, so the model cannot use it.")
+                values = ", ".join(first_few(list(map(repr, unseen))))
+                warn(
+                    f"The column {name!r} has values that were not in the training data: {values}. "
+                    "For those rows, the model predicts from the other columns."
+                )
         return cls.of(pd.DataFrame(kept))
 
     @classmethod
@@ -196,7 +202,7 @@ class TableInputs(DigestedInputs):
         return ", ".join(f"{name}={text(value)}" for name, value in self.raw(row).items())
 
     def usual_fields(self, recipe: Recipe) -> dict[str, Any]:
-        return {"recipe": recipe.replace(learning_rate=RATE_FOR_FEW)}
+        return {"recipe": recipe.replace(learning_rate=RATE_FOR_FEW), "ranges": TABLE_RANGES}
 
     def learn(self, how: "Preparation") -> dict[str, Any]:
         from sklearn.preprocessing import OneHotEncoder, StandardScaler

@@ -30,23 +30,23 @@ def caption_of(
     sentences = [
         f"Results on shortbench's suite {suite}." if suite else f"Results on {subject}.",
         f"Scores are percentages, with 95% Student-t intervals over {seeds}.",
-        "Within each level of supervision, bold marks the best method and those tied with it in a "
-        "paired t-test. A score must be above chance to be bold, and methods other than ERM must "
-        "also beat ERM.",
+        "Within each level of supervision, bold marks the best score and any that a paired t-test "
+        "cannot separate from it. Scores that are not clearly above chance are never bold, nor are "
+        "those of methods that do not beat ERM.",
     ]
     if suite:
-        sentences.append("The ranking score is the mean with every run clipped at chance.")
+        sentences.append("The ranking score is the mean after raising runs below chance to chance.")
     if rival:
-        sentences.append(
-            f"Differences are from {rival}, tuned likewise where possible, and are paired by seed. "
-            "Parentheses show a difference's two means, where they are over fewer seeds."
-        )
+        sentences.append(f"Differences from {rival} are paired by seed.")
         shown = ((c.entry, leads[c.entry.spec.id] or c.entry.spec.ranking_metric) for c in cells)
         if any(metric in entry.samples for entry, metric in shown):
             sentences.append("On a fixed test set, their intervals cover its sampling error too.")
+    datasets: dict[str, list[str]] = {}
     for spec in board.suite:
         if on_it := [cell for cell in cells if cell.entry.spec.id == spec.id]:
-            sentences.append(_protocol(on_it, leads[spec.id] or spec.ranking_metric))
+            protocol = _protocol(on_it, leads[spec.id] or spec.ranking_metric)
+            datasets.setdefault(protocol, []).append(_dataset_of(on_it[0].entry))
+    sentences += [f"{', '.join(names)}: {protocol}." for protocol, names in datasets.items()]
     sentences += _tuning(titles)
     unused = [FAILURES, BELOW_CHANCE] if all(leads.values()) else [FAILURES]
     sentences += [meaning for mark, meaning in legend_of(titles).items() if mark not in unused]
@@ -64,14 +64,17 @@ def caption_of(
     return " ".join(dict.fromkeys(sentences))
 
 
+def _dataset_of(entry: Entry) -> str:
+    changes = parameter_changes(entry.spec, entry.dataset.parameters)
+    name = ", ".join([entry.spec.id, *(setting_text(key, value) for key, value in changes.items())])
+    return f"{dataset_title(entry.spec)} ({name})"
+
+
 def _protocol(cells: Sequence[Cell], metric: str) -> str:
     entries = [cell.entry for cell in cells]
-    spec = entries[0].spec
-    changes = parameter_changes(spec, entries[0].dataset.parameters)
-    name = ", ".join([spec.id, *(setting_text(key, value) for key, value in changes.items())])
-    models = map(_model_of, entries)
-    parts = [spec.metric(metric).description, " or ".join(dict.fromkeys(models))]
-    if all(entry.exposure.chosen_by_groups for entry in entries):
+    models = " or ".join(dict.fromkeys(map(_model_of, entries)))
+    parts = [f"{entries[0].spec.metric(metric).description}, with {models}"]
+    if all(entry.exposure.chosen_by_groups and not entry.exposure.rule for entry in entries):
         parts.append("tuning used the group labels of validation data")
     if sampled := [cell for cell in cells if metric in cell.entry.samples]:
         widest = min(sampled, key=lambda cell: abs(cell.score(metric).mean - 0.5))
@@ -79,7 +82,7 @@ def _protocol(cells: Sequence[Cell], metric: str) -> str:
     parts += dict.fromkeys(limit for entry in entries for limit in limits_of(entry))
     if not all(entry.dataset.canonical for entry in entries):
         parts.append("non-canonical data")
-    return f"{dataset_title(spec)} ({name}): {'; '.join(parts)}."
+    return "; ".join(parts)
 
 
 def _model_of(entry: Entry) -> str:
@@ -104,9 +107,12 @@ def _tuning(titles: Mapping[Row, str]) -> Iterator[str]:
             "validation data."
         )
     if "validated" in rules:
+        specs = (cell.entry.spec for row in titles for cell in row.cells_by_task.values())
+        lacking = dict.fromkeys(dataset_title(s) for s in specs if not s.splits_for("ood_val"))
         yield (
-            "With group labels, models were selected by the dataset's main metric on its "
-            "shifted validation split, or on the in-distribution one if it has none."
+            "With group labels, models were selected by the dataset's main metric on validation "
+            "data that is distributed like the test data"
+            + (f" (like the training data for {', '.join(lacking)})." if lacking else ".")
         )
     if None in rules:
         yield "The intervals of a fixed configuration leave out the variance of tuning."
@@ -115,6 +121,6 @@ def _tuning(titles: Mapping[Row, str]) -> Iterator[str]:
     for row, title in titles.items():
         entries = [cell.entry for cell in row.cells_by_task.values()]
         if any(entry.tuning.by_hand or entry.further_trials for entry in entries):
-            yield f"{title} was also tuned by hand or in earlier searches."
+            yield f"Some settings of {title} were chosen by hand or after earlier searches."
     if own := [title for row, title in titles.items() if row.entry.exposure.own_choice]:
-        yield f"Without group labels, their own validation scores selected: {', '.join(own)}."
+        yield f"Without group labels, these used their own selection criteria: {', '.join(own)}."

@@ -116,8 +116,14 @@ class PaperTable:
     def _caption(self) -> str:
         leads = {column.task: column.metric for column in self._columns if column.leads}
         rival = self._rival if any(column.is_gain for column in self._columns) else None
-        caption = caption_of(self._board, self._suite, self._titles, leads, rival)
-        return f"{caption} {CONTROL_COST_MEANING}" if self._shows_cost else caption
+        sentences = [caption_of(self._board, self._suite, self._titles, leads, rival)]
+        gains = product(self._titles, (column for column in self._columns if column.is_gain))
+        if any("−" in self._cell(row, column).text.partition("(")[2] for row, column in gains):
+            sentences.append(
+                "Where a difference is not that of two scores in the table, parentheses give the "
+                "two scores."
+            )
+        return " ".join([*sentences, *([CONTROL_COST_MEANING] if self._shows_cost else [])])
 
     def _header(self, *, cite: bool) -> list[tuple[Text | None, Text]]:
         """Returns each column's heading, after the one that it shares with its neighbours."""
@@ -132,7 +138,7 @@ class PaperTable:
         for column in self._columns:
             task, heading = tasks.get(column.task), Text(column.title)
             if column.is_gain:
-                heading = Text("Against the first" if self._firsts else "Against ERM")
+                heading = Text("Against the first row" if self._firsts else "Against ERM")
             elif task and column.leads and not self._names_tasks:
                 heading = Text(column.title, citation=task.citation)
             header.append((task if self._names_tasks else None, heading))
