@@ -54,6 +54,8 @@ nav:
       - docs/benchmark.md
       - docs/baselines.md
       - docs/datasets.md
+      - docs/methods-details.md
+      - docs/papers-details.md
       - docs/own-data-details.md
       - docs/predictions.md
       - docs/formats.md

@@ -251,7 +251,7 @@ def test_the_picture_has_each_groups_accuracy_and_interval():
     drawn = [x for line in axes.lines for x in line.get_xdata()]
     rates = found.groups.values()
     assert drawn == pytest.approx([100 * x for r in rates for x in (r.low, r.high, r.mean)])
-    assert axes.get_yticklabels()[1].get_text() == "class blond, place = m (18)"
+    assert axes.get_yticklabels()[1].get_text() == "class blond, place = m (n = 18)"
 
 
 def test_a_world_has_its_background_follow_rate():
@@ -332,4 +332,4 @@ def test_many_attributes_are_judged_one_at_a_time_and_errors_are_shown_by_row():
     ]
     assert list(found.errors.index) == list(wrong.index)
     assert f"guess={1 - label}, serial={wrong.serial.iloc[0]}" in str(found)
-    assert f"Worst group: {label}, c0 = {value}" in str(found)
+    assert f"Worst group: class {label}, c0 = {value}" in str(found)

@@ -34,7 +34,7 @@ def test_tiers_stand_apart_with_the_best_first():
         scores("tried", 1, 1, 1, undeclared=True),
     )
     assert {
-        section.title.removesuffix(", one configuration"): names(section.rows)
+        section.title.removesuffix(", fixed hyperparameters"): names(section.rows)
         for section in ranking.sections
     } == {
         "No group labels": ["good", "erm"],
@@ -283,8 +283,8 @@ def test_a_searched_row_and_a_fixed_one_never_meet():
         *(
             "No group labels",
             "Group labels for validation",
-            "No group labels, one configuration",
-            "Group labels for validation, one configuration",
+            "No group labels, fixed hyperparameters",
+            "Group labels for validation, fixed hyperparameters",
         )
     ]
 

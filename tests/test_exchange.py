@@ -67,8 +67,8 @@ def test_an_export_has_every_data_seed_as_a_configuration(cli):
 @pytest.mark.parametrize("seeds", [(), ("--data-seed", 1)])
 def test_the_flags_that_evaluate_advises_on_an_export_are_accepted(cli, seeds):
     cli("export", "toy", "out", *seeds)
-    advice = cli("evaluate", "--method", "erm", "--dataset", "./out").err.partition("takes:")[2]
-    assert advice.split()[2:] == ([] if seeds else ["--data-seeds", "3", "--train-seeds", "1"])
+    advice = cli("evaluate", "--method", "erm", "--dataset", "./out").err.partition("add:")[2]
+    assert advice.split() == ([] if seeds else ["--data-seeds", "3", "--train-seeds", "1"])
     cli("evaluate", "--method", "erm", "--dataset", "./out", *advice.split())
 
 

@@ -234,7 +234,7 @@ MORTAL = DIAL.replace(
 def test_every_view_of_a_score_names_its_dead_runs(cli, submit, table):
     Path("dial.py").write_text(MORTAL.replace("FIRST_SEED", str(derive(0, 0))))
     verdict = cli("compare", "dial.py", "erm", *TOY).out
-    assert "dial.py has collapsed models in 1 of 3 runs" in verdict
+    assert "dial.py has a model predicted only one class in 1 of 3 runs" in verdict
     assert "erm has dead" not in verdict
     assert "no clear difference" in verdict
     assert "--data-seeds" not in verdict
@@ -251,8 +251,12 @@ def test_every_view_of_a_score_names_its_dead_runs(cli, submit, table):
     ).read_text("utf-8")
     submit("dial.py")
     cli("leaderboard")
-    assert "collapsed models in 1 of 3 runs" in Path("leaderboards/README.md").read_text("utf-8")
-    assert "collapsed models in 1 of 3 runs" in Path("leaderboards/toy@1.md").read_text("utf-8")
+    assert "a model predicted only one class in 1 of 3 runs" in Path(
+        "leaderboards/README.md"
+    ).read_text("utf-8")
+    assert "a model predicted only one class in 1 of 3 runs" in Path(
+        "leaderboards/toy@1.md"
+    ).read_text("utf-8")
     header, _, *lines = cli(*TUNE).out.splitlines()
     assert ("collapsed models" in header, [line.split()[2] for line in lines]) == (True, ["1", "1"])
 

@@ -130,7 +130,7 @@ def sections():
     page = MarkdownIt("commonmark").enable("table").render((ROOT / "toy@1.md").read_text())
     notes = "<sub>(dead|<strong>collapsed).*|<.*?>"
     return {
-        part.partition("</h2>")[0].replace(", one configuration", ""): [
+        part.partition("</h2>")[0].replace(", fixed hyperparameters", ""): [
             [
                 html.unescape(re.sub(notes, "", cell)).replace("\xa0", " ")
                 for cell in re.findall("<td.*?>(.*?)</td>", row)

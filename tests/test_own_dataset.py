@@ -110,7 +110,7 @@ def test_a_copy_of_a_test_image_leaves_the_training_data():
 @pytest.mark.parametrize(
     ("text", "row", "message"),
     [
-        (SPEC, None, "Unknown column .*'label'"),
+        (SPEC, None, "no column 'label'"),
         (SPEC + COLUMNS.replace("group", "groups"), None, "columns.groups. Did you mean 'group'?"),
         (SPEC.replace("pets", "bar"), None, "already a dataset named bar"),
         (SPEC.replace('"photos"', "“photos”"), None, "curly quotes"),

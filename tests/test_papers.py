@@ -49,7 +49,7 @@ def test_one_dataset_has_its_tiers_erm_once_and_paired_differences(results, cli)
     assert rows["Ours"][1].startswith(f"+{100 * (dial.mean - erm.mean):.1f} ± ")
     assert rows["ERM"][:2] == [str(erm), ""]
     dead = sum(bool(run.dead_members) for run in results[2].runs)
-    assert f"‡ Group-balanced (informed) on toy: collapsed models in {dead} of 3 runs" in text
+    assert f"‡ training) on toy: a model predicted only one class in {dead} of 3 runs" in text
     assert re.search(r"over 3 seeds.*an MLP", text)
     assert cells(cli("table", *TOY, "--out", "one").out)["ERM"][0] == str(erm)
     assert "Did you mean 'dial'" in cli("table", *TOY, "--name", "dail=Ours", status=2).err
@@ -59,8 +59,8 @@ def test_several_datasets_stand_side_by_side(results, cli):
     toy.register_pair()
     twin = sb.evaluate("erm", "twin", data_seeds=2).summary["ood_accuracy"]
     rows = cells(cli("table", *TOY, "--dataset", "twin").out)
-    assert rows["Method"] == ["toy", "Against ERM", "twin"]
-    assert rows["ERM"] == [str(results[0].summary["ood_accuracy"]), "", str(twin)]
+    assert rows["Method"] == ["toy", "Against ERM", "twin", "Mean", "Ranking score"]
+    assert rows["ERM"][:3] == [str(results[0].summary["ood_accuracy"]), "", str(twin)]
     as_csv = cli("table", "erm", *TOY, "--dataset", "twin", "--format", "csv").out
     assert {row.partition(",")[0] for row in as_csv.splitlines()} == {"dataset", "toy@1", "twin@1"}
 
@@ -104,7 +104,7 @@ def test_a_value_that_was_set_by_hand_is_neither_tuned_on_validation_data_nor_bo
     for method in ("erm", "dial.py", "dial.py:shape=8", "dial.py:shape=9"):
         sb.evaluate(method, "toy", data_seeds=2)
     text = cli("table", *TOY, "--name", "dial:shape=9.0=Ours (k=3)").out
-    untuned, by_hand = text.split("*Undeclared tuning, one configuration*")
+    untuned, by_hand = text.split("*Undeclared tuning, fixed hyperparameters*")
     assert ("shape=" in untuned, "Group labels for validation" in text, "**" in by_hand) == (
         False,
         False,

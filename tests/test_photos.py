@@ -209,8 +209,8 @@ def test_frozen_and_fine_tuned_entries_rank_apart(fake_sources, cli):
     cli("verify")
     cli("leaderboard")
     page = Path("leaderboards/pacs_photo@2.md").read_text("utf-8")
-    assert "## No group labels, one configuration (" in page
-    assert "## No group labels, one configuration, fine-tuned (" in page
+    assert "## No group labels, fixed hyperparameters (" in page
+    assert "## No group labels, fixed hyperparameters, fine-tuned (" in page
     assert page.count("--set recipe.finetune=true") == 1
 
 

@@ -280,7 +280,7 @@ def test_a_new_benchmark_stands_beside_the_old_one(release, cli, monkeypatch):
     assert before.items() < submissions().items()
     table = cli("table", "--suite", "pair").out
     assert table.index("*Group labels for validation*") < table.index(
-        "*Group labels for validation, one configuration*"
+        "*Group labels for validation, fixed hyperparameters*"
     )
 
 

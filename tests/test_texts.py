@@ -130,7 +130,7 @@ def test_the_commands_draw_a_shortcut_from_a_table(cli, offline_backbones):
     ("text", "frame", "message"),
     [
         (SPEC, POSTS.assign(Post=POSTS.Post.mask(N == 2)), "Line 6 .* has no text"),
-        (SPEC.replace('"post"', '"pots"'), POSTS, "Unknown column of posts.csv: 'pots'"),
+        (SPEC.replace('"post"', '"pots"'), POSTS, "no column 'pots' in posts.csv"),
         (SPEC + 'images = "."', POSTS, "only one of `images`, `sounds`, columns.text"),
         (SPEC + 'columns.group = "forum"', POSTS, "either columns.attributes or columns.group"),
         (SPEC + 'strength = 0.9\nsplits.train = "a"', POSTS, r"either `strength` or \[splits\]"),

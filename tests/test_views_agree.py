@@ -135,7 +135,7 @@ def test_text_json_markdown_latex_and_figures_agree(seed):
         assert bool(item["tasks"]["toy@1"]["dead_runs"]) == dead
         text = str(suite_result(page.board, row, PAIR))
         assert f"rank {place} of {len(expected[tier])} in the {tier} tier" in text
-        assert ("collapsed models in 1 of 3 runs" in text) == dead
+        assert ("a model predicted only one class in 1 of 3 runs" in text) == dead
         if gain:
             gap = item["against_erm"]
             assert f"{100 * gap['mean']:+z.1f} ± {100 * (gap['high'] - gap['mean']):.1f}" == gain

@@ -145,8 +145,8 @@ def test_a_wilds_loop_reaches_a_table_and_the_board(
         line.partition(" (non-canonical")[0].split(" | ") for line in table.splitlines()[2:5]
     ] == [
         ["| my_loop", "Group labels or shifted data for training, recorded"],
-        ["| ERM", "No group labels, one configuration"],
-        ["| Group DRO", "Group labels or shifted data for training, one configuration"],
+        ["| ERM", "No group labels, fixed hyperparameters"],
+        ["| Group DRO", "Group labels or shifted data for training, fixed hyperparameters"],
     ]
     cli("submit", "--recorded", "my_loop", "--authors", "A", "--url", "https://example.org")
     assert "Verified 3 submissions" in cli("verify").out

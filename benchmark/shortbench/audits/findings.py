@@ -51,9 +51,9 @@ class Gap(Record):
         these, those = f"of the class {self.label} with {self.condition}", "the rest of that class"
         weighted = ""
         if self.label is None:
-            these = f"where {self.attribute} points to the wrong class"
-            those = "those where it points to the right one"
-            weighted = " (with the same class weights for both)"
+            these = f"whose {self.attribute} is typical of another class"
+            those = f"those whose {self.attribute} is typical of their own class"
+            weighted = " (after adjusting for class imbalance)"
         if self.accuracy is None or self.others is None:
             return f"there are {'only' if self.accuracy else 'no'} test examples {these}"
         mean, low, high = (percent(x or 0) for x in (self.gap.mean, self.gap.low, self.gap.high))
@@ -74,7 +74,8 @@ class Difference(Record):
 
     def __str__(self) -> str:
         groups = {self._titles.get(name, name): rate for name, rate in self.groups.items()}
-        return _table("Difference in accuracy", groups, {"All": self.accuracy}, "+")
+        table = _table("Difference", groups, {"All": self.accuracy}, "+")
+        return f"This model's accuracy minus the other's:\n{table}"
 
 
 class Audit(Record):
@@ -157,19 +158,17 @@ class Audit(Record):
         """The most suspect attributes come first."""
         leading: dict[str, Gap] = {}
         for gap in self.gaps:
-            leading.setdefault(gap.attribute, gap)
+            # A combination of attributes adds nothing once one of them is known to matter.
+            parts = (leading.get(name) for name in gap.attribute.split(", "))
+            if not any(part and part.is_shortcut for part in parts):
+                leading.setdefault(gap.attribute, gap)
         pooled = {gap.attribute: span(gap.gap) for gap in self.gaps if gap.label is None}
         rows: list[list[Value]] = [
-            [name, _ANSWERS[gap.is_shortcut], pooled.get(name), span(gap.gap)]
+            [name, _ANSWERS[gap.is_shortcut], pooled.get(name)]
             for name, gap in list(leading.items())[:_MOST_ATTRIBUTES]
         ]
         rows += [[f"… and {len(leading) - len(rows):,} more"]] if len(rows) < len(leading) else []
-        header = [
-            "Attribute",
-            "Accuracy depends on it",
-            "Gap over all classes",
-            "Most significant gap",
-        ]
+        header = ["Attribute", "Accuracy depends on it", "Overall gap, points (95% interval)"]
         return as_text(Table(header, rows, left=2)) if len(leading) > 1 else ""
 
     def _error_table(self) -> str:

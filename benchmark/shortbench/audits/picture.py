@@ -33,13 +33,13 @@ def draw(
         colour, marker = style_of(name == worst)
         axes.plot([100 * (rate.low or 0), 100 * (rate.high or 0)], [place, place], color=colour)
         axes.plot(100 * rate.mean, place, marker, color=colour)
-    names = [f"{name:.50} ({rate.count:,})" for name, rate in groups.items()]
+    names = [f"{name:.50} (n = {rate.count:,})" for name, rate in groups.items()]
     axes.set_yticks(range(len(names)), names, parse_math=False)
     axes.set(
         xlim=(-2, 102), ylim=(len(names) - 0.5, -0.5), xlabel="Accuracy, with its 95% interval"
     )
     axes.grid(axis="x", color="0.9")
-    title = f"{audit.dataset}, by group (examples)"
+    title = f"Accuracy by group on {audit.dataset}"
     if len(groups) < len(audit.groups):
         title += f": the {len(groups)} lowest of {len(audit.groups):,}"
     axes.set_title(title)

@@ -37,14 +37,17 @@ def verdict_on(
             f"The model's accuracy does not depend on {_listed(attributes, 'or')}: within each "
             f"class, any gap in accuracy is at most {_points(gaps)} points, with 95% confidence."
         )
-    left = f"{first}. About {needed:,} test examples in each group would settle it."
+    enough = f"About {needed:,} test examples in each group would settle it."
     pooled = [gap for gap in gaps if gap.label is None]
     if not pooled:
-        return None, f"The data cannot tell whether accuracy depends on an attribute: {left}"
+        return None, (
+            f"The data cannot tell whether accuracy depends on an attribute: {first}. {enough}"
+        )
     return None, (
-        "Inconclusive: there are too few test examples. Across all classes, the accuracy gap for "
-        f"{_listed([gap.attribute for gap in pooled], 'and')} is at most {_points(pooled)} points. "
-        f"Within one class it could be larger. For example, {left}"
+        "Inconclusive: the test set is too small to show a shortcut or to rule it out. In the "
+        f"least certain comparison, {first}. {enough} The overall gap for "
+        f"{_listed([gap.attribute for gap in pooled], 'or')}, with the classes pooled, is at most "
+        f"{_points(pooled)} points."
     )
 
 

@@ -132,7 +132,7 @@ def evaluate(
         _suggest_benchmark(method)
     elif data_seeds < all_data_seeds or train_seeds < spec.train_seeds:
         full = f"--data-seeds {all_data_seeds} --train-seeds {spec.train_seeds}"
-        note(f"\nA full result takes: --dataset {shlex.quote(dataset)} {full}")
+        note(f"\nFor error bars from repeated runs, add: {full}")
 
 
 @trains

@@ -22,29 +22,29 @@ class Recipe(Settings):
     """An architecture, a loss and an optimiser."""
 
     model: str
-    """The architecture: lenet, mlp, linear, wrn, or a name in timm (with a tag, pretrained)."""
+    """The architecture: lenet, mlp, linear, wrn, or a timm model such as resnet50.a1_in1k."""
     width: PositiveInt | PositiveFloat | None = None
-    """Hidden units of an mlp (16), or a multiplier of the layers of lenet or wrn (1)."""
+    """Hidden units of an mlp (default 16), or a width multiplier for lenet or wrn (default 1)."""
     depth: PositiveInt | None = None
-    """Hidden layers of an mlp (2), or the depth of a wrn (16)."""
+    """Hidden layers of an mlp (default 2), or the depth of a wrn (default 16)."""
     activation: Literal["relu", "tanh", "sigmoid"] = "relu"
-    """Of a lenet or an mlp: relu, or tanh or sigmoid with Xavier weights. A wrn keeps its ReLUs."""
+    """For lenet and mlp: relu, tanh or sigmoid. The last two use Xavier initialisation."""
     backbone: str | None = None
     """A timm or transformers model, ARCH:CHECKPOINT or FILE.py, whose features are the inputs."""
     finetune: bool = False
-    """Train the backbone itself, on the images or texts, by the dataset's recipe for that."""
+    """Train the backbone too, with the dataset's fine-tuning recipe."""
     input_size: int | None = Field(default=None, ge=8, le=1024)
-    """The side to which a photograph is scaled, or the most tokens of a text in fine-tuning."""
+    """An image's side in pixels, a sound's seconds, or a text's tokens in fine-tuning."""
     crop: Crop = "square"
-    """In fine-tuning: a photograph's central square, or stretched to 8/7 of the side and cut."""
+    """In fine-tuning: square crops the centre; stretched resizes to a square, then crops 7/8."""
     loss: Loss
     """cross_entropy, mse (raw outputs against one-hot targets) or brier (mse on their softmax)."""
     optimizer: Literal["sgd", "adam", "adamw"]
     """sgd, adam, or adamw, whose weight decay is decoupled."""
     learning_rate: PositiveFloat
-    """Before the schedule."""
+    """The initial learning rate, which the schedule scales."""
     schedule: Literal["constant", "cosine", "linear"] = "constant"
-    """constant; linear to 0; or cosine to 0, times a warm-up over a tenth of the steps."""
+    """constant, linear (decay to 0), or cosine (a short warm-up and cosine decay to 0)."""
     rate_for_loss: dict[Loss, PositiveFloat] = {}
     """The learning rate that a change of loss brings along."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
@@ -60,9 +60,9 @@ class Recipe(Settings):
     augment: bool = False
     """Random crops, flips and colours in training."""
     keep_best_epoch: bool = False
-    """With the default objective, end with the weights that were best on validation data."""
+    """Make sb.train, with its default objective, restore the best weights on task.val."""
     choose_epoch: bool = False
-    """The suite chooses the predictor's epoch on validation data, as the tier allows."""
+    """Use the weights of the epoch with the best validation score, as in early stopping."""
     precision: Literal["float32", "bfloat16"] = "float32"
     """float32, or bfloat16 for mixed-precision training steps."""
     compile: bool = False

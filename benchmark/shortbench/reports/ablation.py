@@ -1,20 +1,20 @@
 """The table of several methods on the same datasets, each against ERM and the first."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from shortbench.reports.marks import ACCURACY_COST, CONTROL_COST, RANKING_SCORE
+from shortbench.reports.marks import ACCURACY_COST, BELOW_CHANCE, CONTROL_COST, RANKING_SCORE
 from shortbench.reports.suite_result import SuiteResult, rival_score, with_remarks
 from shortbench.reports.tables import Table, Value
-from shortbench.results.entry import CLASS_BALANCED
+from shortbench.results.entry import CLASS_BALANCED, ERM
 from shortbench.results.gains import Difference, Gain
 from shortbench.results.rows import Row
-from shortbench.scoring.intervals import Estimate
+from shortbench.scoring.intervals import percent
 from shortbench.support.errors import UsageError
 from shortbench.support.records import Record
 
 
 class Ablation(Record):
-    """The result of `sb.benchmark` for a list of methods. It prints as one table."""
+    """The result of `sb.benchmark` for a list of methods. It prints them side by side."""
 
     results: list[SuiteResult]
     against_first: list[Gain | None]
@@ -24,13 +24,18 @@ class Ablation(Record):
         return str(self)
 
     def __str__(self) -> str:
-        heading = [f"Supervision of {each.variant}: {each.supervision}" for each in self.results]
-        table = [*with_remarks(self._table(), self.results)]
+        metrics = dict.fromkeys(
+            task.metric for each in self.results for task in each.tasks.values()
+        )
+        heading = [f"Metric: {', '.join(metrics)}, on test data"]
+        heading += [f"{each.variant}: {each.supervision}" for each in self.results]
         models = [line for each in self.results for line in each.saved_models()]
-        parts = [heading, table, [*self._verdicts()], models]
+        tables = [self._by_dataset(), self._by_method()]
+        tables = tables if any(len(each.tasks) > 1 for each in self.results) else tables[1:]
+        parts = [heading, [*with_remarks(tables, self.results)], [*self._verdicts()], models]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
-    def _table(self) -> Table:
+    def _by_dataset(self) -> Table:
         results = self.results
         rows: list[list[Value]] = [
             [task, *(each.tasks[task].marked() if task in each.tasks else None for each in results)]
@@ -39,25 +44,47 @@ class Ablation(Record):
         for title in dict.fromkeys(title for each in results for title in each.parts):
             parts = (each.parts.get(title) for each in results)
             rows.append([title, *(part.score if part else None for part in parts)])
-        rivals = {"ERM": [each.against_erm for each in results]}
-        if any(each.against_class_balanced for each in results):
-            rivals[CLASS_BALANCED] = [each.against_class_balanced for each in results]
-        scores, first = [each.score for each in results], [None, *self.against_first[1:]]
-        rows += [["Mean", *scores]] if len(rows) > 1 else []
-        name = results[0].variant
-        rows += _gain_rows(scores, rivals, name, first)
-        if any(each.shows_ranking for each in results):
-            ranking = [score.ranking for score in scores]
-            of_rivals = {rival: _rankings(gains) for rival, gains in rivals.items()}
-            rows.append([RANKING_SCORE, *ranking])
-            clipped = _gain_rows(ranking, of_rivals, name, _rankings(first))
-            rows += [[f"- {title}", *cells] for title, *cells in clipped]
-        costs: dict[str, list[Value]] = {
-            CONTROL_COST: [each.control_cost for each in results],
-            ACCURACY_COST: [each.accuracy_cost for each in results],
-        }
-        rows += [[title, *values] for title, values in costs.items() if any(values)]
         return Table(["Score (%)", *(each.variant for each in results)], rows)
+
+    def _by_method(self) -> Table:
+        """Has a row for each method, and then one for each baseline that they are compared with."""
+        results, rivals = self.results, list(self._rivals())
+        printed = [*(each.score.mean for each in results), *(gain.scores[1] for _, gain in rivals)]
+
+        def gains(values: Iterable[Difference | None]) -> list[Value]:
+            return [gain and gain.beside(printed) for gain in values]
+
+        balanced = (
+            x.against_class_balanced if x.variant != CLASS_BALANCED else None for x in results
+        )
+        title = "Mean score (%)" if len(results[0].tasks) > 1 else "Score (%)"
+        columns: list[tuple[str, list[Value]]] = [
+            ("Method", [each.variant for each in results]),
+            (title, [_marked(each) for each in results]),
+            (RANKING_SCORE, [each.score.ranking for each in results]),
+            ("Against ERM", gains(each.against_erm for each in results)),
+            (f"Against {CLASS_BALANCED}", gains(balanced)),
+            ("Against the first row", gains([None, *self.against_first[1:]])),
+            (CONTROL_COST, [each.control_cost for each in results]),
+            (ACCURACY_COST, [each.accuracy_cost for each in results]),
+        ]
+        baselines = dict.fromkeys(
+            (name, rival_score(gain, marks=True), percent(gain.ranking.scores[1]))
+            for name, gain in rivals
+        )
+        kept = 3 if any(each.shows_ranking for each in results) else 2
+        header, cells = zip(*columns[:kept], *(x for x in columns[3:] if any(x[1])), strict=True)
+        return Table(header, [*zip(*cells, strict=True), *(row[:kept] for row in baselines)])
+
+    def _rivals(self) -> Iterator[tuple[str, Gain]]:
+        """Yields the baselines that are not among the methods, with a difference from each."""
+        names = {each.variant for each in self.results}
+        for each in self.results if ERM not in names else ():
+            if each.erm and each.against_erm:
+                yield each.erm, each.against_erm
+        for each in self.results if CLASS_BALANCED not in names else ():
+            if each.against_class_balanced:
+                yield CLASS_BALANCED, each.against_class_balanced
 
     def _verdicts(self) -> Iterator[str]:
         first, *others = self.results
@@ -69,23 +96,9 @@ class Ablation(Record):
             yield from (f"{each.variant}: {sentence}" for sentence in each.advice())
 
 
-def _rankings(gains: Sequence[Gain | None]) -> list[Difference | None]:
-    return [gain and gain.ranking for gain in gains]
-
-
-def _gain_rows(
-    scores: Sequence[Estimate],
-    rivals: Mapping[str, Sequence[Difference | None]],
-    first: str,
-    against_first: Sequence[Difference | None],
-) -> list[list[Value]]:
-    printed = [score.mean for score in scores]
-    printed += [gain.scores[1] for gains in rivals.values() for gain in gains if gain]
-    rows: list[list[Value]] = []
-    for name, gains in rivals.items():
-        rows.append([name, *(gain and rival_score(gain, marks=True) for gain in gains)])
-        rows.append([f"Against {name}", *(gain and gain.beside(printed) for gain in gains)])
-    return [*rows, [f"Against {first}", *(g and g.beside(printed) for g in against_first)]]
+def _marked(result: SuiteResult) -> str:
+    is_low = any(task.below_chance for task in result.tasks.values())
+    return f"{BELOW_CHANCE if is_low else ''}{result.score}"
 
 
 def ablation_of(results: Sequence[SuiteResult], rows: Sequence[Row]) -> Ablation:

@@ -74,7 +74,8 @@ def describe_dataset(spec: DatasetSpec) -> str:
         _block("Splits and their roles", list(spec.splits.items())),
         _block("Metrics", metrics),
         f"Sources: {', '.join(map(str, spec.sources.values())) or 'none'}\n"
-        f"A full result: --data-seeds {spec.data_seeds} --train-seeds {spec.train_seeds}",
+        "Default seeds of `compare` and `submit`: "
+        f"--data-seeds {spec.data_seeds} --train-seeds {spec.train_seeds}",
         spec.terms and f"Terms: {spec.terms}",
         spec.citation and f"Cite: {spec.citation}",
     )

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from shortbench.data.changes import recipe_settings
+from shortbench.data.changes import parameter_changes, recipe_settings
 from shortbench.data.spec import DatasetInfo, DatasetSpec
 from shortbench.methods.track import Select, Use
 from shortbench.models.recipe import Recipe
@@ -49,7 +49,7 @@ class Result(Record):
     def __str__(self) -> str:
         method = f"Method:  {_with_values(self.method.name, self.method.hyperparameters)}"
         seen = [*self.uses, *(["unlabelled test data, through its batch"] if self.adapts else [])]
-        uses = f"Uses:    {', '.join(seen) or 'no group labels or shifted data'}"
+        uses = f"Uses:    {', '.join(seen) or 'only inputs and their labels'}"
         return "\n".join([method, uses, *heading(self), "", _table(self), "", *_remarks(self)])
 
 
@@ -71,8 +71,9 @@ def result_of(cell: Cell) -> Result:
 
 
 def heading(result: Result) -> list[str]:
-    """Returns the lines that name its dataset, any changes to the recipe, and its seeds."""
-    lines = [f"Dataset: {_with_values(result.dataset.id, result.dataset.parameters)}"]
+    """Returns the lines that name its dataset, any changed settings, and its seeds."""
+    parameters = parameter_changes(result.spec, result.dataset.parameters)
+    lines = [f"Dataset: {_with_values(result.dataset.id, parameters)}"]
     if changes := recipe_settings(result.spec, result.recipe):
         lines.append(f"Recipe:  {_with_values('changed', changes)}")
     data = len({run.data_seed for run in result.runs})

@@ -15,7 +15,7 @@ from shortbench.reports.titles import KIND_TITLES
 from shortbench.reports.verdicts import is_contradicted, verdict_text
 from shortbench.results.board import Verdict, verdict_of
 from shortbench.results.entry import CLASS_BALANCED, ERM
-from shortbench.results.exposure import Tier, tier_text
+from shortbench.results.exposure import Tier
 from shortbench.results.gains import Difference, Gain, Score
 from shortbench.scoring.intervals import Estimate, percent
 from shortbench.support.records import Record
@@ -83,8 +83,8 @@ class SuiteResult(Record):
     tier: Tier
     saw: str
     """Its supervision and tuning, in words."""
-    beyond_tier: list[str] = Field(default=[], exclude=True)
-    """The parts of that which its tier does not imply."""
+    supervision: str = Field(default="", exclude=True)
+    """The same, as its heading says it."""
     coverage: Coverage = Field(default="all", exclude=True)
     score: Score
     erm: str | None
@@ -126,21 +126,15 @@ class SuiteResult(Record):
 
     def __str__(self) -> str:
         metrics = dict.fromkeys(task.metric for task in self.tasks.values())
-        suite = f"Suite:       {self.suite}{', in part' if self.coverage == 'some' else ''}"
         heading = [
             f"Method:      {self.variant}",
-            *([] if self.coverage == "other" else [suite]),
+            *([f"Suite:       {self.suite}"] if self.coverage == "all" else []),
             f"Metric:      {', '.join(metrics)}, on test data",
             f"Supervision: {self.supervision}",
         ]
-        table = [*with_remarks(_table(self), [self])]
+        table = [*with_remarks([_table(self)], [self])]
         parts = [heading, [*_choices(self)], table, [*_verdict(self)], [*self.saved_models()]]
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
-
-    @property
-    def supervision(self) -> str:
-        """Its tier, and anything else that it used."""
-        return "; ".join([tier_text(self.tier), *self.beyond_tier])
 
     @property
     def scope(self) -> str:
@@ -184,7 +178,7 @@ class SuiteResult(Record):
     def saved_models(self) -> Iterator[str]:
         """Yields the lines that say where its models are, if they were saved."""
         if self.models:
-            yield f"The selected models of {self.variant}, one per seed, for `shortbench predict`:"
+            yield f"Saved models of {self.variant}, one per seed. Give the first to `predict`:"
             yield from (f"  {folder}" for folder in self.models)
 
     def advice(self) -> Iterator[str]:
@@ -195,15 +189,15 @@ class SuiteResult(Record):
             yield from (f"On {name}, {sentence}" for sentence in task.advice)
 
 
-def with_remarks(table: Table, results: Sequence[SuiteResult]) -> Iterator[str]:
-    """Yields a table of these results, and the notes under it."""
-    yield as_text(table)
-    if any(BELOW_CHANCE in str(cell) for row in table.rows for cell in row[1:]):
+def with_remarks(tables: Sequence[Table], results: Sequence[SuiteResult]) -> Iterator[str]:
+    """Yields tables of these results, and the notes under them."""
+    yield "\n\n".join(map(as_text, tables))
+    if any(BELOW_CHANCE in str(cell) for table in tables for row in table.rows for cell in row[1:]):
         yield f"{BELOW_CHANCE} Some runs scored below chance."
     if any(result.shows_ranking for result in results):
         yield (
-            "The ranking score decides the verdicts. It is the mean score after raising any run "
-            "that is below chance to chance."
+            "Verdicts use the ranking score: the mean score, with each below-chance run replaced "
+            "by chance (50% for two classes)."
         )
     for result in results:
         whose = f"{result.variant} on " if results[1:] else ""
@@ -270,9 +264,12 @@ def rival_score(gain: Difference, *, marks: bool) -> str:
 
 def _costs(result: SuiteResult) -> Iterator[str]:
     if result.erm and (cost := result.control_cost):
-        yield f"On the controls, which have no shortcut, its score is {_cost(cost)}."
+        yield f"On the controls, which have no shortcut, {result.variant} scores {_cost(cost)}."
     if result.erm and (loss := result.accuracy_cost):
-        yield f"Its mean accuracy, with the groups weighted as in training, is {_cost(loss)}."
+        yield (
+            f"On test data with the training data's mix of groups, the average accuracy of "
+            f"{result.variant} is {_cost(loss)}."
+        )
 
 
 def _cost(cost: Difference) -> str:
@@ -288,7 +285,10 @@ def _verdict(result: SuiteResult) -> Iterator[str]:
             yield from result.against(result.erm, real.against_erm, "the real datasets")
         said = CLASS_BALANCED if result.against_class_balanced else None
         if result.best_baseline not in (None, ERM, said):
-            best = f"{result.best_baseline}, the best baseline with the same or less supervision"
+            best = (
+                f"the baseline {result.best_baseline}, which has the best ranking score of those "
+                "with the same or less supervision"
+            )
             yield from result.against(best, result.against_best)
         yield from _costs(result)
         if result.blind:

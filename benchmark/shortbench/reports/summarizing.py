@@ -42,7 +42,7 @@ def suite_result(board: Board, row: Row, suite: Suite) -> SuiteResult:
         variant=row.entry.name,
         tier=row.tier,
         saw=row.supervision,
-        beyond_tier=row.beyond_tier,
+        supervision=row.supervision_by_tier,
         coverage=_coverage(datasets, suite),
         score=row.score(),
         erm=row.erm_title() if row.gain() else None,
@@ -94,8 +94,8 @@ def _other_datasets(datasets: Sequence[str], suite: Suite) -> Iterator[str]:
     if strays := [each for each in datasets if each not in suite.datasets]:
         yield f"{suite.id} does not have {', '.join(strays)}"
     elif missing := [each for each in suite.datasets if each not in datasets]:
-        some = f"{len(missing)} of the suite's datasets, which --suite {suite.id} would add"
-        yield f"not run on {', '.join(missing) if len(missing) <= _MOST_NAMED else some}"
+        rest = f"the whole suite (use --suite {suite.id})"
+        yield f"not run on {', '.join(missing) if len(missing) <= _MOST_NAMED else rest}"
 
 
 def _task_score(board: Board, row: Row, task: str, best: Row | None, suite: Suite) -> TaskScore:

@@ -34,8 +34,8 @@ def verdict_text(name: str, rival: str, gain: Gain, verdict: Verdict, where: str
     low = [who for who, plain, ranking in sides if plain < ranking]
     return (
         f"{sentence}: {gain.ranking.signed()} points in the ranking score, which counts runs below "
-        f"chance as chance. The plain difference is {gain.signed()}: {' and '.join(low)} had such "
-        "runs."
+        f"chance as chance ({' and '.join(low)} had some). Without that rule, the difference is "
+        f"{gain.signed()}."
     )
 
 

@@ -85,7 +85,7 @@ class Section:
     @property
     def title(self) -> str:
         entry, parts = self.rows[0].entry, [TIER_TITLES[self.tier]]
-        parts += [] if entry.per_seed_searches or self.is_recorded else ["one configuration"]
+        parts += [] if entry.per_seed_searches or self.is_recorded else ["fixed hyperparameters"]
         parts += (
             ["selected without group labels"]
             if entry.undeclared and entry.exposure.rule == "blind"

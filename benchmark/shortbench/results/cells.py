@@ -108,7 +108,7 @@ class Cell:
         """What went wrong in its runs, if anything. They count like any other."""
         parts = []
         if dead := self.count("dead"):
-            parts.append(f"collapsed models in {dead} of {len(self.runs)} runs")
+            parts.append(f"a model predicted only one class in {dead} of {len(self.runs)} runs")
         if failed := self.count("failed"):
             parts.append(f"{failed} of {len(self.runs)} runs failed, and count at chance")
         return "; ".join(parts)

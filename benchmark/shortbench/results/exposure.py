@@ -36,9 +36,14 @@ _DECLARATIONS = {
 }
 
 
-def tier_text(tier: Tier) -> str:
-    """Returns the tier's meaning, with its name in brackets."""
-    return f'{TIER_TITLES[tier].lower()} (the "{tier}" tier)'
+def tier_text(tier: Tier, exposures: Iterable["DataExposure"]) -> str:
+    """Returns what a tier means for these results, with its name in brackets."""
+    meaning = TIER_TITLES[tier].lower()
+    if uses := sorted({_USE_TITLES[use] for each in exposures for use in each.uses}):
+        meaning = f"trains on {' and '.join(uses)}" if tier == "informed" else meaning
+    elif tier == "validated":
+        meaning += ", but not for training"
+    return f'{meaning} (the "{tier}" tier)'
 
 
 class Tuning(Record):

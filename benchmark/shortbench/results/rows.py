@@ -14,6 +14,7 @@ from shortbench.results.exposure import (
     particulars,
     side_information,
     strongest_tuning,
+    tier_text,
     uses_of_test_data,
 )
 from shortbench.results.gains import Difference, Gain, Score, gain_of, mean_difference, score_of
@@ -202,11 +203,12 @@ class Row:
         return "; ".join([side_information(exposures), *self._further_tuning()])
 
     @property
-    def beyond_tier(self) -> list[str]:
-        """The parts of its supervision that its tier does not imply."""
+    def supervision_by_tier(self) -> str:
+        """Its tier in words, and then whatever that tier does not imply."""
         exposures = [cell.entry.exposure for cell in self.cells_by_task.values()]
         of_tests = [f"uses {data}" for data in uses_of_test_data(exposures)]
-        return [*of_tests, *particulars(exposures), *self._further_tuning()]
+        tier = tier_text(self.tier, exposures)
+        return "; ".join([tier, *of_tests, *particulars(exposures), *self._further_tuning()])
 
     def _further_tuning(self) -> list[str]:
         entries, parts = {task: cell.entry for task, cell in self.cells_by_task.items()}, []

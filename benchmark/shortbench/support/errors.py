@@ -54,6 +54,13 @@ def did_you_mean(name: str, choices: Sequence[str]) -> str:
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
+def missing_column(table: object, name: str, columns: Iterable[str]) -> UsageError:
+    """Returns the error for a column that a table lacks, with the likeliest one."""
+    names = sorted(columns)
+    guess, found = did_you_mean(name, names), ", ".join(names) or "none"
+    return UsageError(f"There is no column {name!r} in {table}.{guess} Its columns: {found}.")
+
+
 def first_few(lines: Sequence[str]) -> list[str]:
     """Lists the first few of what may be many faults."""
     rest = len(lines) - _MOST_LISTED

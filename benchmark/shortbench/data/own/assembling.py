@@ -201,8 +201,8 @@ def _grouping(
     keys = list(dict.fromkeys(values if group_by is None else group_by))
     if group_by is None and are_too_many(keys) and not are_too_many(keys[:1]):
         note(
-            f"All attributes together would make over {_MOST_GROUPS:,} groups, so a group is a "
-            f"class with a value of {keys[0]}. `group_by` names others. An audit judges them all."
+            f"All attributes together would make over {_MOST_GROUPS:,} groups, so groups use only "
+            f"{keys[0]}. Choose other attributes with `group_by`. An audit still tests them all."
         )
         return keys[:1]
     if are_too_many(keys):

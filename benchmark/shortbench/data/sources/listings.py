@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from shortbench.support.errors import UsageError, unknown
+from shortbench.support.errors import UsageError, missing_column
 from shortbench.support.spreadsheets import (
     CLASS_NAMES,
     UTF_8,
@@ -145,7 +145,7 @@ def from_tables(
     whole = Listing.joined(parts)
     if missing := [name for name in columns if name not in whole.rows and name not in optional]:
         places = " and ".join(str(table.path) for table in tables)
-        raise unknown(f"column of {places}:", missing[0], headings)
+        raise missing_column(places, missing[0], headings)
     if len(parts) == 1:
         return whole
     frames = [part.rows for part in parts]
@@ -161,7 +161,7 @@ def _paths(cells: pd.DataFrame, path: Path, name: str) -> pd.Series:
         return as_strings(cells[found])
     paths = as_strings(cells.iloc[:, 0])  # a first column with no heading, unless it numbers rows
     if paths.name or paths.iloc[0] in ("0", "1"):
-        raise unknown(f"column of {path}:", name, filter(None, cells.columns))
+        raise missing_column(path, name, filter(None, cells.columns))
     return paths
 
 
@@ -194,5 +194,5 @@ def heading(cells: pd.DataFrame, path: Path, name: str) -> str | None:
 def required_headings(cells: pd.DataFrame, path: Path, names: Iterable[str]) -> list[str]:
     found = {name: heading(cells, path, name) for name in names}
     if lacking := [name for name in found if found[name] is None]:
-        raise unknown(f"column of {path}:", lacking[0], filter(None, cells.columns))
+        raise missing_column(path, lacking[0], filter(None, cells.columns))
     return list(filter(None, found.values()))

@@ -18,7 +18,7 @@ from shortbench.data.sources.images import Pixels
 from shortbench.data.sources.listings import NAME, PATH, PLACE, ROOT, Listing, values_in
 from shortbench.support.console import progress
 from shortbench.support.digests import file_digests
-from shortbench.support.errors import UnreadableError, UsageError, unknown
+from shortbench.support.errors import UnreadableError, UsageError, missing_column
 from shortbench.support.files import (
     cache_folder,
     file_digest,
@@ -66,7 +66,7 @@ def _listing(file: Path, column: str, others: Sequence[str]) -> Listing:
     try:
         present = ParquetFile(file).schema_arrow.names
         if missing := {column, *others} - {*present, "split"}:
-            raise unknown(f"column of {file}:", min(missing), present)
+            raise missing_column(file, min(missing), present)
         located = pd.DataFrame(_located(file, column), columns=[PLACE, ROOT, PATH, NAME])
         cells = read_parquet_table(file, [name for name in others if name in present])
     except (OSError, KeyError, TypeError, ValueError, ArrowException) as error:

@@ -22,13 +22,13 @@ _TEST_SHARE = 8 / 11
 
 class NaturalParameters(Parameters):
     held_out: float = Field(default=0.35, gt=0, lt=1)
-    """The share of each group that goes to test and ood_val, which divide it 8 to 3."""
+    """The fraction of each group that is held out: 8/11 of it for test, 3/11 for ood_val."""
     test_per_group: PositiveInt | None = None
-    """The most test examples of each group."""
+    """The maximum number of test examples from each group."""
     ood_val_per_group: PositiveInt | None = None
-    """The most shifted validation examples of each group."""
+    """The maximum number of ood_val examples from each group."""
     train_size: PositiveInt | None = None
-    """The most examples in train and val together, which divide them 9 to 1."""
+    """The maximum size of train and val together. val gets a tenth."""
 
 
 class BalancedParameters(NaturalParameters):

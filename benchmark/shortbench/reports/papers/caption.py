@@ -10,6 +10,7 @@ from shortbench.reports.verdicts import limits_of
 from shortbench.results.board import Board
 from shortbench.results.cells import Cell
 from shortbench.results.entry import Entry
+from shortbench.results.exposure import TIER_TITLES
 from shortbench.results.rows import Row
 from shortbench.support.console import counted
 from shortbench.support.settings import setting_text
@@ -34,8 +35,10 @@ def caption_of(
         "cannot separate from it. Scores that are not clearly above chance are never bold, nor are "
         "those of methods that do not beat ERM.",
     ]
-    if suite:
-        sentences.append("The ranking score is the mean after raising runs below chance to chance.")
+    if suite or None in leads:
+        sentences.append(
+            "The ranking score is the mean with each below-chance run replaced by chance."
+        )
     if rival:
         sentences.append(f"Differences from {rival} are paired by seed.")
         shown = ((c.entry, leads[c.entry.spec.id] or c.entry.spec.ranking_metric) for c in cells)
@@ -51,7 +54,8 @@ def caption_of(
     unused = [FAILURES, BELOW_CHANCE] if all(leads.values()) else [FAILURES]
     sentences += [meaning for mark, meaning in legend_of(titles).items() if mark not in unused]
     failures = [
-        f"{title} ({row.tier}) on {dataset_title(cell.entry.spec)}: {cell.failure_summary}"
+        f"{title} ({TIER_TITLES[row.tier].lower()}) on {dataset_title(cell.entry.spec)}: "
+        + cell.failure_summary
         for row, title in titles.items()
         for cell in row.cells_by_task.values()
         if cell.failure_summary
@@ -107,15 +111,17 @@ def _tuning(titles: Mapping[Row, str]) -> Iterator[str]:
             "validation data."
         )
     if "validated" in rules:
-        specs = (cell.entry.spec for row in titles for cell in row.cells_by_task.values())
+        specs = [cell.entry.spec for row in titles for cell in row.cells_by_task.values()]
         lacking = dict.fromkeys(dataset_title(s) for s in specs if not s.splits_for("ood_val"))
+        by_group = all(spec.ranking_metric == "worst_group_accuracy" for spec in specs)
         yield (
-            "With group labels, models were selected by the dataset's main metric on validation "
-            "data that is distributed like the test data"
+            f"{'With group labels, models' if 'blind' in rules else 'Models'} were selected by "
+            f"{'worst-group accuracy' if by_group else 'the metric that ranks each dataset'} on "
+            "validation data that is distributed like the test data"
             + (f" (like the training data for {', '.join(lacking)})." if lacking else ".")
         )
     if None in rules:
-        yield "The intervals of a fixed configuration leave out the variance of tuning."
+        yield "With fixed hyperparameters, intervals leave out the variance of tuning."
     if any(row.entry.exposure.chooses_epoch for row in titles):
         yield "Validation data chose a fine-tuned model's epoch, unless it changed after training."
     for row, title in titles.items():

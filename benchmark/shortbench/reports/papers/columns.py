@@ -51,12 +51,13 @@ def lead_among(metrics: Sequence[Metric], spec: DatasetSpec) -> Metric:
 
 
 def columns_of(
-    suite: Sequence[DatasetSpec], metrics: Mapping[str, Sequence[Metric]], *, with_mean: bool
+    suite: Sequence[DatasetSpec], metrics: Mapping[str, Sequence[Metric]], *, of_a_suite: bool
 ) -> Iterator[Column]:
-    if with_mean and not metrics:
+    means = [Column("Mean", None), Column("Mean of the datasets", None, is_gain=True)]
+    means.append(Column(RANKING_SCORE, None, ranking=True))
+    if of_a_suite and not metrics:
         yield from (Column(dataset_title(spec), spec.id) for spec in suite)
-        yield from (Column("Mean", None), Column("Mean of the datasets", None, is_gain=True))
-        yield Column(RANKING_SCORE, None, ranking=True)
+        yield from means
         yield Column(RANKING_SCORE, None, is_gain=True, ranking=True)
         return
     for spec in suite:
@@ -69,3 +70,5 @@ def columns_of(
             yield column
             if leads:
                 yield column._replace(title=f"{name}: {metric.description}", is_gain=True)
+    if suite[1:] and not metrics:
+        yield from means

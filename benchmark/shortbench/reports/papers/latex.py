@@ -44,9 +44,11 @@ def as_float(
     header: Sequence[tuple[Text | None, Text]],
     sections: Sequence[tuple[str, Sequence[Sequence[Text]]]],
     caption: str,
+    left: int = 1,
 ) -> str:
-    """A column's heading comes after any that it shares with its neighbours."""
-    lines = [rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}", r"\toprule"]
+    """A column's heading comes after any that it shares with its neighbours. The first `left`
+    columns are aligned left."""
+    lines = [rf"\begin{{tabular}}{{{'l' * left}{'r' * (len(header) - left)}}}", r"\toprule"]
     shared, headings = zip(*header, strict=True)
     lines += _spanning(shared) if any(shared) else []
     lines.append(_row(list(map(_heading, headings))))

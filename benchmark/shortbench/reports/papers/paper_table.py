@@ -41,6 +41,7 @@ class PaperTable:
         self._board, self._suite, self._firsts = board.once_each(), suite, firsts
         order = list(firsts) or named or self._board.in_order
         self._named = [row for row in order if row in self._board.rows] if named else []
+        self._text_columns = 2 if self._named else 1
         self._sections = [(s, sorted(s.rows, key=order.index)) for s in self._board.sections]
         self._titles = {
             row: title_of(row, rows, titles) for _, rows in self._sections for row in rows
@@ -48,7 +49,7 @@ class PaperTable:
         self._rival = title_of(order[0], [], titles) if firsts else "ERM"
         self._columns = [
             column
-            for column in columns_of(board.suite, metrics, with_mean=suite is not None)
+            for column in columns_of(board.suite, metrics, of_a_suite=suite is not None)
             if not column.is_gain or any(self._gain(row, column) for row in self._titles)
         ]
         self._best = {
@@ -69,11 +70,12 @@ class PaperTable:
         for title, rows in self._body(cite=False):
             lines += [[Text(title, italic=True)], *rows] if title else rows
         header = [": ".join(map(str, filter(None, texts))) for texts in self._header(cite=False)]
-        table = Table(header, lines, left=2 if self._named else 1)
+        table = Table(header, lines, left=self._text_columns)
         return f"{as_markdown(table)}\n\n{markdown_text(self._caption())}"
 
     def latex(self, *, cite: bool) -> str:
-        return as_float(self._header(cite=cite), self._body(cite=cite), self._caption())
+        header, body = self._header(cite=cite), self._body(cite=cite)
+        return as_float(header, body, self._caption(), left=self._text_columns)
 
     def references(self) -> list[str | None]:
         methods = (method_entry(row.entry.method.name) for row in self._titles)
