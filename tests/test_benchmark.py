@@ -367,9 +367,9 @@ def test_the_verdict_names_the_best_baseline_and_the_place(benchmark, erm, cli):
     Path("best.py").write_text(RANGED.replace('"dial"', '"best"').replace("] = 0", "] = 9"))
     benchmark("best.py", "--tier", "blind", "--submit")
     text = benchmark("dial.py", "--tier", "blind").out
-    assert "dial is worse than the baseline best, which has the best ranking score" in text
+    assert "the method best has the best ranking score. dial is worse than best: -" in text
     assert "It would rank 3 of 3 in the blind tier." in text
-    assert "best, the best baseline with the same or less supervision" in benchmark("dial.py").out
+    assert "the method best has the best ranking score" in benchmark("dial.py").out
     benchmark("erm", "--dataset", "twin", "--set", "dataset.noise=1", "--submit")
     board(cli)
     blind, validated = (

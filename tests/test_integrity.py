@@ -234,7 +234,7 @@ MORTAL = DIAL.replace(
 def test_every_view_of_a_score_names_its_dead_runs(cli, submit, table):
     Path("dial.py").write_text(MORTAL.replace("FIRST_SEED", str(derive(0, 0))))
     verdict = cli("compare", "dial.py", "erm", *TOY).out
-    assert "dial.py has a model predicted only one class in 1 of 3 runs" in verdict
+    assert "dial.py has collapsed models in 1 of 3 runs" in verdict
     assert "erm has dead" not in verdict
     assert "no clear difference" in verdict
     assert "--data-seeds" not in verdict

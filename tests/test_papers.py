@@ -49,7 +49,7 @@ def test_one_dataset_has_its_tiers_erm_once_and_paired_differences(results, cli)
     assert rows["Ours"][1].startswith(f"+{100 * (dial.mean - erm.mean):.1f} ± ")
     assert rows["ERM"][:2] == [str(erm), ""]
     dead = sum(bool(run.dead_members) for run in results[2].runs)
-    assert f"‡ training) on toy: a model predicted only one class in {dead} of 3 runs" in text
+    assert f"training) on toy: a model predicted only one class in {dead} of 3 runs" in text
     assert re.search(r"over 3 seeds.*an MLP", text)
     assert cells(cli("table", *TOY, "--out", "one").out)["ERM"][0] == str(erm)
     assert "Did you mean 'dial'" in cli("table", *TOY, "--name", "dail=Ours", status=2).err

@@ -62,7 +62,7 @@ def test_controls_have_a_cost_and_are_no_part_of_the_score(wide):
         "erm": "1 won, 0 tied, 1 lost",
         "class_balanced": "1 won, 1 tied, 0 lost",
     }
-    assert "is 86.0, which is 5.0 ± 2.5 points lower than ERM's 91.0" in str(result)
+    assert "scores 86.0, which is 5.0 ± 2.5 points lower than ERM's 91.0" in str(result)
 
 
 def test_a_row_without_its_controls_is_not_ranked(wide):

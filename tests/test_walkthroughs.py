@@ -103,7 +103,7 @@ def test_the_readme(follow, edition):
     assert "Ensemble of 8" in printed
     assert Path("gains.pdf").read_bytes().startswith(b"%PDF")
     suite = "real@1" if edition == "today" else "core@2"
-    assert re.search(rf"Suite: +{suite}\nMetric.*\nSupervision: group labels for valid", printed)
+    assert re.search(rf"Suite: +{suite}\nMetric.*\nSupervision: .*tier: validated", printed)
     assert r"\toprule" in printed
     assert edition != "today" or "Against the first" in printed
     page = Path(f"leaderboards/{suite}.md").read_text("utf-8")

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -62,6 +63,11 @@ class Gap(Record):
             f"{these}, and {self.others.mean:.1%} on {those}{weighted}. That is a gap of {mean} "
             f"points (95% interval: {low} to {high})"
         )
+
+
+def largest_possible(gaps: Sequence[Gap]) -> float | None:
+    """Returns the largest gap, of either sign, that any of these intervals allows."""
+    return max((max(-(x.gap.low or 0), x.gap.high or 0) for x in gaps), default=None)
 
 
 class Difference(Record):
@@ -156,20 +162,20 @@ class Audit(Record):
 
     def _attribute_table(self) -> str:
         """The most suspect attributes come first."""
-        leading: dict[str, Gap] = {}
+        by_attribute: dict[str, list[Gap]] = {}
         for gap in self.gaps:
-            # A combination of attributes adds nothing once one of them is known to matter.
-            parts = (leading.get(name) for name in gap.attribute.split(", "))
-            if not any(part and part.is_shortcut for part in parts):
-                leading.setdefault(gap.attribute, gap)
-        pooled = {gap.attribute: span(gap.gap) for gap in self.gaps if gap.label is None}
-        rows: list[list[Value]] = [
-            [name, _ANSWERS[gap.is_shortcut], pooled.get(name)]
-            for name, gap in list(leading.items())[:_MOST_ATTRIBUTES]
-        ]
-        rows += [[f"… and {len(leading) - len(rows):,} more"]] if len(rows) < len(leading) else []
-        header = ["Attribute", "Accuracy depends on it", "Overall gap, points (95% interval)"]
-        return as_text(Table(header, rows, left=2)) if len(leading) > 1 else ""
+            by_attribute.setdefault(gap.attribute, []).append(gap)
+        rows: list[list[Value]] = []
+        for name, gaps in by_attribute.items():
+            # A combination of attributes has no overall gap. The verdict names it if it matters.
+            if overall := next((span(gap.gap) for gap in gaps if gap.label is None), None):
+                within = largest_possible([gap for gap in gaps if gap.label is not None])
+                bound = None if within is None else f"at most {percent(within)}"
+                rows.append([name, _ANSWERS[gaps[0].is_shortcut], overall, bound])
+        if (hidden := len(rows) - _MOST_ATTRIBUTES) > 0:
+            rows[_MOST_ATTRIBUTES:] = [[f"… and {hidden:,} more"]]
+        header = ["Attribute", "Accuracy depends on it", "Overall gap (95% interval)"]
+        return as_text(Table([*header, "Gap within a class"], rows, left=2)) if rows[1:] else ""
 
     def _error_table(self) -> str:
         rows: list[list[Value]] = []

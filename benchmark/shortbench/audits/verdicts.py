@@ -3,14 +3,9 @@
 import math
 from collections.abc import Sequence
 
-from shortbench.audits.findings import Gap
+from shortbench.audits.findings import Gap, largest_possible
 
 _MOST_NAMED = 5
-
-
-def largest_possible(gaps: Sequence[Gap]) -> float | None:
-    """Returns the largest gap, of either sign, that any of these intervals allows."""
-    return max((max(-(x.gap.low or 0), x.gap.high or 0) for x in gaps), default=None)
 
 
 def verdict_on(
@@ -44,10 +39,9 @@ def verdict_on(
             f"The data cannot tell whether accuracy depends on an attribute: {first}. {enough}"
         )
     return None, (
-        "Inconclusive: the test set is too small to show a shortcut or to rule it out. In the "
-        f"least certain comparison, {first}. {enough} The overall gap for "
-        f"{_listed([gap.attribute for gap in pooled], 'or')}, with the classes pooled, is at most "
-        f"{_points(pooled)} points."
+        "Inconclusive: the test set is too small to show a shortcut or to rule it out. A gap as "
+        f"large as {_points(gaps[:1])} points is still possible: {first}. {enough} Any overall gap "
+        f"(all classes together) is at most {_points(pooled)} points."
     )
 
 

@@ -91,7 +91,7 @@ def _with_values(name: str, values: dict[str, Any]) -> str:
 
 def _table(result: Result) -> str:
     members = result.runs[0].members or 1
-    columns = {"Single model": "{}"}
+    columns = {"Score": "{}"}
     if members > 1:
         columns = {"Single model": "{}@1"}
         columns |= {f"First {m}": f"{{}}@{m}" for m in (2, 4) if m < members <= 8}
@@ -120,7 +120,7 @@ def _remarks(result: Result) -> list[str]:
     if result.samples:
         lines.append(FIXED_DATA)
     if len(runs) == 1:
-        lines.append("One run is noisy. `shortbench compare` and `benchmark` use many seeds.")
+        lines.append("This is one run, so it has no error bars.")
     if not result.dataset.canonical:
         lines.append(NON_CANONICAL)
     for run in runs:

@@ -196,8 +196,8 @@ def with_remarks(tables: Sequence[Table], results: Sequence[SuiteResult]) -> Ite
         yield f"{BELOW_CHANCE} Some runs scored below chance."
     if any(result.shows_ranking for result in results):
         yield (
-            "Verdicts use the ranking score: the mean score, with each below-chance run replaced "
-            "by chance (50% for two classes)."
+            "The ranking score counts a below-chance run as chance (50% for two classes), so that "
+            "random guessing cannot win. It decides whether one method beats another."
         )
     for result in results:
         whose = f"{result.variant} on " if results[1:] else ""
@@ -267,8 +267,8 @@ def _costs(result: SuiteResult) -> Iterator[str]:
         yield f"On the controls, which have no shortcut, {result.variant} scores {_cost(cost)}."
     if result.erm and (loss := result.accuracy_cost):
         yield (
-            f"On test data with the training data's mix of groups, the average accuracy of "
-            f"{result.variant} is {_cost(loss)}."
+            f"With each group weighted by its share of the training data, {result.variant} has an "
+            f"average test accuracy of {_cost(loss)}."
         )
 
 
@@ -285,11 +285,12 @@ def _verdict(result: SuiteResult) -> Iterator[str]:
             yield from result.against(result.erm, real.against_erm, "the real datasets")
         said = CLASS_BALANCED if result.against_class_balanced else None
         if result.best_baseline not in (None, ERM, said):
-            best = (
-                f"the baseline {result.best_baseline}, which has the best ranking score of those "
-                "with the same or less supervision"
-            )
-            yield from result.against(best, result.against_best)
+            best = str(result.best_baseline)
+            for verdict in result.against(best, result.against_best):
+                yield (
+                    f"Of the baselines with the same or less supervision, the method {best} has "
+                    f"the best ranking score. {verdict}"
+                )
         yield from _costs(result)
         if result.blind:
             yield from _blind_choice(result.blind)

@@ -42,8 +42,8 @@ def tier_text(tier: Tier, exposures: Iterable["DataExposure"]) -> str:
     if uses := sorted({_USE_TITLES[use] for each in exposures for use in each.uses}):
         meaning = f"trains on {' and '.join(uses)}" if tier == "informed" else meaning
     elif tier == "validated":
-        meaning += ", but not for training"
-    return f'{meaning} (the "{tier}" tier)'
+        meaning = "trains without group labels, but is tuned with them"
+    return f"{meaning} (tier: {tier})"
 
 
 class Tuning(Record):

@@ -106,9 +106,10 @@ def _tuning(titles: Mapping[Row, str]) -> Iterator[str]:
     if any(row.entry.exposure.trials == 1 for row in titles):
         yield "A method with no hyperparameters to search has one trial."
     if "blind" in rules:
+        own = ", ".join(title for row, title in titles.items() if row.entry.exposure.own_choice)
         yield (
             "Without group labels, models were selected by worst-class accuracy on in-distribution "
-            "validation data."
+            "validation data" + (f", or by the method's own criterion for {own}." if own else ".")
         )
     if "validated" in rules:
         specs = [cell.entry.spec for row in titles for cell in row.cells_by_task.values()]
@@ -128,5 +129,3 @@ def _tuning(titles: Mapping[Row, str]) -> Iterator[str]:
         entries = [cell.entry for cell in row.cells_by_task.values()]
         if any(entry.tuning.by_hand or entry.further_trials for entry in entries):
             yield f"Some settings of {title} were chosen by hand or after earlier searches."
-    if own := [title for row, title in titles.items() if row.entry.exposure.own_choice]:
-        yield f"Without group labels, these used their own selection criteria: {', '.join(own)}."
