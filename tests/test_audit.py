@@ -105,7 +105,7 @@ def test_a_small_group_that_fails_is_not_lost_among_large_ones():
     found = audited(CELEBA)
     assert (found.relies_on_shortcut, found.worst_group) == (True, "blond, m")
     assert (found.gaps[0].label, found.gaps[0].value) == ("blond", "m")
-    assert "38.9% on the 18 examples of the class blond with place = m" in found.verdict
+    assert "class blond, accuracy is 38.9% on the 18 examples with place = m" in found.verdict
 
 
 def test_a_gaps_interval_joins_two_exact_ones_and_allows_for_the_other_gaps():
@@ -145,10 +145,14 @@ UNLIKE = dict.fromkeys([("a", "x"), ("a", "y"), ("b", "y"), ("b", "z"), ("b", "w
 @pytest.mark.parametrize(
     ("changes", "answer", "words"),
     [
-        ({}, False, "does not depend on place"),
-        ({("b", "z"): (50, 100)}, True, "class b with place = z"),
-        ({("b", "z"): (0, 0)}, None, "no test examples of the class b with place = z"),
-        ({("c", "x"): (100, 100)}, None, "only test examples of the class c with place = x"),
+        ({}, False, "No dependence on place"),
+        (
+            {("b", "z"): (50, 100)},
+            True,
+            "class b, accuracy is 50.0% on the 100 examples with place = z",
+        ),
+        ({("b", "z"): (0, 0)}, None, "class b, there are no test examples with place = z"),
+        ({("c", "x"): (100, 100)}, None, "class c, there are only test examples with place = x"),
     ],
 )
 def test_classes_with_unlike_values(changes, answer, words):
@@ -311,7 +315,7 @@ def test_where_a_small_group_cannot_tell_the_verdict_leads_with_what_is_ruled_ou
     found = audited(groups | {("a", "z"): (10, 10)}, trained={("a", "x"), ("b", "y")})
     bound = max(found.gap.high, -found.gap.low)
     assert (found.relies_on_shortcut, found.ruled_out) == (None, bound)
-    stated = re.match(r"Inconclusive: .* is at most (\S+) p", found.verdict)
+    stated = re.match(r"Inconclusive: .* could be up to (\S+) p", found.verdict)
     assert 100 * bound <= float(stated[1]) < 100 * bound + 0.1 < 2
 
 

@@ -130,7 +130,7 @@ def test_several_methods_give_one_table_against_one_erm(benchmark, erm):
 
 def test_other_settings_or_seeds_are_not_ranked_and_get_an_erm_of_their_own(benchmark, erm):
     text = benchmark("dial.py", "--seeds", 2).out
-    assert "It gets no rank on the leaderboard: too few seeds" in text
+    assert "gets no rank on the leaderboard: too few seeds" in text
     assert not Path("results/toy@1/erm").exists()
     text = benchmark("dial.py", "--dataset", "toy", "--set", "recipe.epochs=1").out
     assert "not run on twin@1; off the protocol: recipe.epochs=1" in text
@@ -367,9 +367,9 @@ def test_the_verdict_names_the_best_baseline_and_the_place(benchmark, erm, cli):
     Path("best.py").write_text(RANGED.replace('"dial"', '"best"').replace("] = 0", "] = 9"))
     benchmark("best.py", "--tier", "blind", "--submit")
     text = benchmark("dial.py", "--tier", "blind").out
-    assert "the method best has the best ranking score. dial is worse than best: -" in text
-    assert "It would rank 3 of 3 in the blind tier." in text
-    assert "the method best has the best ranking score" in benchmark("dial.py").out
+    assert "is `best`, with a ranking score of 100.0.\ndial is worse than best: -" in text
+    assert "would rank 3 of 3 in the blind tier." in text
+    assert "the same or less supervision is `best`" in benchmark("dial.py").out
     benchmark("erm", "--dataset", "twin", "--set", "dataset.noise=1", "--submit")
     board(cli)
     blind, validated = (

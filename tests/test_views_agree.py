@@ -142,7 +142,7 @@ def test_text_json_markdown_latex_and_figures_agree(seed):
             erm = "ERM tuned without group labels" if tier == "blind" else "tuned ERM"
             assert f"{erm} on the suite: {gain} points" in text
         if tier == "blind" and place > 1 and (best := expected[tier][0][0]) != "erm":
-            assert (f"best ranking score. {name} is worse than {best}:" in text) == (not tied)
+            assert (f"\n{name} is worse than {best}:" in text) == (not tied)
 
     for axes, tier in zip(paper.figure().axes, TIERS, strict=True):
         rows = [row for row in expected[tier] if row[3]]

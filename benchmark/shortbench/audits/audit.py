@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from shortbench.audits.findings import Audit, Gap, Rate, largest_possible
+from shortbench.audits.findings import Audit, Gap, Rate
 from shortbench.audits.gaps import attributes_of, examples_needed, find_gaps
 from shortbench.audits.own_runs import data_for
 from shortbench.audits.predictions import Reader
-from shortbench.audits.verdicts import verdict_on
+from shortbench.audits.verdicts import largest_possible, verdict_on
 from shortbench.data.dataset import Dataset, refuse_folds, truth_of
 from shortbench.data.preparing.transformed import Transform
 from shortbench.data.sources.images import Integers

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -49,25 +48,20 @@ class Gap(Record):
     is_shortcut: bool | None
 
     def __str__(self) -> str:
-        these, those = f"of the class {self.label} with {self.condition}", "the rest of that class"
-        weighted = ""
+        scope = f"in the class {self.label}"
+        these, those = f"with {self.condition}", "the others"
         if self.label is None:
-            these = f"whose {self.attribute} is typical of another class"
-            those = f"those whose {self.attribute} is typical of their own class"
-            weighted = " (after adjusting for class imbalance)"
+            scope = "averaged over the classes"
+            these = f"whose combination of class and {self.attribute} was rare in training"
+            those = "those with a common combination"
         if self.accuracy is None or self.others is None:
-            return f"there are {'only' if self.accuracy else 'no'} test examples {these}"
+            return f"{scope}, there are {'only' if self.accuracy else 'no'} test examples {these}"
         mean, low, high = (percent(x or 0) for x in (self.gap.mean, self.gap.low, self.gap.high))
         return (
-            f"accuracy is {self.accuracy.mean:.1%} on the {self.accuracy.count:,} examples "
-            f"{these}, and {self.others.mean:.1%} on {those}{weighted}. That is a gap of {mean} "
+            f"{scope}, accuracy is {self.accuracy.mean:.1%} on the {self.accuracy.count:,} "
+            f"examples {these}, and {self.others.mean:.1%} on {those}. That is a gap of {mean} "
             f"points (95% interval: {low} to {high})"
         )
-
-
-def largest_possible(gaps: Sequence[Gap]) -> float | None:
-    """Returns the largest gap, of either sign, that any of these intervals allows."""
-    return max((max(-(x.gap.low or 0), x.gap.high or 0) for x in gaps), default=None)
 
 
 class Difference(Record):
@@ -169,13 +163,20 @@ class Audit(Record):
         for name, gaps in by_attribute.items():
             # A combination of attributes has no overall gap. The verdict names it if it matters.
             if overall := next((span(gap.gap) for gap in gaps if gap.label is None), None):
-                within = largest_possible([gap for gap in gaps if gap.label is not None])
-                bound = None if within is None else f"at most {percent(within)}"
-                rows.append([name, _ANSWERS[gaps[0].is_shortcut], overall, bound])
+                within = [gap.gap for gap in gaps if gap.label is not None]
+                within += [gap.negated() for gap in within]
+                largest = max(within, key=lambda gap: gap.mean, default=None)
+                rows.append(
+                    [name, _ANSWERS[gaps[0].is_shortcut], overall, largest and span(largest)]
+                )
         if (hidden := len(rows) - _MOST_ATTRIBUTES) > 0:
             rows[_MOST_ATTRIBUTES:] = [[f"… and {hidden:,} more"]]
-        header = ["Attribute", "Accuracy depends on it", "Overall gap (95% interval)"]
-        return as_text(Table([*header, "Gap within a class"], rows, left=2)) if rows[1:] else ""
+        header = ["Attribute", "Accuracy depends on it", "Gap over all classes"]
+        return (
+            as_text(Table([*header, "Largest gap within a class"], rows, left=2))
+            if rows[1:]
+            else ""
+        )
 
     def _error_table(self) -> str:
         rows: list[list[Value]] = []

@@ -44,7 +44,6 @@ def draw(
         title += f": the {len(groups)} lowest of {len(audit.groups):,}"
     axes.set_title(title)
     if rows:
-        title = f"{sum(len(row) for _, row in rows)} of the {count:,} errors in the worst group"
-        title += f" ({worst}), as label → prediction"
+        title = f"Errors in the worst group ({count:,} in all), as label → prediction"
         draw_examples(figure.add_subfigure(grid[1]), title, rows)
     return figure

@@ -3,9 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from shortbench.audits.findings import Gap, largest_possible
+from shortbench.audits.findings import Gap
 
 _MOST_NAMED = 5
+
+
+def largest_possible(gaps: Sequence[Gap]) -> float | None:
+    """Returns the largest gap, of either sign, that any of these intervals allows."""
+    return max((max(-(x.gap.low or 0), x.gap.high or 0) for x in gaps), default=None)
 
 
 def verdict_on(
@@ -19,17 +24,18 @@ def verdict_on(
             "or group."
         )
     first = gaps[0]
+    evidence = str(first)[0].upper() + str(first)[1:]
     if first.is_shortcut:
         others = [x.attribute for x in gaps if x.is_shortcut and x.attribute in attributes]
         others = [name for name in dict.fromkeys(others) if name != first.attribute]
         also = f" It also depends on {_listed(others, 'and')}." if others else ""
         return True, (
-            f"The model's accuracy depends on {first.attribute}. Its {first}.{also} This suggests "
+            f"The model's accuracy depends on {first.attribute}. {evidence}.{also} This suggests "
             "a shortcut, unless the attribute really causes the label."
         )
     if not needed:
         return False, (
-            f"The model's accuracy does not depend on {_listed(attributes, 'or')}: within each "
+            f"No dependence on {_listed(attributes, 'or')} was found. Within each "
             f"class, any gap in accuracy is at most {_points(gaps)} points, with 95% confidence."
         )
     enough = f"About {needed:,} test examples in each group would settle it."
@@ -39,9 +45,8 @@ def verdict_on(
             f"The data cannot tell whether accuracy depends on an attribute: {first}. {enough}"
         )
     return None, (
-        "Inconclusive: the test set is too small to show a shortcut or to rule it out. A gap as "
-        f"large as {_points(gaps[:1])} points is still possible: {first}. {enough} Any overall gap "
-        f"(all classes together) is at most {_points(pooled)} points."
+        "Inconclusive: the test set is too small. With all classes together, the gap in accuracy "
+        f"could be up to {_points(pooled)} points. {evidence}. {enough}"
     )
 
 

@@ -229,7 +229,8 @@ def _saved_models(
     planned: Sequence[Trials], rule: Rule, runner: Runner, failures: Failures
 ) -> list[Path]:
     jobs = [job for trials in planned for job in trials.with_models(trials.choose(rule, failures))]
-    note("Training the selected trials again, to save their models.")
+    name = planned[0].space.defaults.method_info.name
+    note(f"Training the selected trials of {name} again, to save their models.")
     runner.finish(jobs)
     return [job.result.folder for job in jobs]
 

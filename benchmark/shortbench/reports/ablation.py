@@ -61,20 +61,21 @@ class Ablation(Record):
         columns: list[tuple[str, list[Value]]] = [
             ("Method", [each.variant for each in results]),
             (title, [_marked(each) for each in results]),
-            (RANKING_SCORE, [each.score.ranking for each in results]),
             ("Against ERM", gains(each.against_erm for each in results)),
             (f"Against {CLASS_BALANCED}", gains(balanced)),
             ("Against the first row", gains([None, *self.against_first[1:]])),
             (CONTROL_COST, [each.control_cost for each in results]),
             (ACCURACY_COST, [each.accuracy_cost for each in results]),
         ]
-        baselines = dict.fromkeys(
-            (name, rival_score(gain, marks=True), percent(gain.ranking.scores[1]))
-            for name, gain in rivals
-        )
-        kept = 3 if any(each.shows_ranking for each in results) else 2
-        header, cells = zip(*columns[:kept], *(x for x in columns[3:] if any(x[1])), strict=True)
-        return Table(header, [*zip(*cells, strict=True), *(row[:kept] for row in baselines)])
+        columns = [(heading, cells) for heading, cells in columns if any(cells)]
+        rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
+        header, rankings = [heading for heading, _ in columns], [x.score.ranking for x in results]
+        baselines = {(name, rival_score(gain, marks=True)): gain for name, gain in rivals}
+        rows += [[*cells, *[None] * (len(header) - 2)] for cells in baselines]
+        if not any(each.shows_ranking for each in results):
+            return Table(header, rows)
+        last: list[Value] = [*rankings, *(percent(x.ranking.scores[1]) for x in baselines.values())]
+        return Table([*header, RANKING_SCORE], [[*r, x] for r, x in zip(rows, last, strict=True)])
 
     def _rivals(self) -> Iterator[tuple[str, Gain]]:
         """Yields the baselines that are not among the methods, with a difference from each."""

@@ -19,7 +19,7 @@ RECORDED_MEANING = (
 )
 
 MEANINGS = {
-    BELOW_CHANCE: "Some runs scored below chance. They count as chance when methods are ranked.",
+    BELOW_CHANCE: "At least one seed scored below chance. Rankings count such a score as chance.",
     ERM_FALLBACK: "The method cannot run on this dataset, so ERM's score is used.",
     FAILURES: "Some runs failed, or collapsed to one class.",
 }

@@ -193,11 +193,11 @@ def with_remarks(tables: Sequence[Table], results: Sequence[SuiteResult]) -> Ite
     """Yields tables of these results, and the notes under them."""
     yield "\n\n".join(map(as_text, tables))
     if any(BELOW_CHANCE in str(cell) for table in tables for row in table.rows for cell in row[1:]):
-        yield f"{BELOW_CHANCE} Some runs scored below chance."
+        yield f"{BELOW_CHANCE} At least one seed scored below chance."
     if any(result.shows_ranking for result in results):
         yield (
-            "The ranking score counts a below-chance run as chance (50% for two classes), so that "
-            "random guessing cannot win. It decides whether one method beats another."
+            "A coin flip would beat a model that scores below chance (50% for two classes). So "
+            "verdicts use the ranking score, which counts such a seed's score as chance."
         )
     for result in results:
         whose = f"{result.variant} on " if results[1:] else ""
@@ -266,9 +266,10 @@ def _costs(result: SuiteResult) -> Iterator[str]:
     if result.erm and (cost := result.control_cost):
         yield f"On the controls, which have no shortcut, {result.variant} scores {_cost(cost)}."
     if result.erm and (loss := result.accuracy_cost):
+        of_erm, own = map(percent, loss.scores)
         yield (
-            f"With each group weighted by its share of the training data, {result.variant} has an "
-            f"average test accuracy of {_cost(loss)}."
+            f"Average test accuracy, with the groups weighted as in training: {own} for "
+            f"{result.variant} and {of_erm} for ERM, a difference of {loss.negated().signed()}."
         )
 
 
@@ -285,22 +286,28 @@ def _verdict(result: SuiteResult) -> Iterator[str]:
             yield from result.against(result.erm, real.against_erm, "the real datasets")
         said = CLASS_BALANCED if result.against_class_balanced else None
         if result.best_baseline not in (None, ERM, said):
-            best = str(result.best_baseline)
-            for verdict in result.against(best, result.against_best):
-                yield (
-                    f"Of the baselines with the same or less supervision, the method {best} has "
-                    f"the best ranking score. {verdict}"
-                )
+            yield from _against_best(result)
         yield from _costs(result)
         if result.blind:
             yield from _blind_choice(result.blind)
     yield from result.advice()
     if result.coverage == "other":
-        yield "It gets no rank on the leaderboard, which ranks only results on a suite."
+        yield f"{result.variant} gets no rank on the leaderboard, which is only for the suites."
     elif result.place is None:
-        yield f"It gets no rank on the leaderboard: {'; '.join(result.reasons_unranked)}."
+        reasons = "; ".join(result.reasons_unranked)
+        yield f"{result.variant} gets no rank on the leaderboard: {reasons}."
     else:
-        yield f"It would rank {result.place} of {result.rows} in the {result.tier} tier."
+        rank = f"{result.place} of {result.rows}"
+        yield f"{result.variant} would rank {rank} in the {result.tier} tier."
+
+
+def _against_best(result: SuiteResult) -> Iterator[str]:
+    if gain := result.against_best:
+        yield (
+            f"The best baseline with the same or less supervision is `{result.best_baseline}`, "
+            f"with a ranking score of {percent(gain.ranking.scores[1])}."
+        )
+        yield from result.against(result.best_baseline, gain)
 
 
 def _blind_choice(blind: SuiteResult) -> Iterator[str]:

@@ -28,7 +28,7 @@ def verdict_text(name: str, rival: str, gain: Gain, verdict: Verdict, where: str
         sentence = f"{name} is within half a point of {whom}"
     if not is_contradicted(gain):
         clipped = f" in the mean score, and {gain.ranking.signed()} in the ranking score"
-        differs = abs(gain.mean - gain.ranking.mean) >= 0.01
+        differs = gain.signed() != gain.ranking.signed()
         return f"{sentence}: {gain.signed()} points{clipped if differs else ''}."
     sides = zip((name, rival.partition(",")[0]), gain.scores, gain.ranking.scores, strict=True)
     low = [who for who, plain, ranking in sides if plain < ranking]

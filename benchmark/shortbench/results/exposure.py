@@ -36,13 +36,16 @@ _DECLARATIONS = {
 }
 
 
-def tier_text(tier: Tier, exposures: Iterable["DataExposure"]) -> str:
+def tier_text(tier: Tier, exposures: Collection["DataExposure"]) -> str:
     """Returns what a tier means for these results, with its name in brackets."""
     meaning = TIER_TITLES[tier].lower()
     if uses := sorted({_USE_TITLES[use] for each in exposures for use in each.uses}):
         meaning = f"trains on {' and '.join(uses)}" if tier == "informed" else meaning
-    elif tier == "validated":
+    elif tier == "validated" and any(each.chosen_by_groups for each in exposures):
         meaning = "trains without group labels, but is tuned with them"
+    elif tier == "validated":
+        shifted = any(each.tunes_on_shifted_data for each in exposures)
+        meaning = "tuned on shifted validation data" if shifted else "no group labels"
     return f"{meaning} (tier: {tier})"
 
 
@@ -107,6 +110,10 @@ class DataExposure:
         return self.tier in ("validated", "informed")
 
     @property
+    def tunes_on_shifted_data(self) -> bool:
+        return bool(self.select) or "ood_validation" in (self.tuning.on, self.searched_on)
+
+    @property
     def tuned_on(self) -> str:
         """All its tuning, in words."""
         if self.recorded:
@@ -126,8 +133,7 @@ def side_information(exposures: Iterable[DataExposure]) -> str:
     if declared := exposures[0].recorded:
         return f"{_DECLARATIONS[declared]}, as its authors declare"
     uses = {use for each in exposures for use in each.uses}
-    selects = any(each.select for each in exposures)
-    if selects or any("ood_validation" in (each.tuning.on, each.searched_on) for each in exposures):
+    if any(each.tunes_on_shifted_data for each in exposures):
         uses.add("ood_validation")
     sources = [_USE_TITLES[use] for use in sorted(uses)]
     by_groups = "groups" not in uses and any(each.chosen_by_groups for each in exposures)

@@ -50,6 +50,10 @@ class Estimate(Record):
         low, high = (end if end is None else end + by for end in (self.low, self.high))
         return Estimate(mean=self.mean + by, low=low, high=high)
 
+    def negated(self) -> "Estimate":
+        low, high = (end if end is None else -end for end in (self.high, self.low))
+        return Estimate(mean=-self.mean, low=low, high=high)
+
     def widened(self, by: float) -> "Estimate":
         """Adds an independent error, given as half the width of its own interval."""
         if self.high is None or not by:

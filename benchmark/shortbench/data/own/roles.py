@@ -77,9 +77,11 @@ def final_roles(pool: Pool, attributes: Mapping[str, Sequence[str]]) -> Integers
         UNIT not in pool.columns
         and (seen := np.isin(pool.equals[tests], pool.equals[training])).any()
     ):
+        first = called(pool, np.flatnonzero(tests)[seen][0])
         warn(
-            f"Test rows that equal a training row: {seen.sum():,} of {len(seen):,}. They are kept, "
-            "as they may be different examples. If they are copies, drop them."
+            f"Test rows that equal a training row: {seen.sum():,} of {len(seen):,}, such as "
+            f"{first}. They are kept, as they may be different examples. If they are copies, drop "
+            "them."
         )
     if ROLES.index("val") not in role and training.any():
         strata = pool.columns["label"] * len(role) + groups_in(pool, attributes)

@@ -1,5 +1,6 @@
 """Writing the caption of a paper's table, which states the protocol."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from shortbench.data.changes import parameter_changes
@@ -28,12 +29,13 @@ def caption_of(
     fewest, most = min(len(cell.runs) for cell in cells), max(len(cell.runs) for cell in cells)
     seeds = counted(most, "seed") if fewest == most else f"{fewest} to {most} seeds"
     subject = f"{len(board.suite)} datasets" if board.suite[1:] else dataset_title(board.suite[0])
+    best = "score on each dataset and the best ranking score" if None in leads else "score"
     sentences = [
         f"Results on shortbench's suite {suite}." if suite else f"Results on {subject}.",
         f"Scores are percentages, with 95% Student-t intervals over {seeds}.",
-        "Within each level of supervision, bold marks the best score and any that a paired t-test "
-        "cannot separate from it. Scores that are not clearly above chance are never bold, nor are "
-        "those of methods that do not beat ERM.",
+        f"Within each level of supervision, bold marks the best {best}, and any that ties with it "
+        "in a paired t-test. To be bold, a score must be significantly above chance and, unless "
+        "it is ERM's, above ERM's.",
     ]
     if suite or None in leads:
         sentences.append(
@@ -49,7 +51,7 @@ def caption_of(
         if on_it := [cell for cell in cells if cell.entry.spec.id == spec.id]:
             protocol = _protocol(on_it, leads[spec.id] or spec.ranking_metric)
             datasets.setdefault(protocol, []).append(_dataset_of(on_it[0].entry))
-    sentences += [f"{', '.join(names)}: {protocol}." for protocol, names in datasets.items()]
+    sentences += [f"For {', '.join(names)}, {protocol}." for protocol, names in datasets.items()]
     sentences += _tuning(titles)
     unused = [FAILURES, BELOW_CHANCE] if all(leads.values()) else [FAILURES]
     sentences += [meaning for mark, meaning in legend_of(titles).items() if mark not in unused]
@@ -75,9 +77,10 @@ def _dataset_of(entry: Entry) -> str:
 
 
 def _protocol(cells: Sequence[Cell], metric: str) -> str:
-    entries = [cell.entry for cell in cells]
+    entries, spec = [cell.entry for cell in cells], cells[0].entry.spec
     models = " or ".join(dict.fromkeys(map(_model_of, entries)))
-    parts = [f"{entries[0].spec.metric(metric).description}, with {models}"]
+    name = re.sub(r"^[A-Z][a-z]", lambda start: start[0].lower(), spec.metric(metric).description)
+    parts = [f"the metric is {name} and the model is {models}"]
     if all(entry.exposure.chosen_by_groups and not entry.exposure.rule for entry in entries):
         parts.append("tuning used the group labels of validation data")
     if sampled := [cell for cell in cells if metric in cell.entry.samples]:

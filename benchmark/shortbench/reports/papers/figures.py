@@ -23,7 +23,7 @@ STRENGTH = "dataset.spurious_strength"
 def draw_differences(panels: Mapping[str, Sequence[tuple[str, Estimate]]]) -> Figure:
     """Draws a panel for each title, with a line for each name."""
     heights = [len(gains) + 0.6 for gains in panels.values()]
-    size = 6.5, 0.6 + 0.5 * len(heights) + 0.2 * sum(heights)
+    size = 6.5, 0.6 + 0.7 * len(heights) + 0.2 * sum(heights)
     figure = Figure(figsize=size, layout="constrained")
     column = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
     for axes, (title, gains) in zip(column, panels.items(), strict=True):

@@ -87,7 +87,7 @@ class PaperTable:
             for row in rows:
                 if column.is_gain and not column.ranking and (gain := self._gain(row, column)):
                     rival = self._rival if self._firsts else row.erm_title(column.task)
-                    title = f"{column.title}\n{section.title}: against {rival}"
+                    title = f"{column.title}\n{section.title}\nDifference from {rival}"
                     name = marked(self._titles[row], row, column.task)
                     name += (
                         " (under chance)"
