@@ -14,6 +14,7 @@ plugins:
           paths: [benchmark]
           options:
             show_root_heading: true
+            docstring_section_style: list
             show_source: false
             show_labels: false
             show_bases: false

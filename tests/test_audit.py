@@ -315,8 +315,21 @@ def test_where_a_small_group_cannot_tell_the_verdict_leads_with_what_is_ruled_ou
     found = audited(groups | {("a", "z"): (10, 10)}, trained={("a", "x"), ("b", "y")})
     bound = max(found.gap.high, -found.gap.low)
     assert (found.relies_on_shortcut, found.ruled_out) == (None, bound)
-    stated = re.match(r"Inconclusive: .* could be up to (\S+) p", found.verdict)
+    stated = re.match(r"Inconclusive for place: .* could be up to (\S+) p", found.verdict)
     assert 100 * bound <= float(stated[1]) < 100 * bound + 0.1 < 2
+
+
+def test_the_table_of_attributes_has_the_largest_gap_in_either_direction():
+    label, place, sex = np.indices((2, 2, 2, 100)).reshape(4, -1)[:3]
+    wrong = (label == 1) & (place == 0) & (np.arange(800) % 100 < 40)
+    frame = pd.DataFrame({"row": np.arange(1600) / 7, "guess": np.tile(label ^ wrong, 2)})
+    attributes = {"place": np.tile(place, 2), "sex": np.tile(sex, 2)}
+    split = np.repeat(["train", "test"], 800)
+    data = sb.make_dataset("mine", frame, np.tile(label, 2), attributes=attributes, split=split)
+    text = str(sb.audit(lambda rows: rows[:, 1], data))
+    assert re.search(r"^place +yes .* 40\.0 \(\S+ to \S+\)$", text, re.M)
+    assert re.search(r"^sex .* 0\.0 \(\S+ to \S+\)$", text, re.M)
+    assert not re.search(r"^place, sex", text, re.M)
 
 
 def test_many_attributes_are_judged_one_at_a_time_and_errors_are_shown_by_row():

@@ -140,8 +140,9 @@ def test_a_verdict_follows_the_ranking_score_and_gives_both_where_they_differ():
     assert (result.verdict, result.against_erm.ranking.mean) == ("no clear difference", 0)
     assert (
         "mine shows no clear difference from ERM tuned without group labels on toy@1: "
-        "+0.0 ± 0.0 points in the ranking score, which counts runs below chance as chance. The "
-        "plain difference is +20.7 ± 1.4: mine and ERM tuned without group labels had such runs."
+        "+0.0 ± 0.0 points in the ranking score, which counts runs below chance as chance (mine "
+        "and ERM tuned without group labels had some). Without that rule, the difference is "
+        "+20.7 ± 1.4."
     ) in str(result)
 
 

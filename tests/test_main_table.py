@@ -10,6 +10,7 @@ import pytest
 from scipy.stats import ttest_rel
 
 import shortbench as sb
+import toy
 from shortbench.runs import workers
 from toy import in_turn
 
@@ -88,6 +89,21 @@ def test_a_table_has_just_the_rows_and_metrics_that_are_named(cli):
 
     refused = cli("table", *MINE, "--metric=val_accuracy", status=2).err
     assert "worst_group_accuracy" in refused
+
+
+def test_several_methods_are_rows_above_the_erm_that_they_are_compared_with():
+    toy.register_pair()
+    Path("dial.py").write_text(toy.DIAL)
+    ablation = sb.benchmark(["dial.py:shape=8", "dial.py:shape=0.5"], "pair", seeds=2)
+    lines = [re.split(r" {2,}", line.replace("*", "")) for line in str(ablation).splitlines()]
+    first, second = ablation.results
+    rows = {line[0]: line[1:] for line in lines}
+    assert rows[second.variant][:3] == [
+        str(second.score),
+        second.against_erm.signed(),
+        ablation.against_first[1].signed(),
+    ]
+    assert float(rows[first.erm][0]) == pytest.approx(100 * first.against_erm.scores[1], abs=0.05)
 
 
 @pytest.mark.usefixtures("benchmarked")

@@ -17,6 +17,7 @@ import toy
 from fake_photos import BACKBONE
 from fake_posts import save_tiny_bert
 from own_inputs import INPUTS, ROLES, Y, make
+from shortbench.data.sources.listings import required_headings
 from toy import BASELINES
 
 pytestmark = pytest.mark.usefixtures("offline_backbones")
@@ -81,6 +82,14 @@ def test_it_predicts_labels_of_the_type_that_it_was_given(labels):
     x = INPUTS["features"]()
     model = sb.load_model(saved("erm", sb.make_dataset("mine", x, labels, split=ROLES)))
     assert (model.predict(x) == labels).all()
+
+
+def test_a_missing_column_is_not_taken_for_another_that_the_model_needs():
+    cells = pd.DataFrame(columns=["smoker", "ages"])
+    with pytest.raises(sb.ShortbenchError, match=r"no column 'marker' in new\.csv\. Its columns"):
+        required_headings(cells, Path("new.csv"), ["marker", "smoker"])
+    with pytest.raises(sb.ShortbenchError, match="Did you mean 'ages'"):
+        required_headings(cells, Path("new.csv"), ["age", "smoker"])
 
 
 def test_a_tables_columns_go_by_name_and_what_it_cannot_use_is_named():

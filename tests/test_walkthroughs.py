@@ -105,7 +105,7 @@ def test_the_readme(follow, edition):
     suite = "real@1" if edition == "today" else "core@2"
     assert re.search(rf"Suite: +{suite}\nMetric.*\nSupervision: .*tier: validated", printed)
     assert r"\toprule" in printed
-    assert edition != "today" or "Against the first" in printed
+    assert edition != "today" or "Against my_method" in printed
     page = Path(f"leaderboards/{suite}.md").read_text("utf-8")
     assert re.search(r"\[my_method\]\S+ \| validated \| non-canonical data \|", page)
 

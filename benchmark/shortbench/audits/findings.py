@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -159,24 +160,13 @@ class Audit(Record):
         by_attribute: dict[str, list[Gap]] = {}
         for gap in self.gaps:
             by_attribute.setdefault(gap.attribute, []).append(gap)
-        rows: list[list[Value]] = []
-        for name, gaps in by_attribute.items():
-            # A combination of attributes has no overall gap. The verdict names it if it matters.
-            if overall := next((span(gap.gap) for gap in gaps if gap.label is None), None):
-                within = [gap.gap for gap in gaps if gap.label is not None]
-                within += [gap.negated() for gap in within]
-                largest = max(within, key=lambda gap: gap.mean, default=None)
-                rows.append(
-                    [name, _ANSWERS[gaps[0].is_shortcut], overall, largest and span(largest)]
-                )
-        if (hidden := len(rows) - _MOST_ATTRIBUTES) > 0:
-            rows[_MOST_ATTRIBUTES:] = [[f"… and {hidden:,} more"]]
-        header = ["Attribute", "Accuracy depends on it", "Gap over all classes"]
-        return (
-            as_text(Table([*header, "Largest gap within a class"], rows, left=2))
-            if rows[1:]
-            else ""
-        )
+        # Combinations of attributes are left to the verdict, which names one if it matters.
+        alone = [name for name in by_attribute if not _is_combination(name, by_attribute)]
+        rows = [_attribute_row(by_attribute[name]) for name in alone[:_MOST_ATTRIBUTES]]
+        rows += [[f"… and {len(alone) - len(rows):,} more"]] if len(rows) < len(alone) else []
+        header = ["Attribute", "Accuracy depends on it", "Majority − minority groups"]
+        header.append("Largest gap within a class")
+        return as_text(Table(header, rows, left=2)) if alone[1:] else ""
 
     def _error_table(self) -> str:
         rows: list[list[Value]] = []
@@ -189,6 +179,18 @@ class Audit(Record):
         header = ["Row", "Label", "Predicted", "Input" if any(row[-1] for row in rows) else ""]
         table = as_text(Table(header, rows, left=4)) if rows else ""
         return table and f"The first errors in the worst group:\n{table}"
+
+
+def _is_combination(name: str, attributes: Collection[str]) -> bool:
+    return ", " in name and all(part in attributes for part in name.split(", "))
+
+
+def _attribute_row(gaps: Sequence[Gap]) -> list[Value]:
+    """Takes one attribute's gaps, with the strongest evidence first."""
+    overall = next((span(gap.gap) for gap in gaps if gap.label is None), None)
+    within = [gap.gap for gap in gaps if gap.label is not None]
+    largest = max([*within, *map(Estimate.negated, within)], key=lambda x: x.mean, default=None)
+    return [gaps[0].attribute, _ANSWERS[gaps[0].is_shortcut], overall, largest and span(largest)]
 
 
 def group_titles(spec: DatasetSpec) -> dict[str, str]:

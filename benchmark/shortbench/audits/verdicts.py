@@ -38,15 +38,16 @@ def verdict_on(
             f"No dependence on {_listed(attributes, 'or')} was found. Within each "
             f"class, any gap in accuracy is at most {_points(gaps)} points, with 95% confidence."
         )
-    enough = f"About {needed:,} test examples in each group would settle it."
+    enough = f"Deciding would take about {needed:,} test examples in each group that is compared."
     pooled = [gap for gap in gaps if gap.label is None]
     if not pooled:
         return None, (
             f"The data cannot tell whether accuracy depends on an attribute: {first}. {enough}"
         )
     return None, (
-        "Inconclusive: the test set is too small. With all classes together, the gap in accuracy "
-        f"could be up to {_points(pooled)} points. {evidence}. {enough}"
+        f"Inconclusive for {first.attribute}: the test set is too small. Between majority and "
+        f"minority groups, the accuracy gap could be up to {_points(pooled)} points, and within "
+        f"one class it may be larger. {evidence}. {enough}"
     )
 
 

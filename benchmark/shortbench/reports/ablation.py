@@ -63,7 +63,7 @@ class Ablation(Record):
             (title, [_marked(each) for each in results]),
             ("Against ERM", gains(each.against_erm for each in results)),
             (f"Against {CLASS_BALANCED}", gains(balanced)),
-            ("Against the first row", gains([None, *self.against_first[1:]])),
+            (f"Against {results[0].variant}", gains([None, *self.against_first[1:]])),
             (CONTROL_COST, [each.control_cost for each in results]),
             (ACCURACY_COST, [each.accuracy_cost for each in results]),
         ]

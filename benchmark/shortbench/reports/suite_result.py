@@ -107,6 +107,8 @@ class SuiteResult(Record):
     """The best other row with the same or less supervision, on the datasets that were run."""
     against_best: Gain | None
     place: int | None
+    place_on_some: int | None = Field(default=None, exclude=True)
+    """Its place on the datasets that were run, if all that it lacks for one is the others."""
     rows: int
     """Of the tier's table, with this one."""
     reasons_unranked: list[str]
@@ -268,8 +270,8 @@ def _costs(result: SuiteResult) -> Iterator[str]:
     if result.erm and (loss := result.accuracy_cost):
         of_erm, own = map(percent, loss.scores)
         yield (
-            f"Average test accuracy, with the groups weighted as in training: {own} for "
-            f"{result.variant} and {of_erm} for ERM, a difference of {loss.negated().signed()}."
+            "Average test accuracy, with each group weighted by its share of the training set: "
+            f"{own} for {result.variant} and {of_erm} for ERM ({loss.negated().signed()})."
         )
 
 
@@ -293,6 +295,11 @@ def _verdict(result: SuiteResult) -> Iterator[str]:
     yield from result.advice()
     if result.coverage == "other":
         yield f"{result.variant} gets no rank on the leaderboard, which is only for the suites."
+    elif result.place_on_some:
+        yield (
+            f"On {result.scope}, {result.variant} ranks {result.place_on_some} of {result.rows} in "
+            f"the {result.tier} tier. To enter the leaderboard, run --suite {result.suite}."
+        )
     elif result.place is None:
         reasons = "; ".join(result.reasons_unranked)
         yield f"{result.variant} gets no rank on the leaderboard: {reasons}."
@@ -313,7 +320,10 @@ def _against_best(result: SuiteResult) -> Iterator[str]:
 def _blind_choice(blind: SuiteResult) -> Iterator[str]:
     how = ", by its own validation score" if blind.own_choice else ""
     if blind.erm and (gain := blind.against_erm):
-        yield f"If tuned without group labels{how}, {blind.variant} scores {blind.score}:"
+        yield (
+            f"{blind.variant} was also tuned without group labels{how}. "
+            f"Its mean score is then {blind.score}:"
+        )
         clipped = (
             f" ({gain.ranking.signed()} in the ranking score)" if is_contradicted(gain) else ""
         )

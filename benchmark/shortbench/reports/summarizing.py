@@ -21,6 +21,7 @@ def suite_result(board: Board, row: Row, suite: Suite) -> SuiteResult:
     ahead = sum(rival.score().ranking.mean > row.score().ranking.mean for rival in rivals)
     datasets = [spec.id for spec in (*board.suite, *row.control_specs)]
     reasons = [*_other_datasets(datasets, suite), *row.reasons_unranked]
+    coverage = _coverage(datasets, suite)
     entries = [cell.entry for cell in row.cells_by_task.values()]
 
     def some(tasks: Sequence[str]) -> SomeTasks:
@@ -43,7 +44,7 @@ def suite_result(board: Board, row: Row, suite: Suite) -> SuiteResult:
         tier=row.tier,
         saw=row.supervision,
         supervision=row.supervision_by_tier,
-        coverage=_coverage(datasets, suite),
+        coverage=coverage,
         score=row.score(),
         erm=row.erm_title() if row.gain() else None,
         against_erm=gain,
@@ -57,6 +58,7 @@ def suite_result(board: Board, row: Row, suite: Suite) -> SuiteResult:
         best_baseline=best.entry.name if best else None,
         against_best=row.minus(best),
         place=None if reasons else ahead + 1,
+        place_on_some=ahead + 1 if coverage == "some" and not row.reasons_unranked else None,
         rows=len(rivals) + 1,
         reasons_unranked=reasons,
         tasks=task_scores(row, best),

@@ -30,7 +30,7 @@ def verdict_text(name: str, rival: str, gain: Gain, verdict: Verdict, where: str
         clipped = f" in the mean score, and {gain.ranking.signed()} in the ranking score"
         differs = gain.signed() != gain.ranking.signed()
         return f"{sentence}: {gain.signed()} points{clipped if differs else ''}."
-    sides = zip((name, rival.partition(",")[0]), gain.scores, gain.ranking.scores, strict=True)
+    sides = zip((name, rival), gain.scores, gain.ranking.scores, strict=True)
     low = [who for who, plain, ranking in sides if plain < ranking]
     return (
         f"{sentence}: {gain.ranking.signed()} points in the ranking score, which counts runs below "

@@ -1,7 +1,7 @@
 """Exceptions that the command line prints as a message, with no traceback."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 _MOST_LISTED = 10
 
@@ -54,10 +54,13 @@ def did_you_mean(name: str, choices: Sequence[str]) -> str:
     return f" Did you mean {close[0]!r}?" if close else ""
 
 
-def missing_column(table: object, name: str, columns: Iterable[str]) -> UsageError:
-    """Returns the error for a column that a table lacks, with the likeliest one."""
+def missing_column(
+    table: object, name: str, columns: Iterable[str], in_use: Collection[object] = ()
+) -> UsageError:
+    """Returns the error for a column that a table lacks, with the likeliest one not `in_use`."""
     names = sorted(columns)
-    guess, found = did_you_mean(name, names), ", ".join(names) or "none"
+    guess = did_you_mean(name, [other for other in names if other not in in_use])
+    found = ", ".join(names) or "none"
     return UsageError(f"There is no column {name!r} in {table}.{guess} Its columns: {found}.")
 
 

@@ -194,5 +194,5 @@ def heading(cells: pd.DataFrame, path: Path, name: str) -> str | None:
 def required_headings(cells: pd.DataFrame, path: Path, names: Iterable[str]) -> list[str]:
     found = {name: heading(cells, path, name) for name in names}
     if lacking := [name for name in found if found[name] is None]:
-        raise missing_column(path, lacking[0], filter(None, cells.columns))
+        raise missing_column(path, lacking[0], filter(None, cells.columns), found.values())
     return list(filter(None, found.values()))

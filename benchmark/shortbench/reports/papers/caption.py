@@ -33,9 +33,9 @@ def caption_of(
     sentences = [
         f"Results on shortbench's suite {suite}." if suite else f"Results on {subject}.",
         f"Scores are percentages, with 95% Student-t intervals over {seeds}.",
-        f"Within each level of supervision, bold marks the best {best}, and any that ties with it "
-        "in a paired t-test. To be bold, a score must be significantly above chance and, unless "
-        "it is ERM's, above ERM's.",
+        f"Within each level of supervision, bold marks the best {best} among the methods shown, "
+        "and any that ties with it in a paired t-test. A method is not bold unless it "
+        "significantly beats both chance and ERM; ERM need only beat chance.",
     ]
     if suite or None in leads:
         sentences.append(

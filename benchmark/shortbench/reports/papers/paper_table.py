@@ -120,7 +120,7 @@ class PaperTable:
         rival = self._rival if any(column.is_gain for column in self._columns) else None
         sentences = [caption_of(self._board, self._suite, self._titles, leads, rival)]
         gains = product(self._titles, (column for column in self._columns if column.is_gain))
-        if any("−" in self._cell(row, column).text.partition("(")[2] for row, column in gains):
+        if any(" − " in self._cell(row, column).text for row, column in gains):
             sentences.append(
                 "Where a difference is not that of two scores in the table, parentheses give the "
                 "two scores."
