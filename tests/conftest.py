@@ -43,6 +43,10 @@ class _Forgetful(set):
         pass
 
 
+def pytest_configure():
+    gc.set_threshold(100_000)  # a test's garbage can wait
+
+
 def pytest_collection_finish():
     gc.freeze()
 
