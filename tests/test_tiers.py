@@ -44,7 +44,7 @@ def test_a_methods_own_score_decides_its_blind_choice_and_no_other(cli):
 
     result = sb.benchmark("dial.py", "pair")
     assert (result.blind.tier, result.blind.own_choice, result.own_choice) == ("blind", True, False)
-    assert "tuned without group labels, by its own validation score" in str(result)
+    assert "selected without group labels, by its own validation score" in str(result)
     assert "own criterion for dial" in cli("table", "--suite", "pair").out
 
     cli("verify")

@@ -50,7 +50,7 @@ class Gap(Record):
 
     def __str__(self) -> str:
         scope = f"in the class {self.label}"
-        these, those = f"with {self.condition}", "the others"
+        these, those = f"with {self.condition}", "the rest of that class"
         if self.label is None:
             scope = "averaged over the classes"
             these = f"whose combination of class and {self.attribute} was rare in training"

@@ -38,7 +38,7 @@ def verdict_on(
             f"No dependence on {_listed(attributes, 'or')} was found. Within each "
             f"class, any gap in accuracy is at most {_points(gaps)} points, with 95% confidence."
         )
-    enough = f"Deciding would take about {needed:,} test examples in each group that is compared."
+    enough = f"To decide, each group that is compared would need about {needed:,} test examples."
     pooled = [gap for gap in gaps if gap.label is None]
     if not pooled:
         return None, (
@@ -46,8 +46,8 @@ def verdict_on(
         )
     return None, (
         f"Inconclusive for {first.attribute}: the test set is too small. Between majority and "
-        f"minority groups, the accuracy gap could be up to {_points(pooled)} points, and within "
-        f"one class it may be larger. {evidence}. {enough}"
+        f"minority groups, the accuracy gap could be up to {_points(pooled)} points. "
+        f"{evidence}. {enough}"
     )
 
 

@@ -199,7 +199,7 @@ def with_remarks(tables: Sequence[Table], results: Sequence[SuiteResult]) -> Ite
     if any(result.shows_ranking for result in results):
         yield (
             "A coin flip would beat a model that scores below chance (50% for two classes). So "
-            "verdicts use the ranking score, which counts such a seed's score as chance."
+            "verdicts use the ranking score, which raises any such seed's score to chance level."
         )
     for result in results:
         whose = f"{result.variant} on " if results[1:] else ""
@@ -321,8 +321,8 @@ def _blind_choice(blind: SuiteResult) -> Iterator[str]:
     how = ", by its own validation score" if blind.own_choice else ""
     if blind.erm and (gain := blind.against_erm):
         yield (
-            f"{blind.variant} was also tuned without group labels{how}. "
-            f"Its mean score is then {blind.score}:"
+            f"If the same trials are selected without group labels{how}, "
+            f"the mean score of {blind.variant} is {blind.score}:"
         )
         clipped = (
             f" ({gain.ranking.signed()} in the ranking score)" if is_contradicted(gain) else ""
@@ -335,4 +335,4 @@ def _blind_choice(blind: SuiteResult) -> Iterator[str]:
 
 
 def _against(gain: Gain, rival: str) -> str:
-    return f"{gain.signed()} against {rival} tuned the same way ({percent(gain.scores[1])})"
+    return f"{gain.signed()} against {rival} selected the same way ({percent(gain.scores[1])})"
