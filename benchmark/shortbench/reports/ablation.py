@@ -1,6 +1,6 @@
 """The table of several methods on the same datasets, each against ERM and the first."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from shortbench.reports.marks import ACCURACY_COST, BELOW_CHANCE, CONTROL_COST, RANKING_SCORE
 from shortbench.reports.suite_result import SuiteResult, rival_score, with_remarks
@@ -51,31 +51,31 @@ class Ablation(Record):
         results, rivals = self.results, list(self._rivals())
         printed = [*(each.score.mean for each in results), *(gain.scores[1] for _, gain in rivals)]
 
-        def gains(values: Iterable[Difference | None]) -> list[Value]:
-            return [gain and gain.beside(printed) for gain in values]
+        def gain(value: Difference | None) -> Value:
+            return value and value.beside(printed)
 
-        balanced = (
-            x.against_class_balanced if x.variant != CLASS_BALANCED else None for x in results
-        )
         title = "Mean score (%)" if len(results[0].tasks) > 1 else "Score (%)"
-        columns: list[tuple[str, list[Value]]] = [
-            ("Method", [each.variant for each in results]),
-            (title, [_marked(each) for each in results]),
-            ("Against ERM", gains(each.against_erm for each in results)),
-            (f"Against {CLASS_BALANCED}", gains(balanced)),
-            (f"Against {results[0].variant}", gains([None, *self.against_first[1:]])),
-            (CONTROL_COST, [each.control_cost for each in results]),
-            (ACCURACY_COST, [each.accuracy_cost for each in results]),
+        against = (f"Against {name}" for name in ("ERM", CLASS_BALANCED, results[0].variant))
+        header = ["Method", title, *against, CONTROL_COST, ACCURACY_COST, RANKING_SCORE]
+        shows_ranking = any(each.shows_ranking for each in results)
+        rows: list[list[Value]] = [
+            [
+                each.variant,
+                _marked(each),
+                gain(each.against_erm),
+                gain(each.against_class_balanced if each.variant != CLASS_BALANCED else None),
+                gain(against_first),
+                each.control_cost,
+                each.accuracy_cost,
+                each.score.ranking if shows_ranking else None,
+            ]
+            for each, against_first in zip(results, [None, *self.against_first[1:]], strict=True)
         ]
-        columns = [(heading, cells) for heading, cells in columns if any(cells)]
-        rows = [list(row) for row in zip(*(cells for _, cells in columns), strict=True)]
-        header, rankings = [heading for heading, _ in columns], [x.score.ranking for x in results]
-        baselines = {(name, rival_score(gain, marks=True)): gain for name, gain in rivals}
-        rows += [[*cells, *[None] * (len(header) - 2)] for cells in baselines]
-        if not any(each.shows_ranking for each in results):
-            return Table(header, rows)
-        last: list[Value] = [*rankings, *(percent(x.ranking.scores[1]) for x in baselines.values())]
-        return Table([*header, RANKING_SCORE], [[*r, x] for r, x in zip(rows, last, strict=True)])
+        filled = [k for k in range(len(header)) if any(row[k] for row in rows)]
+        baselines = {(name, rival_score(gap, marks=True)): gap for name, gap in rivals}
+        for (name, score), gap in baselines.items():
+            rows.append([name, score, *[None] * (len(header) - 3), percent(gap.ranking.scores[1])])
+        return Table([header[k] for k in filled], [[row[k] for k in filled] for row in rows])
 
     def _rivals(self) -> Iterator[tuple[str, Gain]]:
         """Yields the baselines that are not among the methods, with a difference from each."""

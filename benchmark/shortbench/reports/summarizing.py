@@ -1,7 +1,7 @@
 """Turning a row of a board into a `SuiteResult`."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from shortbench.data.changes import parameter_changes
 from shortbench.data.suites import GroupSizes, Suite, tasks_by_kind
@@ -20,8 +20,8 @@ def suite_result(board: Board, row: Row, suite: Suite) -> SuiteResult:
     balanced = row.class_balanced if suite.imbalanced else None
     ahead = sum(rival.score().ranking.mean > row.score().ranking.mean for rival in rivals)
     datasets = [spec.id for spec in (*board.suite, *row.control_specs)]
-    reasons = [*_other_datasets(datasets, suite), *row.reasons_unranked]
-    coverage = _coverage(datasets, suite)
+    coverage, reasons = _coverage(datasets, suite)
+    reasons += row.reasons_unranked
     entries = [cell.entry for cell in row.cells_by_task.values()]
 
     def some(tasks: Sequence[str]) -> SomeTasks:
@@ -86,18 +86,14 @@ def _group_sizes(row: Row, suite: Suite) -> dict[str, GroupSizes]:
     }
 
 
-def _coverage(datasets: Sequence[str], suite: Suite) -> Coverage:
-    if set(datasets) - set(suite.datasets):
-        return "other"
-    return "all" if set(datasets) == set(suite.datasets) else "some"
-
-
-def _other_datasets(datasets: Sequence[str], suite: Suite) -> Iterator[str]:
+def _coverage(datasets: Sequence[str], suite: Suite) -> tuple[Coverage, list[str]]:
+    """Says how much of the suite these datasets are, and why they get no rank if they get none."""
     if strays := [each for each in datasets if each not in suite.datasets]:
-        yield f"{suite.id} does not have {', '.join(strays)}"
-    elif missing := [each for each in suite.datasets if each not in datasets]:
+        return "other", [f"{suite.id} does not have {', '.join(strays)}"]
+    if missing := [each for each in suite.datasets if each not in datasets]:
         rest = f"the whole suite (use --suite {suite.id})"
-        yield f"not run on {', '.join(missing) if len(missing) <= _MOST_NAMED else rest}"
+        return "some", [f"not run on {', '.join(missing) if len(missing) <= _MOST_NAMED else rest}"]
+    return "all", []
 
 
 def _task_score(board: Board, row: Row, task: str, best: Row | None, suite: Suite) -> TaskScore:

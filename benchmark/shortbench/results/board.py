@@ -1,18 +1,17 @@
 """Ranking scores as a leaderboard. Every table, page, figure and verdict shows its result."""
 
-import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, get_args
 
 import pandas as pd
 
 from shortbench.data.spec import DatasetSpec, chance
-from shortbench.results.cells import Cell, cells_of
 from shortbench.results.exposure import TIER_TITLES, Tier
 from shortbench.results.gains import Gain
+from shortbench.results.grouping import row_key, rows_on
 from shortbench.results.rows import Row
 from shortbench.scoring.intervals import Estimate, estimate
 
@@ -28,25 +27,7 @@ def board(
     scores: pd.DataFrame, suite: Sequence[DatasetSpec], controls: Sequence[DatasetSpec] = ()
 ) -> "Board":
     """Ranks the scores on the suite's tasks. A dataset is a suite of one task."""
-    on_controls = {_whose(row): row for row in reversed(_rows_on(scores, controls))}
-    rows = [
-        replace(row, control_specs=controls, controls=on_controls.get(_whose(row)))
-        for row in _rows_on(scores, suite)
-    ]
-    return Board(suite, rows)
-
-
-def _rows_on(scores: pd.DataFrame, suite: Sequence[DatasetSpec]) -> list[Row]:
-    """Returns the rows on these datasets, each with the baselines that it is set against."""
-    cells = cells_of(scores[scores.task.isin([spec.id for spec in suite])])
-    rows = _without_repeats(_rows_of(sorted(cells, key=_precedence), suite))
-    kept = [cell for row in rows for cell in row.cells_by_task.values()]
-    erms = [cell for cell in kept if cell.entry.is_erm]
-    balanced = [cell for cell in kept if cell.entry.is_class_balanced]
-    return [
-        replace(row, references=_references(row, erms), balanced=_references(row, balanced))
-        for row in rows
-    ]
+    return Board(suite, rows_on(scores, suite, controls))
 
 
 def verdict_of(gap: Estimate, higher_is_better: bool = True) -> Verdict:
@@ -159,7 +140,7 @@ class Board:
         """Leaves out a row whose configurations all stand in an earlier one, on as many seeds."""
 
         def configurations(row: Row) -> set[object]:
-            return {(_name(cell), cell.entry.key) for cell in row.cells_by_task.values()}
+            return {(row_key(cell), cell.entry.key) for cell in row.cells_by_task.values()}
 
         def is_covered(row: Row) -> bool:
             earlier = self.rows[: self.rows.index(row)]
@@ -251,106 +232,6 @@ def _is_version(one: Row, other: Row) -> bool:
     same_authors = ours.credit.authors == theirs.credit.authors
     same_code = ours.method.code == theirs.method.code
     return ours.label == theirs.label and (same_authors or same_code)
-
-
-def _precedence(cell: Cell) -> tuple[object, ...]:
-    """A cell off the protocol, such as a ceiling, must not take the usual one's place in a row."""
-    entry = cell.entry
-    among_equals = bool(entry.changes), entry.in_suite is None, entry.folder
-    return -len(cell.runs), entry.origin != "yours", *among_equals
-
-
-def _rows_of(cells: Sequence[Cell], suite: Sequence[DatasetSpec]) -> list[Row]:
-    """One owner's cells with one label and tier make a row. A second on a task starts another."""
-    rows: list[dict[str, Cell]] = []
-    namesakes: dict[object, list[dict[str, Cell]]] = {}
-    for cell in cells:
-        task = cell.entry.spec.id
-        candidates = namesakes.setdefault((_owner(cell), _name(cell)), [])
-        if all(task in row for row in candidates):
-            candidates.append({})
-            rows.append(candidates[-1])
-        next(row for row in candidates if task not in row)[task] = cell
-    return [Row(suite, {spec.id: row[spec.id] for spec in suite if spec.id in row}) for row in rows]
-
-
-def _without_repeats(rows: Sequence[Row]) -> list[Row]:
-    """Leaves out a row whose runs all stand in an earlier one, of its owner's or of the user's."""
-    seen: dict[object, list[set[str]]] = {}
-    kept = []
-    for row in rows:
-        cell = next(iter(row.cells_by_task.values()))
-        keys = {key for cell in row.cells_by_task.values() for key in cell.by_run.key}
-        places = [(_owner(cell), _name(cell)), (None, _name(cell))]
-        if not any(keys <= earlier for place in places for earlier in seen.get(place, ())):
-            kept.append(row)
-            seen.setdefault(places[0], []).append(keys)
-    return kept
-
-
-def _owner(cell: Cell) -> str | None:
-    owner: str | None = cell.scores.owner.iloc[0]
-    return owner
-
-
-def _whose(row: Row) -> tuple[object, ...]:
-    """Names its owner, method, tier and settings, which tie it to its row on the controls."""
-    cell = next(iter(row.cells_by_task.values()))
-    return _owner(cell), _name(cell), cell.entry.method.code, max(cell.entry.seeds)
-
-
-def _name(cell: Cell) -> tuple[object, ...]:
-    entry = cell.entry
-    return (
-        entry.label,
-        entry.exposure.tier,
-        entry.model_kind,
-        entry.search is None,
-        entry.exposure.rule,
-    )
-
-
-def _references(row: Row, erms: Sequence[Cell]) -> dict[str, Cell]:
-    """Finds the row's ERM on each task, with all its data and seeds. Where the method cannot run,
-    that ERM stands in. Its `class_balanced` is found by the same rules.
-
-    A searched row has an ERM that was searched by the same rule, from the same recipe. A fixed row
-    has a fixed one: the choice of a standard search where there is one, unless the row is untuned.
-    Its epoch is chosen as the row's is, if there is such an ERM. Recorded predictions have the ERM
-    that was searched for their tier, or else any other.
-    """
-
-    recorded = row.entry.method.recorded
-
-    def is_usable(erm: Cell) -> bool:
-        task = erm.entry.spec.id
-        if erm.entry.recipe.finetune != row.entry.recipe.finetune:
-            return False
-        if erm.entry.exposure.rule != row.entry.exposure.rule and not recorded:
-            return False
-        if cell := row.cells_by_task.get(task):
-            if cell.entry.per_seed_searches and cell.entry.recipe != erm.entry.recipe:
-                return False
-            return cell.runs.keys() <= erm.runs.keys() and cell.is_on_the_data_of(erm)
-        if not row.entry.cannot_run_on(erm.entry.spec):
-            return False
-        if row.entry.per_seed_searches:
-            enough = len(erm.runs) >= math.prod(row.entry.seeds)
-            return enough and erm.entry.changes == row.entry.changes
-        return not erm.entry.reasons_unranked
-
-    def preference(erm: Cell) -> tuple[object, ...]:
-        entry = erm.entry
-        if recorded:
-            other_tier = entry.exposure.is_tuned != row.entry.exposure.is_tuned
-            return bool(entry.changes), entry.per_seed_searches is None, other_tier
-        tuned_otherwise = bool(entry.search) != row.entry.exposure.is_tuned
-        other_epochs = entry.recipe.choose_epoch and entry.select != row.entry.select
-        reasons = len(entry.reasons_unranked)
-        return tuned_otherwise, other_epochs, reasons, entry.exposure.tier != "blind"
-
-    best_first = sorted(filter(is_usable, erms), key=preference)
-    return {erm.entry.spec.id: erm for erm in reversed(best_first)}
 
 
 def _best_first(row: Row) -> tuple[object, ...]:

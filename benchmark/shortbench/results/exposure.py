@@ -38,14 +38,17 @@ _DECLARATIONS = {
 
 def tier_text(tier: Tier, exposures: Collection["DataExposure"]) -> str:
     """Returns what a tier means for these results, with its name in brackets."""
-    meaning = TIER_TITLES[tier].lower()
-    if uses := sorted({_USE_TITLES[use] for each in exposures for use in each.uses}):
-        meaning = f"trains on {' and '.join(uses)}" if tier == "informed" else meaning
-    elif tier == "validated" and any(each.chosen_by_groups for each in exposures):
+    uses = sorted({_USE_TITLES[use] for each in exposures for use in each.uses})
+    if tier == "informed" and uses:
+        meaning = f"trains on {' and '.join(uses)}"
+    elif tier != "validated":
+        meaning = TIER_TITLES[tier].lower()
+    elif any(each.chosen_by_groups for each in exposures):
         meaning = "trains without group labels, but is tuned with them"
-    elif tier == "validated":
-        shifted = any(each.tunes_on_shifted_data for each in exposures)
-        meaning = "tuned on shifted validation data" if shifted else "no group labels"
+    elif any(each.tunes_on_shifted_data for each in exposures):
+        meaning = "tuned on shifted validation data"
+    else:
+        meaning = "no group labels"
     return f"{meaning} (tier: {tier})"
 
 

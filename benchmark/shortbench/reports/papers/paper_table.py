@@ -24,6 +24,9 @@ from shortbench.scoring.intervals import Estimate
 from shortbench.support.errors import UsageError
 from shortbench.support.escaping import markdown_text
 
+Body = list[tuple[str, list[list[Text]]]]
+"""Each section's title and rows."""
+
 
 class PaperTable:
     def __init__(
@@ -66,16 +69,16 @@ class PaperTable:
         self._names_tasks = bool(metrics and board.suite[1:])
 
     def markdown(self) -> str:
-        lines = []
-        for title, rows in self._body(cite=False):
+        lines, body = [], self._body(cite=False)
+        for title, rows in body:
             lines += [[Text(title, italic=True)], *rows] if title else rows
         header = [": ".join(map(str, filter(None, texts))) for texts in self._header(cite=False)]
         table = Table(header, lines, left=self._text_columns)
-        return f"{as_markdown(table)}\n\n{markdown_text(self._caption())}"
+        return f"{as_markdown(table)}\n\n{markdown_text(self._caption(body))}"
 
     def latex(self, *, cite: bool) -> str:
         header, body = self._header(cite=cite), self._body(cite=cite)
-        return as_float(header, body, self._caption(), left=self._text_columns)
+        return as_float(header, body, self._caption(body), left=self._text_columns)
 
     def references(self) -> list[str | None]:
         methods = (method_entry(row.entry.method.name) for row in self._titles)
@@ -115,12 +118,12 @@ class PaperTable:
         score = row.score(column.task, column.metric)
         return score.ranking if column.ranking else score
 
-    def _caption(self) -> str:
+    def _caption(self, body: Body) -> str:
         leads = {column.task: column.metric for column in self._columns if column.leads}
         rival = self._rival if any(column.is_gain for column in self._columns) else None
         sentences = [caption_of(self._board, self._suite, self._titles, leads, rival)]
-        gains = product(self._titles, (column for column in self._columns if column.is_gain))
-        if any(" − " in self._cell(row, column).text for row, column in gains):
+        figures = (cell for _, rows in body for row in rows for cell in row[self._text_columns :])
+        if any(" − " in cell.text for cell in figures):
             sentences.append(
                 "Where a difference is not that of two scores in the table, parentheses give the "
                 "two scores."
@@ -147,7 +150,7 @@ class PaperTable:
         header += [(None, Text(CONTROL_COST))] if self._shows_cost else []
         return header + ([(None, Text("Runs"))] if self._shows_runs else [])
 
-    def _body(self, *, cite: bool) -> list[tuple[str, list[list[Text]]]]:
+    def _body(self, *, cite: bool) -> Body:
         if self._named:
             return [("", [self._line(row, cite=cite) for row in self._named])]
         return [
