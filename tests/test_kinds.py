@@ -159,6 +159,14 @@ def test_long_sounds_are_read_whole():
     assert not np.allclose(whole, cut)
 
 
+def test_a_sound_that_is_too_long_to_read_whole_is_reported():
+    seconds = [1100, *[1] * 11]
+    waves = [(tone(20, 100, each, seed=n), 100) for n, each in enumerate(seconds)]
+    with pytest.warns(UserWarning, match="first 1,024 seconds.*longest lasts 1,100"):
+        data = sb.make_dataset("mine", waves, Y[:12], split=["train"] * 8 + ["test"] * 4)
+    assert data.spec.recipe.input_size == 1024
+
+
 def test_a_warning_points_at_the_users_line():
     rows = pd.DataFrame({"x": np.arange(12) % 5})
     with pytest.warns(UserWarning, match="equal a training row") as caught:

@@ -49,7 +49,8 @@ def test_one_dataset_has_its_tiers_erm_once_and_paired_differences(results, cli)
     assert rows["Ours"][1].startswith(f"+{100 * (dial.mean - erm.mean):.1f} ± ")
     assert rows["ERM"][:2] == [str(erm), ""]
     dead = sum(bool(run.dead_members) for run in results[2].runs)
-    assert f"training) on toy: a model predicted only one class in {dead} of 3 runs" in text
+    whose = "‡ Group-balanced (group labels or shifted data for training)"
+    assert f"{whose} on toy: a model predicted only one class in {dead} of 3 runs" in text
     assert re.search(r"over 3 seeds.*an MLP", text)
     assert cells(cli("table", *TOY, "--out", "one").out)["ERM"][0] == str(erm)
     assert "Did you mean 'dial'" in cli("table", *TOY, "--name", "dail=Ours", status=2).err
@@ -60,7 +61,10 @@ def test_several_datasets_stand_side_by_side(results, cli):
     twin = sb.evaluate("erm", "twin", data_seeds=2).summary["ood_accuracy"]
     rows = cells(cli("table", *TOY, "--dataset", "twin").out)
     assert rows["Method"] == ["toy", "Against ERM", "twin", "Mean", "Ranking score"]
-    assert rows["ERM"][:3] == [str(results[0].summary["ood_accuracy"]), "", str(twin)]
+    on_toy = results[0].summary["ood_accuracy"]
+    *by_dataset, mean, _ = rows["ERM"]
+    assert by_dataset == [str(on_toy), "", str(twin)]
+    assert mean.startswith(f"{50 * (on_toy.mean + twin.mean):.1f} ± ")
     as_csv = cli("table", "erm", *TOY, "--dataset", "twin", "--format", "csv").out
     assert {row.partition(",")[0] for row in as_csv.splitlines()} == {"dataset", "toy@1", "twin@1"}
 

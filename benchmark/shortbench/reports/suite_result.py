@@ -198,8 +198,8 @@ def with_remarks(tables: Sequence[Table], results: Sequence[SuiteResult]) -> Ite
         yield f"{BELOW_CHANCE} At least one seed scored below chance."
     if any(result.shows_ranking for result in results):
         yield (
-            "A coin flip would beat a model that scores below chance (50% for two classes). So "
-            "verdicts use the ranking score, which raises any such seed's score to chance level."
+            "Random guessing would beat a model that scores below chance (50% for two classes). "
+            "So verdicts use the ranking score, which raises any lower score to chance level."
         )
     for result in results:
         whose = f"{result.variant} on " if results[1:] else ""

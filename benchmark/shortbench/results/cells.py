@@ -161,7 +161,7 @@ class Series:
     @cached_property
     def ranking(self) -> dict[Seeds, float]:
         """Its values as they count in a ranking. A run whose ranking metric is below chance counts
-        as chance: anyone can reach that with a coin or a constant answer."""
+        as chance: anyone can reach that by random guessing or a constant answer."""
         spec, runs = self.cell.entry.spec, self.cell.runs
         if self.metric != spec.ranking_metric or not spec.metric(self.metric).higher_is_better:
             return self.plain

@@ -53,7 +53,7 @@ class RunScores(Record):
     failed: bool = False
     """A suite's run that gave no predictor. It has no predictions, and counts at chance."""
     floor: float | None = None
-    """In a benchmark, what a coin or a constant answer scores. A lower score counts as this."""
+    """In a benchmark, the chance level of its test set. A lower score counts as this."""
 
 
 class RunSummary(RunScores):

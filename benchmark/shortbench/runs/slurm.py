@@ -27,6 +27,7 @@ from shortbench.runs.workers import attempt_in_worker, become_worker
 from shortbench.support.console import counted, note
 from shortbench.support.errors import ShortbenchError, UsageError
 from shortbench.support.files import write_atomically, writing_to
+from shortbench.support.machine import importing_libraries
 
 _ARRAY_SIZE = 1000
 """Slurm's default limit on an array. Past it, a task does several runs in turn."""
@@ -203,7 +204,8 @@ def _task(device: torch.device, jobs: Sequence[tuple[str, bytes]]) -> None:
     # submitit would ignore a cancellation, and requeue at the warning before the time limit.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     signal.signal(signal.SIGUSR2, signal.SIG_IGN)
-    become_worker(device)
+    with importing_libraries():
+        become_worker(device)
     for title, job in jobs:
         if failure := attempt_in_worker(job, wait=True):
             note(f"{title} failed: {failure.text}")

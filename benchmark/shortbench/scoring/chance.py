@@ -12,7 +12,7 @@ from shortbench.scoring.metrics import group_places, measure
 
 
 def floor_of(spec: DatasetSpec, truth: Truth) -> float:
-    """Returns the ranking metric of a coin, or of the best constant answer if that is higher."""
+    """Returns the ranking metric of random guessing, or of the best constant answer if higher."""
     metric, classes = spec.metric(spec.ranking_metric), len(spec.classes)
     constants = [_constant_scores(metric, truth[split], classes) for split in metric.splits]
     best = np.min(constants, axis=0).argmax()

@@ -18,6 +18,7 @@ from shortbench.data.inputs import Index, on_cpu
 from shortbench.data.kinds.base import Encoder, Exported, Origin, for_each
 from shortbench.data.kinds.files import FileInputs
 from shortbench.models.recipe import Recipe
+from shortbench.support.console import warn
 from shortbench.support.errors import UnreadableError
 
 if TYPE_CHECKING:
@@ -105,6 +106,11 @@ class SoundInputs(FileInputs):
         import soundfile
 
         longest = math.ceil(max(soundfile.info(file).duration for file in self.items))
+        if longest > _MOST_SECONDS:
+            warn(
+                f"Only the first {_MOST_SECONDS:,} seconds of a sound are used, and the longest "
+                f"lasts {longest:,}. Cut long recordings into pieces, and give `units`."
+            )
         seconds = min(longest, _MOST_SECONDS) if longest > _SECONDS else None
         return {"recipe": recipe.replace(input_size=seconds)}
 
